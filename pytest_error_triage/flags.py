@@ -2,6 +2,7 @@
 
 from argparse import ArgumentTypeError
 
+SETTINGS_FILES = ("triage.yaml", "triage.yml")
 REPORT_SUFFIXES = (".md", ".json")
 
 

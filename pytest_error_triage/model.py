@@ -1,11 +1,12 @@
 """The frozen values that flow from a failure to its report.
 
-They are named tuples because every `--triage` run imports them, and a frozen dataclass
-costs several times as much to define. Postponed annotations would double that cost too.
+They are named tuples because a frozen dataclass costs several times as much to define and to
+make. Postponed annotations would double the cost of defining them.
 """
 
 import hashlib
 from enum import Enum
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 
@@ -83,6 +84,11 @@ def digest(*parts: object) -> str:
     """A short id that is the same in every run and on every machine."""
     text = "\0".join(map(str, parts))
     return hashlib.sha256(text.encode("utf-8", "backslashreplace")).hexdigest()[:12]
+
+
+@lru_cache(maxsize=1 << 16)
+def card_id(nodeid: str) -> str:
+    return digest(nodeid)
 
 
 class Rule(NamedTuple):
@@ -206,7 +212,7 @@ class Record(NamedTuple):
 
     @property
     def id(self) -> str:
-        return digest(self.nodeid)
+        return card_id(self.nodeid)
 
     @property
     def failure(self) -> Failure:

@@ -9,12 +9,13 @@ from pathlib import Path
 from pytest_error_triage.classify import Classifier
 from pytest_error_triage.cli import outputs
 from pytest_error_triage.cli.project import Project, Refusal
+from pytest_error_triage.disk import replace_file
 from pytest_error_triage.ingest.files import InputError, read_files
 from pytest_error_triage.ingest.kept import with_plans
 from pytest_error_triage.ingest.records import Reader
 from pytest_error_triage.junitxml import serialize
 from pytest_error_triage.plan import build_report, cause_id
-from pytest_error_triage.report.files import replace_file, write_report
+from pytest_error_triage.report.files import write_report
 from pytest_error_triage.report.junit_properties import finish
 from pytest_error_triage.report.terminal import print_report
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 
 from pytest_error_triage.config.settings import Settings, SettingsError
+from pytest_error_triage.flags import SETTINGS_FILES
 
-__all__ = ["HARNESS_FILE", "NAMES", "Settings", "SettingsError", "load_settings", "settings_file"]
+__all__ = ["HARNESS_FILE", "Settings", "SettingsError", "load_settings", "settings_file"]
 
-NAMES = ("triage.yaml", "triage.yml")
 HARNESS_FILE = "claude-code-harness.config.json"
 
 
@@ -18,9 +18,9 @@ def settings_file(root: Path, file: Path | None = None) -> Path | None:
         if not _present(file):
             raise SettingsError(f"{file}: no such settings file; check the path")
         return file
-    found = [root / name for name in NAMES if _present(root / name)]
+    found = [root / name for name in SETTINGS_FILES if _present(root / name)]
     if len(found) > 1:
-        raise SettingsError(f"{root}: both {NAMES[0]} and {NAMES[1]} exist; keep only one")
+        raise SettingsError(f"{root}: both {' and '.join(SETTINGS_FILES)} exist; keep only one")
     return found[0] if found else None
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_error_triage import junitxml
+from pytest_error_triage.disk import replace_file
 from pytest_error_triage.junitxml import element
 from pytest_error_triage.model import Failure, Record, Report
-from pytest_error_triage.report.files import replace_file
 from pytest_error_triage.report.junit_properties import finish
 
 if TYPE_CHECKING:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_error_triage.model import Attempt, ErrorType, Failure, Record, Stop
-from pytest_error_triage.runner.engine import RECORD, Engine, Parcel
+from pytest_error_triage.runner.run import RECORD, Run
+
+if TYPE_CHECKING:
+    from pytest_error_triage.runner.attempts import Attempts
 
 OPTIONS = ("reruns", "force_reruns", "retries", "force_flaky")
 
@@ -42,34 +44,35 @@ class Bystander:
 
     last = True
     delay = None
+    earlier = ()
 
     def __init__(
-        self, engine: Engine, item: pytest.Item, hooks: Any, tear_down: Callable[[Any], None]
+        self,
+        run: Run,
+        item: pytest.Item,
+        log: Callable[..., None],
+        tear_down: Callable[[Any], None],
     ) -> None:
         self.item = item
         self.tear_down = tear_down
-        self._engine = engine
-        self._hooks = hooks
-        self._failures: list[Failure] = []
+        self._run = run
+        self._log = log
+        self._attempts: Attempts | None = None
         self._failed = False
 
     def saw(self, report: pytest.TestReport, error: BaseException | None) -> None:
-        self._failures.append(
-            self._engine.judge(error, report.when, self.item, report.longreprtext)
-        )
+        self._attempts = self._attempts or self._run.attempts_at(self.item)
+        self._attempts.saw(error, report.when, report.longreprtext)
 
     def log(self, report: pytest.TestReport) -> None:
         self._failed |= report.failed
         if report.when == "teardown":
+            attempts, self._attempts = self._attempts, None
+            known = self._failed and attempts and attempts.failures
             # Even an empty record makes the JUnit file keep one testcase for all the attempts.
-            setattr(report, RECORD, self._record() if self._failed and self._failures else None)
-            self._failures = []
-        self._hooks.pytest_runtest_logreport(report=report)
+            parcel = attempts.parcel_for_another_plugin() if attempts and known else None
+            setattr(report, RECORD, parcel)
+        self._log(report=report)
 
     def close(self) -> None:
         """Nothing is held."""
-
-    def _record(self) -> Parcel | None:
-        record = Record(self.item.nodeid, (Attempt(tuple(self._failures)),))
-        transient = record.verdict.category is ErrorType.TRANSIENT
-        return self._engine.parcel(record._replace(stop=Stop.OTHER_PLUGIN if transient else None))

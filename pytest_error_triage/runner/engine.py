@@ -1,61 +1,51 @@
-"""What all the parts of one pytest process share."""
+"""What a run needs from its first failure on: the settings, the verdicts and the policy."""
 
 from __future__ import annotations
 
-import argparse
 import os
 import re
-import sys
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from pytest_error_triage.codec import encode, masked
-from pytest_error_triage.config import SettingsError, load_settings
-from pytest_error_triage.config.settings import Settings
-from pytest_error_triage.masking import Masker
+from pytest_error_triage.config import Settings, SettingsError, load_settings
 from pytest_error_triage.model import Attempt, ErrorType, Failure, Frame, Record, Verdict
-from pytest_error_triage.phrases import duration, one_line
+from pytest_error_triage.phrases import duration
 from pytest_error_triage.retry.policy import Policy
-from pytest_error_triage.runner import environment, private
-from pytest_error_triage.runner.faults import Faults
 from pytest_error_triage.runner.marker import category_named, marker_of
 from pytest_error_triage.runner.overtaken import overtaken
-from pytest_error_triage.runner.unpatched import Unpatched
 
 if TYPE_CHECKING:
     from pytest_error_triage.classify import Classifier
+    from pytest_error_triage.runner.run import Parcel, Run
 
-#: The attribute of a pytest report on which a record travels, also between processes.
-RECORD = "error_triage"
-#: A record as it is, or in the plain builtins that xdist can send.
-Parcel = Record | dict[str, Any]
 TEXT_KEPT = 8000
 
 
 class Engine:
-    def __init__(self, config: pytest.Config, options: argparse.Namespace) -> None:
-        self.config = config
-        self.options = options
-        self.root = config.rootpath
+    def __init__(self, run: Run, *, read_settings: bool) -> None:
+        """Without `read_settings` it opens no file, so it can be made in the middle of a test."""
+        self.run = run
+        self._guard = run.faults.guard
+        options = run.options
         named = options.triage_config
-        self.settings_file: Path | None = config.invocation_params.dir / named if named else None
-        self.settings = _settings(self.root, self.settings_file, options)
+        self.settings_file: Path | None = (
+            run.config.invocation_params.dir / named if named else None
+        )
+        try:
+            settings = load_settings(run.root, self.settings_file) if read_settings else Settings()
+        except SettingsError as error:
+            raise pytest.UsageError(str(error)) from None
+        flags = options.triage_retries, options.triage_delay, options.triage_budget
+        self.settings = settings._replace(retry=settings.retry.overridden(*flags))
         self.policy = Policy(self.settings.retry)
-        self._unpatched = Unpatched()
-        self.mask = Masker(os.environ)
-        config.add_cleanup(environment.watch(self.mask))
-        self.faults = Faults()
-        #: False in the runs that `diagnose` and `fix` start.
-        self.reruns = True
-        #: Collectors that needed a rerun and then passed, for which pytest logs no failure.
-        self.recovered: list[Record] = []
 
     @cached_property
     def _classifier(self) -> Classifier:
-        with self._unpatched():
+        with self.run.unpatched():
             from pytest_error_triage.classify import Classifier
 
         statuses = self.settings.classify.status_assertions
@@ -66,85 +56,65 @@ class Engine:
 
         `node` is None for the first conftest.py, and for a failure in another process.
         """
-        evidence = text if error is None else error
-        failure = Failure(phase, _unjudged(evidence))
-        with self.faults.guard("the classifier"):
-            # A fixture may have put another mapping in the place of the environment.
-            self.mask.learn(os.environ)
-            path = node.nodeid.partition("::")[0] if node else ""
-            classified = partial(self._classifier.failure, root=self.root, phase=phase, path=path)
-            found = classified(evidence)
-            if error is not None and found.verdict.category is ErrorType.TRANSIENT:
-                # A blip in a cleanup must not wash away the bug that it interrupted.
-                found = Attempt((found, *map(classified, overtaken(error)))).failure or found
-            failure = found
-        verdict = failure.verdict
+        evidence, failure = text if error is None else error, None
+        with self._guard("the classifier"):
+            failure = self._classified(evidence, phase, node)
+        _, verdict, frames, _ = failure or Failure(phase, _unjudged(evidence))
         if error is not None:
-            with self.faults.guard("the pytest_error_triage_classify hook"):
-                hook = (node.ihook if node else self.config.hook).pytest_error_triage_classify
-                word = hook(error=error, node=node, verdict=verdict)
-                if isinstance(word, Verdict):
-                    verdict = word._replace(category=category_named(word.category))
-                elif word is not None:
-                    verdict = _overrule(verdict, category_named(word), "hook", "a classify hook")
-        with self.faults.guard("a triage marker"):
-            if isinstance(node, pytest.Item) and (category := marker_of(node).category):
-                verdict = _overrule(verdict, category, "marker", "the test's triage marker")
-        frames = failure.frames
-        if not frames and isinstance(node, pytest.Item):
-            path, line, name = node.location
-            frames = (Frame(path.replace(os.sep, "/"), (line or 0) + 1, name),)
+            with self._guard("the pytest_error_triage_classify hook"):
+                verdict = self._after_hooks(verdict, error, node)
+        if isinstance(node, pytest.Item):
+            with self._guard("a triage marker"):
+                if category := marker_of(node).category:
+                    verdict = _overrule(verdict, category, "marker", "the test's triage marker")
+            if not frames:
+                path, line, name = node.location
+                frames = (Frame(path.replace(os.sep, "/"), (line or 0) + 1, name),)
         return Failure(phase, verdict, frames, _kept(text))
+
+    def _classified(self, evidence: BaseException | str, phase: str, node: Any) -> Failure:
+        # A fixture may have put another mapping in the place of the environment.
+        self.run.mask.learn(os.environ)
+        classify, root = self._classifier.failure, self.run.root
+        path = node.nodeid.partition("::")[0] if node else ""
+        found = classify(evidence, root=root, phase=phase, path=path)
+        if isinstance(evidence, str) or found.verdict.category is not ErrorType.TRANSIENT:
+            return found
+        # A blip in a cleanup must not wash away the bug that it interrupted.
+        earlier = (classify(e, root=root, phase=phase, path=path) for e in overtaken(evidence))
+        return Attempt((found, *earlier)).failure or found
+
+    def _after_hooks(self, verdict: Verdict, error: BaseException, node: Any) -> Verdict:
+        hook = (node.ihook if node else self.run.config.hook).pytest_error_triage_classify
+        word = hook(error=error, node=node, verdict=verdict)
+        if word is None:
+            return verdict
+        if isinstance(word, Verdict):
+            return word._replace(category=category_named(word.category))
+        return _overrule(verdict, category_named(word), "hook", "a classify hook")
 
     def parcel(self, record: Record) -> Parcel | None:
         """A record on its way to the ledger. A worker may know secrets that the ledger does not."""
-        if not hasattr(self.config, "workerinput"):
+        if not hasattr(self.run.config, "workerinput"):
             return record
-        with self.faults.guard("masking"):
-            return encode(masked(record, self.mask))  # type: ignore[no-any-return]
+        with self._guard("masking"):
+            return encode(masked(record, self.run.mask))  # type: ignore[no-any-return]
         return None
 
     def repair_settings(self) -> Settings:
         """With the harness file, so that the plan promises only what `fix` may do."""
         try:
-            return load_settings(self.root, self.settings_file, harness=True)
+            return load_settings(self.run.root, self.settings_file, harness=True)
         except SettingsError:
             return self.settings  # a bad harness file stops only `fix`
 
-    def relative(self, path: Path) -> str:
-        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
-
     def wait(self, seconds: float, name: str, attempt: Attempt) -> None:
         """Wait after a failed attempt, and show it."""
-        if seconds and attempt.failure and getattr(self.options, "verbose", 0) > -2:
-            with self.faults.guard("the terminal"):
+        if seconds and attempt.failure and getattr(self.run.options, "verbose", 0) > -2:
+            with self._guard("the terminal"):
                 what = f"{name.rpartition('::')[2]}: {attempt.failure.verdict.cause}"
-                self.say(f"triage: waiting {duration(seconds)} to rerun {what}", clip=True)
+                self.run.say(f"triage: waiting {duration(seconds)} to rerun {what}", clip=True)
         self.policy.wait(seconds)
-
-    def say(self, message: str, *, clip: bool = False) -> None:
-        """Print a line now. A worker has no terminal of its own, but shares standard error."""
-        line = one_line(self.mask(message), 79 if clip else 1000)
-        reporter = self.config.pluginmanager.getplugin("terminalreporter")
-        with private.uncaptured(self.config):
-            if reporter is None or hasattr(self.config, "workerinput"):
-                print("\n" * (reporter is not None) + line, file=sys.stderr, flush=True)
-                return
-            reporter.ensure_newline()
-            writer = self.config.get_terminal_writer()
-            if writer.width_of_current_line:
-                writer.line()
-            writer.line(line, yellow=True)
-            writer.flush()
-
-
-def _settings(root: Path, file: Path | None, options: argparse.Namespace) -> Settings:
-    try:
-        settings = load_settings(root, file)
-    except SettingsError as error:
-        raise pytest.UsageError(str(error)) from None
-    flags = options.triage_retries, options.triage_delay, options.triage_budget
-    return settings._replace(retry=settings.retry.overridden(*flags))
 
 
 def _unjudged(error: BaseException | str) -> Verdict:

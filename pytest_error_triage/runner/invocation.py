@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pytest_error_triage.model import Invocation
 from pytest_error_triage.runner import private
-from pytest_error_triage.runner.engine import Engine
+from pytest_error_triage.runner.run import Run
 
 _SELECTING = ("keyword", "deselect", "ignore", "ignore_glob", "pyargs")
 #: The destinations of options that shape the output or steer the run, but change no test.
@@ -28,41 +28,41 @@ _IRRELEVANT = (
 _SECRET = r"(?i)secret|passw|token$|credential|(api|access|private)[-_]?key"
 
 
-def invocation_of(engine: Engine, seconds: float = 0.0) -> Invocation:
+def invocation_of(run: Run) -> Invocation:
     """The ini file's `addopts` is left out, since it applies to a retry anyway."""
-    config = engine.config
+    config, settings_file = run.config, run.engine.settings_file
     options, selection, masked = [], [], False
     arguments = shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))
     arguments += map(str, config.invocation_params.args)
     for destination, words in _parsed(arguments, private.option_actions(config)):
         text = " ".join(words)
         if not destination:
-            selection.append(_portable(text, config.invocation_params.dir, engine.root))
+            selection.append(_portable(text, config.invocation_params.dir, run.root))
         elif destination in _SELECTING:
             selection += words
         elif not re.fullmatch(_IRRELEVANT, destination):
             flag, _, value = text.partition("=")
-            if engine.mask(text) != text or (len(value) > len("test") and re.search(_SECRET, flag)):
+            if run.mask(text) != text or (len(value) > len("test") and re.search(_SECRET, flag)):
                 masked = True
             else:
                 options += words
     # These plugins draw a seed when none is given, and leave it in their option.
-    seed = getattr(engine.options, "randomly_seed", None)
+    seed = getattr(run.options, "randomly_seed", None)
     if isinstance(seed, int):
         options.append(f"--randomly-seed={seed}")
-    seed = str(getattr(engine.options, "random_order_seed", None) or "")
-    if seed and getattr(engine.options, "random_order_enabled", False):
+    seed = str(getattr(run.options, "random_order_seed", None) or "")
+    if seed and getattr(run.options, "random_order_enabled", False):
         options.append(f"--random-order-seed={seed.removeprefix('default:')}")
     main = getattr(sys.modules.get("__main__"), "__spec__", None)
     return Invocation(
         options=tuple(options),
         selection=tuple(selection),
-        cwd=engine.relative(config.invocation_params.dir),
-        rootdir=str(engine.root),
+        cwd=run.relative(config.invocation_params.dir),
+        rootdir=str(run.root),
         as_module=main is not None and main.name == "pytest.__main__",
-        seconds=seconds,
+        seconds=run.seconds(),
         masked=masked,
-        config=engine.relative(engine.settings_file) if engine.settings_file else "",
+        config=run.relative(settings_file) if settings_file else "",
     )
 
 

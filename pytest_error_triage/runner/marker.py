@@ -45,12 +45,9 @@ def _checked(name: str, value: Any) -> object:
 
 
 def first_mistake(items: list[pytest.Item]) -> str | None:
-    parents = {item.parent for item in items}
-    marked = {parent for parent in parents if parent and parent.get_closest_marker("triage")}
     for item in items:
         try:
-            if item.own_markers or item.parent in marked:
-                marker_of(item)
+            marker_of(item)
         except ValueError as error:
             path, line, _ = item.location
             return f"{path}:{(line or 0) + 1}: bad triage marker on {item.name}: {error}"

@@ -10,7 +10,7 @@ import pytest
 
 from pytest_error_triage.runner import private, signs
 from pytest_error_triage.runner.bystander import Bystander, OtherPlugins
-from pytest_error_triage.runner.engine import Engine
+from pytest_error_triage.runner.run import Run
 from pytest_error_triage.runner.trial import Trial
 
 
@@ -20,9 +20,9 @@ class Reruns:
     Each attempt calls the whole protocol hook, so that to the others it is a test of its own.
     """
 
-    def __init__(self, engine: Engine, session: pytest.Session) -> None:
+    def __init__(self, run: Run, session: pytest.Session) -> None:
         self.trial: Trial | Bystander | None = None
-        self._engine = engine
+        self._run = run
         self._session = session
         self._others = OtherPlugins(session.config)
         self._undiverted = private.undiverted(session)
@@ -51,24 +51,19 @@ class Reruns:
             if self._relay is None or self._relay.path is not item.path:
                 self._relay = _Relay(self, item.path, find_hooks(item.path))
             kind = Bystander if self._others.rerun(item) else Trial
-            trial = kind(self._engine, item, self._relay.hooks, tear_down)
+            trial = kind(self._run, item, self._relay.log, tear_down)
             private.divert(self._session, self._hooks_for, trial.tear_down)
         except Exception as error:
-            self._engine.faults.note("preparing a rerun", error)
+            self._run.faults.note("preparing a rerun", error)
             return None
         signs.ports.clear()
         self.trial = trial
         return trial
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item, call: pytest.CallInfo[None]
-    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        report = yield
-        if report.failed and self.trial and item is self.trial.item:
-            with self._engine.faults.guard("the classifier"):
-                self.trial.saw(report, call.excinfo.value if call.excinfo else None)
-        return report
+    def saw(self, item: pytest.Item, report: Any, error: BaseException | None) -> None:
+        if self.trial and item is self.trial.item:
+            with self._run.faults.guard("the classifier"):
+                self.trial.saw(report, error)
 
     def _hooks_for(self, path: Path) -> Any:
         relay = self._relay
@@ -83,6 +78,7 @@ class _Relay:
     def __init__(self, reruns: Reruns, path: Path, hooks: Any) -> None:
         self.path = path
         self.hooks = hooks
+        self.log = hooks.pytest_runtest_logreport
         self._reruns = reruns
 
     def __getattr__(self, name: str) -> Any:
@@ -91,15 +87,21 @@ class _Relay:
 
     def pytest_runtest_logstart(self, **arguments: Any) -> None:
         trial = self._reruns.trial
-        if not (isinstance(trial, Trial) and trial.attempts):
+        if not (trial and trial.earlier):
             self.hooks.pytest_runtest_logstart(**arguments)
+
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Any:
+        report = self.hooks.pytest_runtest_makereport(item=item, call=call)
+        if report.outcome == "failed":
+            self._reruns.saw(item, report, call.excinfo.value if call.excinfo else None)
+        return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         trial = self._reruns.trial
         if trial and report.nodeid == trial.item.nodeid:
             trial.log(report)
         else:
-            self.hooks.pytest_runtest_logreport(report=report)
+            self.log(report=report)
 
     def pytest_runtest_logfinish(self, **arguments: Any) -> None:
         trial = self._reruns.trial

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import sys
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_error_triage.model import Failure
+if TYPE_CHECKING:
+    from pytest_error_triage.model import Failure
 
 ports: set[str] = set()
 

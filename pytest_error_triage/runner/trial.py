@@ -1,4 +1,4 @@
-"""The attempts at one test.
+"""The reports and the fixtures of one test, through all its attempts.
 
 An attempt's reports are held for as long as it may still be thrown away, and its wider
 fixtures are kept. From the first failure that rules out a rerun, pytest has its way.
@@ -8,78 +8,72 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_error_triage.model import Attempt, ErrorType, Failure, Record, Stop
-from pytest_error_triage.runner import fitting, private, signs
-from pytest_error_triage.runner.engine import RECORD, Engine
-from pytest_error_triage.runner.marker import marker_of
-from pytest_error_triage.runner.overtaken import chain
+from pytest_error_triage.runner import private, signs
+from pytest_error_triage.runner.run import RECORD, Run
+
+if TYPE_CHECKING:
+    from pytest_error_triage.runner.attempts import Attempts
 
 
 class Trial:
     def __init__(
-        self, engine: Engine, item: pytest.Item, hooks: Any, tear_down: Callable[[Any], None]
+        self,
+        run: Run,
+        item: pytest.Item,
+        log: Callable[..., None],
+        tear_down: Callable[[Any], None],
     ) -> None:
-        """`hooks` and `tear_down` are pytest's own."""
+        """`log` and `tear_down` are pytest's own."""
         self.item = item
-        self.attempts: list[Attempt] = []
         #: The wait before the next attempt, once one has been decided on.
         self.delay: float | None = None
         #: This attempt is the last, so its reports go straight through.
-        self.last = not engine.reruns
-        self._engine = engine
-        self._hooks = hooks
+        self.last = not run.reruns
+        #: The reports of the attempt that was thrown away last.
+        self.earlier: list[pytest.TestReport] = []
+        self._run = run
+        self._log = log
         self._tear_down = tear_down
         self._fresh = private.Fresh(item)
-        self._stop: Stop | None = None
-        self._earlier: list[pytest.TestReport] = []
+        self._attempts: Attempts | None = None
         self._held: list[pytest.TestReport] = []
-        self._begin(0.0)
+        self._begin()
 
-    def _begin(self, waited: float) -> None:
-        self._waited = waited
+    def _begin(self) -> None:
         self._seconds = 0.0
-        self._failures: list[Failure] = []
         self._failed_reports = 0
-        self._fixtures: dict[Any, Any] = {}
-        self._limit: int | None = None
         #: While wider fixtures are being kept: the item that pytest wanted to tear down to.
-        self._kept_for: list[Any] = []
+        self._kept_for: tuple[Any, ...] = ()
         self._passed_on = False
 
     def saw(self, report: pytest.TestReport, error: BaseException | None) -> None:
-        """Classify a failure while its exception is alive."""
-        self._failures.append(
-            self._engine.judge(error, report.when, self.item, report.longreprtext)
-        )
-        for link in chain(error):
-            self._fixtures.update(private.fixtures_at_work(link, "execute"))
-            # A wider fixture also ends in a test's set-up, when it moves to its next parameter.
-            if any(f.scope != "function" for f, _ in private.fixtures_at_work(link, "finish")):
-                self._stop = self._stop or Stop.SHARED_TEARDOWN
+        self._attempts = self._attempts or self._run.attempts_at(self.item)
+        self._attempts.saw(error, report.when, report.longreprtext)
 
     def tear_down(self, nextitem: Any) -> None:
         if not self.last:
-            self._kept_for = [nextitem]
+            self._kept_for = (nextitem,)
             self._tear_down(self.item.parent)
-            if self._failures or self._proved_nothing():
+            if self._attempts and (self._attempts.failures or self._proved_nothing()):
                 return
-            self._kept_for, self._passed_on = [], True
+            self._kept_for, self._passed_on = (), True
             if nextitem is not None and nextitem.parent is self.item.parent:
                 return  # there is nothing more to tear down
         self._tear_down(nextitem)
 
     def log(self, report: pytest.TestReport) -> None:
-        failed = report.failed
+        failed = report.outcome == "failed"
         self._failed_reports += failed
         self._seconds += report.duration
         if report.when == "teardown":
             self._conclude(report)
         elif self.last:
-            self._hooks.pytest_runtest_logreport(report=report)
+            self._log(report=report)
         else:
             self._held.append(report)
             if failed and self._decide() is None:
@@ -87,12 +81,13 @@ class Trial:
 
     def rerun(self, nextitem: pytest.Item | None) -> None:
         delay, self.delay = self.delay or 0.0, None
-        self._engine.wait(delay, self.item.nodeid, self.attempts[-1])
-        self._begin(delay)
+        if self._attempts:
+            self._attempts.wait(delay)
+        self._begin()
         try:
             self._fresh.restore()
         except Exception as error:
-            self._engine.faults.note("preparing a rerun", error)
+            self._run.faults.note("preparing a rerun", error)
             return  # `close` reports the failure as it stands
         self.item.config.hook.pytest_runtest_protocol(item=self.item, nextitem=nextitem)
 
@@ -102,82 +97,76 @@ class Trial:
             return
         if any(report.failed for report in self._held):
             self._end_attempt()
-        elif self._earlier:
-            self._held = self._earlier
+        elif self.earlier:
+            self._held = self.earlier
         elif all(report.when == "setup" and report.passed for report in self._held):
             self._held = []  # alone, this would put a nameless passing testcase into JUnit
-        if self._held and self.attempts and self.attempts[-1].failures:
-            self._stop = Stop.INTERRUPTED
-            self._attach_record(self._held[-1])
+        if self._held and self._attempts:
+            self._attempts.interrupted()
+            self._attach_record(self._attempts, self._held[-1])
         self._release()
 
     def _decide(self) -> float | None:
-        """The wait before another attempt, if the failures so far allow one."""
-        with self._engine.faults.guard("the decision to rerun"):
-            if self._passed_on:
-                self._stop = Stop.SHARED_TEARDOWN
-            # A failure that did not pass through `saw` is unknown, and so not transient.
-            if self._stop or self._failed_reports != len(self._failures):
-                return None
-            marker = marker_of(self.item)
-            retry = self._engine.settings.retry.overridden(marker.retries, marker.delay)
-            attempts = [*self.attempts, Attempt(tuple(self._failures))]
-            decision = self._engine.policy.decide(attempts, retry)
-            refused = all(f.verdict.category is ErrorType.CONTEXT for f in self._failures)
-            if refused and len(self.attempts) < retry.max_retries:
-                self._limit = fitting.next_limit(self.item, self._failures[0].verdict)
-                decision = 0.0 if self._limit else None
-            session = self.item.session
-            if isinstance(decision, Stop):
-                self._stop = decision
-            elif session.shouldfail or session.shouldstop:
-                self._stop = Stop.INTERRUPTED
-            elif decision is not None:
-                if len(attempts) == retry.max_retries:
-                    signs.watch()
-                return decision
+        attempts = self._attempts
+        # A failure that did not pass through `saw` is unknown, and so not transient.
+        if attempts and self._passed_on:
+            attempts.failed_in_shared_teardown()
+        elif attempts and self._failed_reports == len(attempts.failures):
+            with self._run.faults.guard("the decision to rerun"):
+                return attempts.decide()
         return None
 
     def _conclude(self, report: pytest.TestReport) -> None:
         """The attempt's teardown has been reported: rerun, or let go."""
-        undo: list[Callable[[], None]] = []
-        if self._failed_reports and not self.last:
-            with self._engine.faults.guard("preparing a rerun"):
-                for error in private.unreported_errors(self.item):
-                    self._failures.append(self._engine.judge(error, "teardown", self.item))
-                    self._failed_reports += 1
-                undo = private.undo_failed_setups(self.item, self._fixtures, self._tear_down)
-                self.delay = self._decide()
-        for step in undo if self.delay is not None else ():
-            report = self._late(report, step)
-        if self.delay is not None:
-            self._end_attempt()
-            self._discard([*self._held, report])
-            return
-        if self._earlier and not self._failed_reports and self._proved_nothing(report):
-            *self._held, report = self._earlier
-            self._failures, self._stop = list(self.attempts[-1].failures), Stop.SKIPPED
-            self._failed_reports = len(self._failures)
-        breaker = self._engine.policy.breaker
-        if breaker.tripped and not self._failed_reports and _passed(self._held):
-            breaker.passed(signs.of_pass(self.item))
+        if attempts := self._attempts:
+            if self._failed_reports and not self.last:
+                report = self._prepare_rerun(attempts, report)
+            if self.delay is not None:
+                self._end_attempt()
+                self._discard([*self._held, report])
+                return
+            if not self._failed_reports and self._proved_nothing(report):
+                *self._held, report = self.earlier
+                attempts.proved_nothing()
+                self._failed_reports = len(attempts.failures)
+        engine = self._run.loaded
+        outage = engine and engine.policy.breaker.tripped
+        if engine and outage and not self._failed_reports and _passed(self._held):
+            engine.policy.breaker.passed(signs.of_pass(self.item))
         self._release()
         if self._kept_for:
             session = self.item.session
             target = None if session.shouldfail or session.shouldstop else self._kept_for[0]
-            report = self._late(report, lambda: self._tear_down(target))
-        if self._failed_reports or self.attempts:
+            report = self._late(report, partial(self._tear_down, target))
+        if self._attempts:
             self._end_attempt()
-            self._attach_record(report)
-        self._hooks.pytest_runtest_logreport(report=report)
+            self._attach_record(self._attempts, report)
+        self._log(report=report)
+
+    def _prepare_rerun(self, attempts: Attempts, report: pytest.TestReport) -> pytest.TestReport:
+        """Set `delay` if there is to be one, and give the teardown's report as it is then."""
+        undo: list[Callable[[], None]] = []
+        with self._run.faults.guard("preparing a rerun"):
+            for error in private.unreported_errors(self.item):
+                attempts.saw(error, "teardown")
+                self._failed_reports += 1
+            undo = private.undo_failed_setups(self.item, attempts.fixtures, self._tear_down)
+            self.delay = self._decide()
+        for step in undo if self.delay is not None else ():
+            report = self._late(report, step)
+        return report
 
     def _late(self, report: pytest.TestReport, work: Callable[[], None]) -> pytest.TestReport:
         """Do more of the teardown, and give the one report that covers all of it."""
         call = private.teardown_call(self.item, work)
         if call.excinfo is None:
             return report
-        self.delay, self._stop = None, self._stop or Stop.SHARED_TEARDOWN
-        late: pytest.TestReport = self._hooks.pytest_runtest_makereport(item=self.item, call=call)
+        self.delay = None
+        late: pytest.TestReport = self.item.ihook.pytest_runtest_makereport(
+            item=self.item, call=call
+        )
+        if self._attempts:
+            self._attempts.failed_in_shared_teardown()
         self._failed_reports += late.failed
         if report.failed:
             report.longrepr = f"{report.longreprtext}\n\n{late.longreprtext}"
@@ -186,40 +175,32 @@ class Trial:
 
     def _proved_nothing(self, *more: pytest.TestReport) -> bool:
         """The rerun skipped or xfailed the test, or a subtest that had failed, and that is new."""
-        if not self._earlier:
+        if not self.earlier:
             return False
         new = _skips([*self._held, *more]) - self._usual_skips
         return any(subtest in self._suspects for _, subtest in new)
 
     def _discard(self, reports: list[pytest.TestReport]) -> None:
-        if not self._earlier:
+        if not self.earlier:
             self._usual_skips: Counter[tuple[object, str | None]] = _skips(reports)
             self._suspects: set[str | None] = {None}
         self._usual_skips &= _skips(reports)
         self._suspects.update(_subtest(report) for report in reports if report.failed)
-        self._earlier, self._held = reports, []
+        self.earlier, self._held = reports, []
 
     def _end_attempt(self) -> None:
-        note = fitting.end_attempt(self.item, self._limit, self._engine.faults)
-        if self._stop is Stop.SKIPPED:
-            note = "skipped or xfailed, so the earlier failure stands"
-        failures = tuple(self._failures) if self._failed_reports else ()
-        self.attempts.append(Attempt(failures, self._seconds, self._waited, note))
+        if self._attempts:
+            self._attempts.end(self._seconds, failed=bool(self._failed_reports))
 
-    def _attach_record(self, report: pytest.TestReport) -> None:
-        unexplained = self._failed_reports and not self._failures
-        if unexplained or not any(attempt.failures for attempt in self.attempts):
-            return  # the ledger classifies such a failure from its text
-        record = Record(self.item.nodeid, tuple(self.attempts))
-        if record.outcome != "recovered" and record.verdict.category is ErrorType.TRANSIENT:
-            record = record._replace(stop=self._stop)
-        self._engine.policy.settle(record, signs.of_failure(record.failure))
-        setattr(report, RECORD, self._engine.parcel(record))
+    def _attach_record(self, attempts: Attempts, report: pytest.TestReport) -> None:
+        # The ledger classifies an unexplained failure from its text.
+        if (attempts.failures or not self._failed_reports) and (parcel := attempts.parcel()):
+            setattr(report, RECORD, parcel)
 
     def _release(self) -> None:
         held, self._held, self.last = self._held, [], True
         for report in held:
-            self._hooks.pytest_runtest_logreport(report=report)
+            self._log(report=report)
 
 
 def _passed(reports: list[pytest.TestReport]) -> bool:

@@ -1,8 +1,9 @@
 """Import a module in the middle of a test, as if the test had patched nothing.
 
-A green run never needs the classifier, so it is loaded at the first failure. By then pyfakefs
-may have put fakes into `sys.modules`, or freezegun into `time`, and a module imported under
-them would keep them for good.
+Most of triage is loaded at the first failure. By then pyfakefs may have put fakes into
+`sys.modules`, or freezegun into `time`, and a module imported under them would keep them for
+good. A test may also roll `sys.modules` back, as pytester and `mock.patch.dict` do, and a second
+copy of a module would not know the values of the first.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import ModuleType
 from typing import Any
 
 _ABSENT = object()
@@ -28,6 +30,15 @@ class Unpatched:
             (vars(time), dict(vars(time))),
             (sys.modules, dict(sys.modules)),
         ]
+        self._ours: dict[str, ModuleType] = {}
+
+    def remember_ours(self) -> None:
+        """Hold on to the modules of triage that are loaded now."""
+        names = [name for name in [*sys.modules] if name.startswith("pytest_error_triage.")]
+        self._ours = {name: sys.modules[name] for name in names} | self._ours
+
+    def restore_ours(self) -> None:
+        sys.modules.update(self._ours)
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
@@ -39,9 +50,11 @@ class Unpatched:
         ]
         for namespace, name, _, original in patches:
             namespace[name] = original
+        self.restore_ours()
         try:
             yield
         finally:
+            self.remember_ours()
             for namespace, name, patched, _ in patches:
                 if patched is _ABSENT:
                     namespace.pop(name, None)

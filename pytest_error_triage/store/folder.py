@@ -7,11 +7,12 @@ left as one small file, and is spared SQLite.
 from __future__ import annotations
 
 import json
-import os
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+from pytest_error_triage.disk import replace_file
 
 DATABASE = "triage.db"
 GREEN_RUN = "green-run.json"
@@ -32,10 +33,8 @@ def keep_green_run(
     if (folder / DATABASE).exists():
         return False
     prepare(folder)
-    draft = folder / f"{GREEN_RUN}.{os.getpid()}"
     run = {"time": time.time(), "rootdir": rootdir, "tests": tests, "orders": orders}
-    draft.write_text(json.dumps(run), encoding="utf-8")
-    draft.replace(folder / GREEN_RUN)
+    replace_file(folder / GREEN_RUN, json.dumps(run).encode())
     return True
 
 

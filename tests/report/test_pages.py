@@ -12,6 +12,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from pytest_error_triage.disk import replace_file
 from pytest_error_triage.model import (
     Attempt,
     Cause,
@@ -26,7 +27,7 @@ from pytest_error_triage.model import (
 )
 from pytest_error_triage.phrases import one_line
 from pytest_error_triage.report import github, markdown
-from pytest_error_triage.report.files import replace_file, write_report
+from pytest_error_triage.report.files import write_report
 
 ON_GITHUB = {"GITHUB_ACTIONS": "true"}
 PIECES = (
