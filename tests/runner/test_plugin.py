@@ -42,7 +42,7 @@ def test_a_green_run_gets_one_line_and_loads_nothing_heavy(pytester, triaged):
     pytester.makeconftest(
         """
         import sys
-        HEAVY = {"rich", "ruamel", "junitparser", "sqlite3", "pytest_error_triage.classify"}
+        HEAVY = {"rich", "ruamel", "junitparser", "sqlite3", "pytest_error_triage.model"}
         def pytest_unconfigure():
             print("loaded:", [*HEAVY & sys.modules.keys()])
         """
@@ -225,6 +225,31 @@ def test_tests_that_share_a_name_keep_their_own_testcases(pytester, triaged):
     assert [case.find("failure") is None for case in cases] == [True, False, True, False]
 
 
+def test_a_green_junit_file_is_the_same_with_and_without_the_parser(pytester, triaged):
+    pytester.makepyfile(
+        """
+        import pytest
+        @pytest.mark.parametrize("word", ['"<é>" & co', "token=a1b2c3d4"])
+        def test_it(word): pass
+        def test_skip(): pytest.skip("not today")
+        """
+    )
+
+    def junit(conftest):
+        pytester.makeconftest(
+            f"import sys\n{conftest}\n"
+            "def pytest_unconfigure(): print('pytest_error_triage.report.junit' in sys.modules)"
+        )
+        parsed = triaged("--junitxml=out.xml").outlines[-1]
+        text = ElementTree.canonicalize(from_file=pytester.path / "out.xml", strip_text=True)
+        return parsed, re.sub(r'(time|timestamp)="[^"]*"', "", text)
+
+    parsed, short = junit("")
+    assert parsed == "False"
+    module = "pytest_error_triage.report.junit_green"
+    assert junit(f"import {module}\n{module}.annotate_green = lambda *_: False") == ("True", short)
+
+
 @pytest.mark.parametrize("reason", ["not today", "needs tok-12345678", "needs <tok-12345678>"])
 def test_a_green_junit_file_has_the_properties_and_no_secret(
     pytester, triaged, monkeypatch, reason
@@ -237,3 +262,47 @@ def test_a_green_junit_file_has_the_properties_and_no_secret(
     found = {entry.get("name"): entry.get("value") for entry in suite.find("properties")}
     assert (found["triage.result"], found["triage.fix_plan"], len(found)) == ("success", "none", 6)
     assert [suite.get("tests"), suite.get("skipped")] == ["2", "1"]
+
+
+PATCHES = {
+    "modules rolled back": "with mock.patch.dict(sys.modules): yield",
+    "modules hidden": "with mock.patch.dict(sys.modules, json=None, hashlib=None): yield",
+    "pytester": "yield request.getfixturevalue('pytester')",
+    "fake files": "yield request.getfixturevalue('fs')",
+    "frozen": "with freezegun.freeze_time('2001-01-01'): yield",
+    "no sleep": "with mock.patch('time.sleep'), mock.patch('time.monotonic'): yield",
+    "no open": "with mock.patch('builtins.open', side_effect=OSError): yield",
+}
+
+
+@pytest.mark.parametrize("patch", PATCHES.values(), ids=list(PATCHES))
+def test_the_first_failure_may_come_while_anything_is_patched(pytester, triaged, patch):
+    pytester.makepyfile(
+        test_it=f"""
+        import sys, time
+        from unittest import mock
+        import freezegun, pytest
+
+        clock, times = [time.monotonic], []
+
+        @pytest.fixture
+        def patched(request):
+            {patch}
+
+        def test_first(patched):
+            assert 1 == 2
+
+        def test_blip():
+            times.append(clock[0]())
+            if len(times) == 1:
+                raise ConnectionResetError(104, "Connection reset by peer")
+            assert times[1] - times[0] >= 0.05
+        """
+    )
+    result = triaged(
+        "-ppytester", "-ppyfakefs.pytest_plugin", "--junitxml=out.xml", "--triage-delay=0.05"
+    )
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(["partial: 1 recovered, 1 still failing*", "*VALIDATION*1 == 2"])
+    result.stdout.no_fnmatch_line("triage: warning*")
+    assert 'name="triage.category" value="VALIDATION"' in (pytester.path / "out.xml").read_text()
