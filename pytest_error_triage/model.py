@@ -6,7 +6,6 @@ make. Postponed annotations would double the cost of defining them.
 
 import hashlib
 from enum import Enum
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
 
@@ -86,7 +85,6 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(text.encode("utf-8", "backslashreplace")).hexdigest()[:12]
 
 
-@lru_cache(maxsize=1 << 16)
 def card_id(nodeid: str) -> str:
     return digest(nodeid)
 

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import pytest
 
+from pytest_error_triage.runner.run import FITTING
+
 if TYPE_CHECKING:
     from pytest_error_triage.model import Verdict
     from pytest_error_triage.runner.faults import Faults
@@ -28,7 +30,7 @@ class Triage:
 
     @classmethod
     def of(cls, item: pytest.Item) -> Triage:
-        return item.stash.setdefault(_KEY, cls(item))
+        return item.stash.setdefault(FITTING, cls(item))
 
     def fit(self, prompt: Prompt, *, count_tokens: Callable[[str], int] | None = None) -> Prompt:
         """Give back a text or a chat: as it is, or fitted once a model has found it too long."""
@@ -56,12 +58,9 @@ class Triage:
         return prompt
 
 
-_KEY = pytest.StashKey[Triage]()
-
-
 def next_limit(item: pytest.Item, refusal: Verdict) -> int | None:
     """The size to fit prompts to after this refusal. None if a rerun could change nothing."""
-    triage = item.stash.get(_KEY, None)
+    triage = item.stash.get(FITTING, None)
     if triage is None or not triage._sent:
         return None
     size = max(_size(*sent) for sent in triage._sent)
@@ -76,7 +75,7 @@ def next_limit(item: pytest.Item, refusal: Verdict) -> int | None:
 
 def end_attempt(item: pytest.Item, limit: int | None, faults: Faults) -> str:
     """Say what was fitted in this attempt, and set the limit for the next."""
-    triage = item.stash.get(_KEY, None)
+    triage = item.stash.get(FITTING, None)
     if triage is None:
         return ""
     note, triage._note, triage._sent = triage._note, "", []

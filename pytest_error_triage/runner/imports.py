@@ -41,7 +41,7 @@ class _Imports:
     def passed(self) -> None:
         self._attempts.append(Attempt(waited=self._waited))
         self._stop = None
-        self._run.recovered.append(self._engine.parcel(self.end()))
+        self._run.recovered.append(self.end())
 
     def end(self, stop: Stop | None = None) -> Record:
         record = Record(self._nodeid, tuple(self._attempts), stop or self._stop, "collection")

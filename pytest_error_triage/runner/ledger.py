@@ -57,7 +57,9 @@ class Ledger:
         output = getattr(node, "workeroutput", {}).get(_OUTPUT)
         if output:
             self._collected.update(output["collected"])
-            self._run.recovered += output["recovered"]
+            for parcel in filter(None, output["recovered"]):
+                with self._run.faults.guard("recording a failure"):
+                    self._load_records().note_recovered(parcel)
             self._run.faults.warnings.update(output["warnings"])
 
     def _note(self, report: Any, name: str) -> None:
@@ -102,7 +104,7 @@ class Courier:
         conftests = map(run.relative, private.loaded_conftests(session.config))
         session.config.workeroutput[_OUTPUT] = {
             "collected": [*self._collected, *conftests],
-            "recovered": run.recovered,
+            "recovered": [run.engine.parcel(record) for record in run.recovered],
             "warnings": run.faults.warnings,
         }
 

@@ -39,10 +39,13 @@ class Records:
             private.stamp(self._junit, report, "triage.id", card_id(name))
         return name
 
+    def note_recovered(self, parcel: Parcel) -> None:
+        """Take a worker's record of a file that was imported on a rerun."""
+        self._run.recovered.append(_opened(parcel))
+
     def masked(self, failed: dict[str, tuple[Any, str]]) -> list[Record]:
         """All of them, also for the `failed` reports (with their workers) that carried none."""
-        recovered = map(_opened, filter(None, self._run.recovered))
-        found = {record.nodeid: record for record in recovered} | self._records
+        found = {record.nodeid: record for record in self._run.recovered} | self._records
         for name, (report, worker) in failed.items():
             if name not in found or found[name].outcome == "recovered":
                 found[name] = self._from_text(report, name, worker)

@@ -27,12 +27,15 @@ if TYPE_CHECKING:
     from pytest_error_triage.model import Record
     from pytest_error_triage.runner.attempts import Attempts
     from pytest_error_triage.runner.engine import Engine
+    from pytest_error_triage.runner.fitting import Triage
 
     #: A record as it is, or in the plain builtins that xdist can send.
     Parcel = Record | dict[str, Any]
 
 #: The attribute of a pytest report on which a record travels, also between processes.
 RECORD = "error_triage"
+#: Where a test keeps its `triage` fixture. A module that the test loads could be loaded twice.
+FITTING: pytest.StashKey[Triage] = pytest.StashKey()
 
 
 class Run:
@@ -49,7 +52,7 @@ class Run:
         #: False in the runs that `diagnose` and `fix` start.
         self.reruns = True
         #: Collectors that needed a rerun and then passed, for which pytest logs no failure.
-        self.recovered: list[Parcel | None] = []
+        self.recovered: list[Record] = []
         #: The engine, if anything has needed it.
         self.loaded: Engine | None = None
         if options.triage_config or any(os.path.lexists(self.root / n) for n in SETTINGS_FILES):

@@ -9,6 +9,8 @@ copy of a module would not know the values of the first.
 from __future__ import annotations
 
 import builtins
+import pathlib
+import random
 import sys
 import time
 from collections.abc import Iterator
@@ -17,6 +19,8 @@ from types import ModuleType
 from typing import Any
 
 _ABSENT = object()
+#: Tests often patch these, and triage's modules bind or call their functions when imported.
+_USED_AT_IMPORT = (pathlib, random, time)
 
 
 class Unpatched:
@@ -27,7 +31,7 @@ class Unpatched:
         self._originals: list[tuple[dict[str, Any], dict[str, Any]]] = [
             (vars(sys), {name: getattr(sys, name)[:] for name in machinery}),
             (vars(builtins), {"__import__": __import__}),
-            (vars(time), dict(vars(time))),
+            *((vars(module), dict(vars(module))) for module in _USED_AT_IMPORT),
             (sys.modules, dict(sys.modules)),
         ]
         self._ours: dict[str, ModuleType] = {}

@@ -49,3 +49,18 @@ def test_a_hook_replaces_the_compressor(pytester, triaged):
     result = triaged("-k", "test_text")
     result.assert_outcomes(failed=1)
     result.stdout.fnmatch_lines(["E*assert ''"])
+
+
+def test_the_fixture_works_in_a_test_whose_imports_are_rolled_back(pytester, triaged):
+    pytester.makeconftest(
+        """
+        import sys, pytest
+        from unittest import mock
+
+        @pytest.fixture(autouse=True)
+        def fake_sdk():
+            with mock.patch.dict(sys.modules, openai=mock.Mock()):
+                yield
+        """
+    )
+    triaged().assert_outcomes(passed=2, failed=1)

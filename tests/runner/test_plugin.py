@@ -271,6 +271,8 @@ PATCHES = {
     "fake files": "yield request.getfixturevalue('fs')",
     "frozen": "with freezegun.freeze_time('2001-01-01'): yield",
     "no sleep": "with mock.patch('time.sleep'), mock.patch('time.monotonic'): yield",
+    "no randomness": "with mock.patch('random.SystemRandom', None): yield",
+    "no hashes": "with mock.patch('hashlib.sha256'): yield",
     "no open": "with mock.patch('builtins.open', side_effect=OSError): yield",
 }
 
@@ -305,4 +307,6 @@ def test_the_first_failure_may_come_while_anything_is_patched(pytester, triaged,
     result.assert_outcomes(passed=1, failed=1)
     result.stdout.fnmatch_lines(["partial: 1 recovered, 1 still failing*", "*VALIDATION*1 == 2"])
     result.stdout.no_fnmatch_line("triage: warning*")
-    assert 'name="triage.category" value="VALIDATION"' in (pytester.path / "out.xml").read_text()
+    junit = (pytester.path / "out.xml").read_text()
+    assert re.findall('"triage.category" value="(.*?)"', junit) == ["VALIDATION", "TRANSIENT"]
+    assert "Mock" not in junit

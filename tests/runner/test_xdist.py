@@ -64,3 +64,25 @@ def test_a_crashed_worker_becomes_a_card(pytester, triaged, error_triage):
     [card] = json.loads(error_triage("list", "--json").stdout.str())
     assert card["nodeid"] == "test_it.py::test_dies"
     assert card["category"] != "TRANSIENT"
+
+
+@pytest.mark.parametrize("file", ["conftest.py", "test_it.py"])
+def test_a_workers_recovered_import_is_reported_and_masked(pytester, triaged, file):
+    pytester.makepyfile(test_it="", conftest="")
+    (pytester.path / file).write_text(
+        "import os, pathlib\n"
+        "mark = pathlib.Path('mark')\n"
+        "if 'PYTEST_XDIST_WORKER' in os.environ and not mark.exists():\n"
+        "    mark.touch()\n"
+        "    raise ConnectionResetError(104, 'reset for zq81kfh37dks')\n"
+    )
+    pytester.makepyfile(
+        test_later="def test_it(monkeypatch): monkeypatch.setenv('A_TOKEN', 'zq81kfh37dks')"
+    )
+    result = triaged("-pxdist", "-n1", "--triage-report=report.json")
+    result.assert_outcomes(passed=1)
+    result.stdout.fnmatch_lines([f"*{file}*attempt 2*"])
+    result.stdout.no_fnmatch_line("*node down*")
+    report = (pytester.path / "report.json").read_text()
+    assert "reset for ***" in report
+    assert "zq81" not in report
