@@ -85,10 +85,6 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(text.encode("utf-8", "backslashreplace")).hexdigest()[:12]
 
 
-def card_id(nodeid: str) -> str:
-    return digest(nodeid)
-
-
 class Rule(NamedTuple):
     """One way to recognise a failure, built in or from `triage.yaml`.
 
@@ -210,7 +206,7 @@ class Record(NamedTuple):
 
     @property
     def id(self) -> str:
-        return card_id(self.nodeid)
+        return digest(self.nodeid)
 
     @property
     def failure(self) -> Failure:

@@ -68,9 +68,10 @@ class Bystander:
         self._failed |= report.failed
         if report.when == "teardown":
             attempts, self._attempts = self._attempts, None
-            known = self._failed and attempts and attempts.failures
+            parcel = None
+            if self._failed and attempts and attempts.failures:
+                parcel = attempts.parcel_for_another_plugin()
             # Even an empty record makes the JUnit file keep one testcase for all the attempts.
-            parcel = attempts.parcel_for_another_plugin() if attempts and known else None
             setattr(report, RECORD, parcel)
         self._log(report=report)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 
@@ -83,15 +84,17 @@ def _judge(run: Run, collector: pytest.Collector, report: pytest.CollectReport) 
     return run.engine.judge(error, "collect", collector, report.longreprtext)
 
 
-def load_conftests_again(run: Run, error: Exception) -> tuple[Exception | None, Record | None]:
-    """The error that is left when the first conftests have had their attempts, and its record."""
+def load_conftests_again(
+    run: Run, error: Exception, give_up: Callable[[Run, Record], None]
+) -> None:
+    """Give the first conftests their attempts, and raise the error that is left, if any."""
     attempts: dict[Path, _Imports] = {}
     while path := private.failed_conftest(error):
         imports = attempts.setdefault(path, _Imports(run, run.relative(path)))
         text = "".join(traceback.format_exception(error.__cause__ or error))
         if not imports.again_after(run.engine.judge(error, "collect", None, text)):
             with run.faults.guard("the report"):
-                return error, masked(imports.end(), run.mask)
+                give_up(run, masked(imports.end(), run.mask))
             break
         _forget_module(path)
         try:
@@ -101,8 +104,8 @@ def load_conftests_again(run: Run, error: Exception) -> tuple[Exception | None, 
         else:
             for imports in attempts.values():
                 imports.passed()
-            return None, None
-    return error, None
+            return
+    raise error
 
 
 def _forget_module(path: Path) -> None:

@@ -9,7 +9,7 @@ import pytest
 
 from pytest_error_triage.runner import private
 from pytest_error_triage.runner.collection import MISTAKE
-from pytest_error_triage.runner.run import RECORD, Run
+from pytest_error_triage.runner.run import RECORD, Run, worker_of
 
 if TYPE_CHECKING:
     from pytest_error_triage.model import Record
@@ -26,7 +26,7 @@ class Ledger:
         self._run = run
         self._collected = collected
         self._passed: set[str] = set()
-        self._failed: dict[str, tuple[Any, str]] = {}
+        self._failed: dict[str, Any] = {}
         self._records: Records | None = None
         self._distributed = run.config.pluginmanager.has_plugin("dsession")
         self._grouped = getattr(run.options, "dist", None) == "loadgroup"
@@ -39,7 +39,7 @@ class Ledger:
             if outcome == "passed" and not hasattr(report, "context"):
                 self._passed.add(name)
         elif when != "teardown":  # set-up, or xdist's word of a crash
-            self.orders[_worker(report) if self._distributed else ""].append(name)
+            self.orders[worker_of(report) if self._distributed else ""].append(name)
         if outcome == "failed" or hasattr(report, RECORD):
             self._note(report, name)
 
@@ -63,11 +63,10 @@ class Ledger:
             self._run.faults.warnings.update(output["warnings"])
 
     def _note(self, report: Any, name: str) -> None:
-        worker = _worker(report)
         with self._run.faults.guard("recording a failure"):
-            name = self._load_records().note(report, name, worker)
+            name = self._load_records().note(report, name)
         if report.failed:
-            self._failed.setdefault(name, (report, worker))
+            self._failed.setdefault(name, report)
 
     def _load_records(self) -> Records:
         if self._records is None:
@@ -113,7 +112,3 @@ def _without_group(nodeid: str) -> str:
     """xdist adds a suffix to the node ids of a group's members."""
     suffixed = nodeid.rfind("@") > max(nodeid.rfind("]"), nodeid.rfind("::"))
     return nodeid.rpartition("@")[0] if suffixed else nodeid
-
-
-def _worker(report: Any) -> str:
-    return str(report.node.gateway.id) if hasattr(vars(report).get("node"), "gateway") else ""

@@ -76,8 +76,8 @@ class Publisher:
         )
         # The records are masked already, but a step may quote the source.
         causes = (
-            cause._replace(step=cause.step._replace(text=text))
-            if cause.step and (text := run.mask(cause.step.text)) != cause.step.text
+            cause._replace(step=cause.step._replace(text=run.mask(cause.step.text)))
+            if cause.step
             else cause
             for cause in report.causes
         )

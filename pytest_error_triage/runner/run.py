@@ -104,3 +104,8 @@ class Run:
                 writer.line()
             writer.line(line, yellow=True)
             writer.flush()
+
+
+def worker_of(report: Any) -> str:
+    """The xdist worker that sent a report, if one did."""
+    return str(report.node.gateway.id) if hasattr(vars(report).get("node"), "gateway") else ""

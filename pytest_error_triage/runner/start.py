@@ -49,13 +49,8 @@ def load_first_conftests(config: pytest.Config) -> Generator[None, object, objec
     with run.unpatched():
         from pytest_error_triage.runner.imports import load_conftests_again
 
-    left, record = load_conftests_again(run, error)
-    if left is None:
-        return []
-    if record:
-        with run.faults.guard("the report"):
-            _give_up(run, record)
-    raise left
+    load_conftests_again(run, error, _give_up)
+    return []
 
 
 def _give_up(run: Run, record: Record) -> None:

@@ -129,10 +129,10 @@ class Trial:
                 *self._held, report = self.earlier
                 attempts.proved_nothing()
                 self._failed_reports = len(attempts.failures)
-        engine = self._run.loaded
-        outage = engine and engine.policy.breaker.tripped
-        if engine and outage and not self._failed_reports and _passed(self._held):
-            engine.policy.breaker.passed(signs.of_pass(self.item))
+        if engine := self._run.loaded:
+            breaker = engine.policy.breaker
+            if breaker.tripped and not self._failed_reports and _passed(self._held):
+                breaker.passed(signs.of_pass(self.item))
         self._release()
         if self._kept_for:
             session = self.item.session

@@ -42,7 +42,8 @@ def test_a_green_run_gets_one_line_and_loads_nothing_heavy(pytester, triaged):
     pytester.makeconftest(
         """
         import sys
-        HEAVY = {"rich", "ruamel", "junitparser", "sqlite3", "pytest_error_triage.model"}
+        HEAVY = {"rich", "ruamel", "junitparser", "sqlite3", "pytest_error_triage.classify"}
+        HEAVY.add("pytest_error_triage.model")
         def pytest_unconfigure():
             print("loaded:", [*HEAVY & sys.modules.keys()])
         """
