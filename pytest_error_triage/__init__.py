@@ -3,7 +3,6 @@
 # Every pytest run imports this module, so each name is loaded at its first use.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from pytest_error_triage.compression import compress, count_tokens
     from pytest_error_triage.library import (
         ErrorClassifier,
         Handling,
@@ -14,6 +13,7 @@ if TYPE_CHECKING:
         handle_error,
     )
     from pytest_error_triage.model import Action, ErrorType, Rule, Verdict
+    from pytest_error_triage.text.compression import compress, count_tokens
 
 __all__ = [
     "Action",
@@ -38,7 +38,7 @@ def __getattr__(name: str) -> object:
     if name in __all__:
         from importlib import import_module
 
-        for home in ("model", "compression", "library"):
+        for home in ("model", "text.compression", "library"):
             if hasattr(module := import_module(f"{__name__}.{home}"), name):
                 return getattr(module, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

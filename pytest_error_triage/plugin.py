@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from pytest_error_triage import hookspecs
-from pytest_error_triage.flags import report_file, seconds, whole_number
+from pytest_error_triage.config.flags import report_file, seconds, whole_number
 from pytest_error_triage.runner.private import spare_from_rewriting
 
 if TYPE_CHECKING:

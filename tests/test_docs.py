@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from pytest_error_triage.config import load_settings
+from pytest_error_triage.config.load import load_settings
 from pytest_error_triage.config.settings import Settings
 
 ROOT = Path(__file__).parents[1]

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_error_triage.masking import Masker
+from pytest_error_triage.text.masking import Masker
 
 # Made of parts, so that no scanner takes this file for a leak.
 BODY = "a1B2c3D4" * 5

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from pytest_error_triage.cli.project import Refusal
 from pytest_error_triage.config.settings import SettingsError
-from pytest_error_triage.phrases import plain
+from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.store.database import StoreError
+from pytest_error_triage.text.phrases import plain
 
 COMMANDS = {
     "list": "list the open cards",

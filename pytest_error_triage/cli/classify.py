@@ -7,9 +7,10 @@ import json
 import sys
 
 from pytest_error_triage.classify import Classifier
-from pytest_error_triage.cli.project import Project, Refusal
+from pytest_error_triage.cli.project import Project
 from pytest_error_triage.config.encodings import Unreadable, decode
-from pytest_error_triage.phrases import one_line
+from pytest_error_triage.model.errors import Refusal
+from pytest_error_triage.text.phrases import one_line
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -7,10 +7,11 @@ import json
 import sys
 from collections.abc import Sequence
 
-from pytest_error_triage.child import observe
-from pytest_error_triage.cli.project import ID_HELP, Project, Refusal
-from pytest_error_triage.diagnosis import diagnose
+from pytest_error_triage.cli.project import ID_HELP, Project
+from pytest_error_triage.experiment.child import observe
+from pytest_error_triage.experiment.diagnosis import diagnose
 from pytest_error_triage.model import Card, Diagnosis
+from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.plan import diagnosed_step, pytest_command
 from pytest_error_triage.report.console import console_for
 

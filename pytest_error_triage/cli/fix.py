@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
-from pytest_error_triage.cli.project import Project, Refusal
-from pytest_error_triage.config import load_settings
+from pytest_error_triage.cli.project import Project
+from pytest_error_triage.config.load import load_settings
 from pytest_error_triage.config.settings import Mode, Settings
+from pytest_error_triage.experiment.edits import size
 from pytest_error_triage.fixers import paths
 from pytest_error_triage.model import Card
+from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.repair import journal
-from pytest_error_triage.repair.changes import size
 from pytest_error_triage.repair.dialogue import Dialogue
 from pytest_error_triage.repair.flow import Repair
 

@@ -10,9 +10,9 @@ from rich.text import Text
 
 from pytest_error_triage.cli.project import Project
 from pytest_error_triage.model import digest
-from pytest_error_triage.phrases import duration
 from pytest_error_triage.report.console import literal
 from pytest_error_triage.store.store import KEPT_RUNS
+from pytest_error_triage.text.phrases import duration
 
 CHART_RUNS, ROWS = 20, 20
 _MARKS = {"passed": (".", "green"), "recovered": ("r", "yellow")}

@@ -8,16 +8,17 @@ from pathlib import Path
 
 from pytest_error_triage.classify import Classifier
 from pytest_error_triage.cli import outputs
-from pytest_error_triage.cli.project import Project, Refusal
-from pytest_error_triage.disk import replace_file
-from pytest_error_triage.ingest.files import InputError, read_files
-from pytest_error_triage.ingest.kept import with_plans
-from pytest_error_triage.ingest.records import Reader
-from pytest_error_triage.junitxml import serialize
+from pytest_error_triage.cli.project import Project
+from pytest_error_triage.junit.document import serialize
+from pytest_error_triage.junit.files import InputError, read_files
+from pytest_error_triage.junit.kept import with_plans
+from pytest_error_triage.junit.properties import finish
+from pytest_error_triage.junit.records import Reader
+from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.plan import build_report, cause_id
 from pytest_error_triage.report.files import write_report
-from pytest_error_triage.report.junit_properties import finish
 from pytest_error_triage.report.terminal import print_report
+from pytest_error_triage.system.files import replace_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

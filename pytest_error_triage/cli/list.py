@@ -6,7 +6,7 @@ import argparse
 import json
 
 from pytest_error_triage.cli.project import Project
-from pytest_error_triage.phrases import count, one_line
+from pytest_error_triage.text.phrases import count, one_line
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -7,10 +7,10 @@ import os
 import sys
 from pathlib import Path
 
-from pytest_error_triage.flags import report_file
+from pytest_error_triage.config.flags import report_file
 from pytest_error_triage.model import Report
-from pytest_error_triage.phrases import plain
 from pytest_error_triage.report import github
+from pytest_error_triage.text.phrases import plain
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

@@ -9,12 +9,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_error_triage.config import load_settings
+from pytest_error_triage.config.load import load_settings
 from pytest_error_triage.config.settings import Settings
-from pytest_error_triage.masking import Masker
 from pytest_error_triage.model import Card
-from pytest_error_triage.phrases import count, plain
+from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.store.store import Heading, Store
+from pytest_error_triage.text.masking import Masker
+from pytest_error_triage.text.phrases import count, plain
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -23,10 +24,6 @@ ID_HELP = "a card's id, a unique prefix of it, or a node id"
 _TOPS = (".triage", "triage.yaml", "triage.yml", "pytest.ini", "pytest.toml", ".git")
 # A repository may have one of these for each of its packages, so they count for less.
 _PACKAGES = ("pyproject.toml", "tox.ini", "setup.cfg", "setup.py", "package.json")
-
-
-class Refusal(Exception):
-    """Bad usage or input. The command prints the message and exits with status 2."""
 
 
 class Project:

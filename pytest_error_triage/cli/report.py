@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import argparse
 
-from pytest_error_triage.cli.project import Project, Refusal
-from pytest_error_triage.report import json, junit, markdown
+from pytest_error_triage.cli.project import Project
+from pytest_error_triage.junit import write as junit
+from pytest_error_triage.model.errors import Refusal
+from pytest_error_triage.report import json, markdown
 from pytest_error_triage.report.terminal import print_report
 
 

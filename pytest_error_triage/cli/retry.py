@@ -5,12 +5,13 @@ from __future__ import annotations
 import argparse
 from collections.abc import Sequence
 
-from pytest_error_triage.child import Observation, observe
-from pytest_error_triage.cli.project import ID_HELP, Project, Refusal
+from pytest_error_triage.cli.project import ID_HELP, Project
+from pytest_error_triage.experiment.child import Observation, observe
 from pytest_error_triage.model import Card, Invocation
-from pytest_error_triage.phrases import count
+from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.plan import build_report
 from pytest_error_triage.report.terminal import print_report
+from pytest_error_triage.text.phrases import count
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -12,14 +12,15 @@ from rich.text import Text
 from pytest_error_triage.cli.delete import delete
 from pytest_error_triage.cli.explain import explain
 from pytest_error_triage.cli.guide import guide
-from pytest_error_triage.cli.project import Project, Refusal
+from pytest_error_triage.cli.project import Project
 from pytest_error_triage.cli.retry import retry
 from pytest_error_triage.cli.skip import skip
 from pytest_error_triage.model import Card
-from pytest_error_triage.phrases import count
+from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.report.console import CATEGORY_STYLES, literal
 from pytest_error_triage.report.wording import step_text
 from pytest_error_triage.store.database import StoreError
+from pytest_error_triage.text.phrases import count
 
 
 def _fix(project: Project, card: Card) -> None:

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
 from pytest_error_triage.classify import Classifier
-from pytest_error_triage.cli.project import Project, Refusal
+from pytest_error_triage.cli.project import Project
 from pytest_error_triage.model import Rule
-from pytest_error_triage.phrases import count, one_line
+from pytest_error_triage.model.errors import Refusal
+from pytest_error_triage.text.phrases import count, one_line
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -11,14 +11,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_error_triage.classify import Classifier
+from pytest_error_triage.classify.places import JVM_FOLDERS, relocated
 from pytest_error_triage.classify.rulebook import UNRECOGNISED
 from pytest_error_triage.cli import outputs
-from pytest_error_triage.cli.project import Project, Refusal
-from pytest_error_triage.codec import masked
+from pytest_error_triage.cli.project import Project
+from pytest_error_triage.command.process import Ending, Supervisor
+from pytest_error_triage.config.flags import seconds, whole_number
 from pytest_error_triage.config.settings import Retry
-from pytest_error_triage.flags import seconds, whole_number
-from pytest_error_triage.ingest.places import JVM_FOLDERS, relocated
-from pytest_error_triage.ingest.process import Ending, Supervisor
 from pytest_error_triage.model import (
     Attempt,
     Card,
@@ -30,12 +29,14 @@ from pytest_error_triage.model import (
     Verdict,
     digest,
 )
-from pytest_error_triage.phrases import command_line, duration, one_line
+from pytest_error_triage.model.codec import masked
+from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.plan import build_report
 from pytest_error_triage.report.files import write_report
 from pytest_error_triage.retry.clock import REAL
 from pytest_error_triage.retry.policy import Policy
 from pytest_error_triage.store.database import StoreError
+from pytest_error_triage.text.phrases import command_line, duration, one_line
 
 
 class Outcome(NamedTuple):

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import argparse
 
-from pytest_error_triage.cli.project import ID_HELP, Project, Refusal
+from pytest_error_triage.cli.project import ID_HELP, Project
 from pytest_error_triage.model import Card
+from pytest_error_triage.model.errors import Refusal
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,7 +1,8 @@
 """Group failures by cause, and write the fix plan and the escalations."""
 
-from pytest_error_triage.plan.build import build_report, card_plan, diagnosed_step
+from pytest_error_triage.plan.build import build_report, card_plan
 from pytest_error_triage.plan.causes import cause_id, same_error
+from pytest_error_triage.plan.diagnosed import diagnosed_step
 from pytest_error_triage.plan.reproduce import pytest_command
 
 __all__ = [

@@ -13,19 +13,20 @@ from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.model import (
     Card,
     Cause,
-    Diagnosis,
     ErrorType,
     Escalation,
     Failure,
     Invocation,
     Record,
     Report,
+    RunIdentity,
     Step,
 )
-from pytest_error_triage.phrases import count
 from pytest_error_triage.plan.causes import cause_id, place, same_error
+from pytest_error_triage.plan.diagnosed import diagnosed_step
 from pytest_error_triage.plan.escalate import escalate
 from pytest_error_triage.plan.reproduce import command_for
+from pytest_error_triage.text.phrases import count
 
 #: The fixers read source files, so they are asked about the largest causes only.
 FIXER_CAUSES = 50
@@ -38,6 +39,7 @@ def build_report(
     root: Path,
     settings: Settings | None = None,
     invocation: Invocation | None = None,
+    run: RunIdentity | None = None,
     tests: int = 0,
     notes: Iterable[str] = (),
     cards: Mapping[str, Card] | None = None,
@@ -50,11 +52,13 @@ def build_report(
     `repairs` gives the candidates of other plugins. A fixer's exception goes to `on_fault`.
     """
     groups: dict[str, list[Record]] = {}
-    recovered = []
+    recovered, quarantined = [], []
     for found in sorted(records, key=lambda record: (-len(record.attempts), record.nodeid)):
         record = found._replace(cause=cause_id(found))
         if record.outcome == "recovered":
             recovered.append(record)
+        elif record.outcome == "quarantined":
+            quarantined.append(record)
         else:
             groups.setdefault(record.cause, []).append(record)
 
@@ -75,7 +79,9 @@ def build_report(
         cause = _cause(group, step, invocation or Invocation())
         causes.append(cause if cards is None else _with_history(cause, cards, root))
     causes.sort(key=lambda cause: _ORDER.index(cause.category))
-    return Report(tuple(causes), tuple(recovered), tests, tuple(notes))
+    return Report(
+        tuple(causes), tuple(recovered), tests, tuple(notes), tuple(quarantined), run, invocation
+    )
 
 
 def _cause(records: Sequence[Record], step: Step | None, invocation: Invocation) -> Cause:
@@ -123,17 +129,6 @@ def _with_history(cause: Cause, cards: Mapping[str, Card], root: Path) -> Cause:
             manual = cause.step and cause.step._replace(automatic=False)
             return cause._replace(escalation=card.escalation, step=manual)
     return cause
-
-
-def diagnosed_step(diagnosis: Diagnosis, step: Step | None) -> Step | None:
-    """Put the verdict of `diagnose` into a step."""
-    if diagnosis.polluters:
-        polluters = " and ".join(diagnosis.polluters[:3])
-        return Step(f"order-dependent: make {polluters} undo the state that it leaves behind")
-    if step is None:
-        return Step(f"diagnosed as {diagnosis.verdict}: {diagnosis.detail}")
-    text = step.text.rpartition("; diagnosed as ")[0] or step.text
-    return step._replace(text=f"{text}; diagnosed as {diagnosis.verdict}")
 
 
 def card_plan(

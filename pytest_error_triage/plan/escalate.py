@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from pytest_error_triage.model import ErrorType, Escalation, Record, Stop
-from pytest_error_triage.phrases import count, duration, one_line, sentence
+from pytest_error_triage.text.phrases import count, duration, one_line, sentence
 
 _WHY_NOT = {
     Stop.BREAKER: "an earlier test had used up its retries on this",
@@ -18,6 +18,9 @@ _WHY_NOT = {
     Stop.SKIPPED: "a skip or an xfail on a rerun proves nothing",
     Stop.INTERRUPTED: "the run was stopped",
     Stop.NOT_RUN_HERE: "triage did not run it",
+    Stop.STAND_IN: "a mock or a stand-in made the error up, so waiting cannot end it",
+    Stop.PARAMETERS: "the first attempt changed its parameters",
+    Stop.SESSION_TIMEOUT: "the wait would outlast --session-timeout",
 }
 
 
@@ -37,6 +40,8 @@ def escalate(records: Sequence[Record], command: str) -> Escalation:
         tried=(*attempts_told(lead), *held_back(records)),
         probable_cause=_probable_cause(lead),
         actions=tuple(actions),
+        attempts=len(lead.attempts),
+        command=command,
     )
 
 

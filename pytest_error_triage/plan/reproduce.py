@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Sequence
 
 from pytest_error_triage.model import Invocation, Record
-from pytest_error_triage.phrases import command_line
+from pytest_error_triage.text.phrases import command_line
 
 
 def pytest_command(nodeids: Sequence[str], invocation: Invocation) -> str:

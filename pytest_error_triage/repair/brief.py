@@ -6,15 +6,15 @@ import ast
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from pytest_error_triage.compression import compress, count_tokens
 from pytest_error_triage.config.settings import ALWAYS_PROTECTED, Settings
 from pytest_error_triage.fixers import paths
 from pytest_error_triage.fixers.reach import reached
 from pytest_error_triage.fixers.slip import Slip
 from pytest_error_triage.fixers.source import Source
-from pytest_error_triage.phrases import plain
 from pytest_error_triage.plan.reproduce import command_for
 from pytest_error_triage.repair.job import Job
+from pytest_error_triage.text.compression import compress, count_tokens
+from pytest_error_triage.text.phrases import plain
 
 _CONTEXT_LINES, _MOST_TESTS = 10, 5
 

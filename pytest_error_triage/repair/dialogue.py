@@ -13,8 +13,8 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from pytest_error_triage.phrases import plain
 from pytest_error_triage.report.console import literal
+from pytest_error_triage.text.phrases import plain
 
 _YES, _NO = ("y", "yes", "はい"), ("", "n", "no", "いいえ")
 #: Without a terminal, a long run is told of this often.

@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from pytest_error_triage.config.settings import Settings
+from pytest_error_triage.experiment.edits import Changes
 from pytest_error_triage.model import Card, Invocation, Record, Result
-from pytest_error_triage.phrases import count
 from pytest_error_triage.plan import build_report, same_error
 from pytest_error_triage.repair import job as jobs
 from pytest_error_triage.repair import journal, programs, proof, push, views
-from pytest_error_triage.repair.changes import Changes
 from pytest_error_triage.repair.dialogue import Dialogue
 from pytest_error_triage.repair.job import Job
 from pytest_error_triage.repair.trials import Trials
 from pytest_error_triage.store.store import Store
+from pytest_error_triage.text.phrases import count
 
 #: How many times one slip may lead to the next.
 MOST_ROUNDS = 25

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from pytest_error_triage.experiment.edits import Change, Changes, text_of
 from pytest_error_triage.fixers.lexical import blank
 from pytest_error_triage.fixers.paths import is_test_code
 from pytest_error_triage.fixers.source import FUNCTIONS, find, last_name, own_nodes, parse
 from pytest_error_triage.model import Failure
-from pytest_error_triage.repair.changes import Change, Changes, text_of
 from pytest_error_triage.repair.likeness import Likeness
 
 _CONFIGURATION = re.compile(

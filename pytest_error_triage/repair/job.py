@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pytest_error_triage import fixers
 from pytest_error_triage.config.settings import Settings
+from pytest_error_triage.experiment.edits import Change, Changes, content
 from pytest_error_triage.fixers import Candidate, paths
 from pytest_error_triage.model import (
     Card,
@@ -20,11 +21,10 @@ from pytest_error_triage.model import (
     Step,
     Try,
 )
-from pytest_error_triage.phrases import command_line, one_line, sentence
 from pytest_error_triage.plan import cause_id
 from pytest_error_triage.plan.reproduce import command_for
 from pytest_error_triage.repair import honesty
-from pytest_error_triage.repair.changes import Change, Changes, content
+from pytest_error_triage.text.phrases import command_line, one_line, sentence
 
 MOST_TRIES = 3
 
@@ -164,6 +164,7 @@ def with_tries(card: Card, job: Job, root: Path, settings: Settings) -> Card:
 
 def escalation(job: Job) -> Escalation:
     verdict = job.failure.verdict
+    command = command_for(job.records[0], job.invocation)
     return Escalation(
         category=verdict.category,
         failures=len(job.tries),
@@ -172,6 +173,7 @@ def escalation(job: Job) -> Escalation:
         probable_cause=f"more than a slip lies behind {verdict.cause} at {job.where}",
         actions=(
             sentence(verdict.next_step),
-            f"Then run `{command_for(job.records[0], job.invocation)}`.",
+            f"Then run `{command}`.",
         ),
+        command=command,
     )

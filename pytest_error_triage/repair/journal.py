@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pytest_error_triage.config.settings import Paths
-from pytest_error_triage.disk import replace_file
+from pytest_error_triage.experiment.edits import Change, Changes, content
 from pytest_error_triage.fixers import paths
-from pytest_error_triage.repair.changes import Change, Changes, content
+from pytest_error_triage.system.files import replace_file
 
 _JOURNAL = "last-repair.json"
 

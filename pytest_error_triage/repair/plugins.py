@@ -13,12 +13,12 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pytest_error_triage.codec import decode, encode
 from pytest_error_triage.fixers import Candidate, Package
 from pytest_error_triage.model import Failure
+from pytest_error_triage.model.codec import decode, encode
 
 if TYPE_CHECKING:
-    from pytest_error_triage.repair.changes import Changes
+    from pytest_error_triage.experiment.edits import Changes
     from pytest_error_triage.repair.job import Job
     from pytest_error_triage.repair.proof import Prover
 

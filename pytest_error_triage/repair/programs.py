@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from pytest_error_triage.fixers import Package
-from pytest_error_triage.phrases import duration, one_line
+from pytest_error_triage.text.phrases import duration, one_line
 
 INSTALL_SECONDS = 900
 

@@ -9,14 +9,15 @@ from contextlib import AbstractContextManager
 from pathlib import PurePath
 from typing import NamedTuple
 
-from pytest_error_triage import child, fixers
-from pytest_error_triage.child import Observation
-from pytest_error_triage.codec import masked
+from pytest_error_triage import fixers
+from pytest_error_triage.experiment import child
+from pytest_error_triage.experiment.child import Observation
+from pytest_error_triage.experiment.edits import Changes
+from pytest_error_triage.experiment.scratch import Scratch
 from pytest_error_triage.model import Failure, Invocation, Record
-from pytest_error_triage.phrases import count, one_line
-from pytest_error_triage.repair.changes import Changes
+from pytest_error_triage.model.codec import masked
 from pytest_error_triage.repair.job import Job, Proposal
-from pytest_error_triage.repair.scratch import Scratch
+from pytest_error_triage.text.phrases import count, one_line
 
 #: Shows that something is under way, and gives a function to tell how many tests are done.
 Progress = Callable[[str], AbstractContextManager[Callable[[int], object]]]

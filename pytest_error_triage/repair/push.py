@@ -8,9 +8,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from pytest_error_triage.experiment.edits import Changes
 from pytest_error_triage.model import digest
-from pytest_error_triage.phrases import one_line
-from pytest_error_triage.repair.changes import Changes
+from pytest_error_triage.text.phrases import one_line
 
 _SECONDS = 300
 

@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_error_triage.config.settings import Settings
+from pytest_error_triage.experiment.edits import Changes, combine
+from pytest_error_triage.experiment.scratch import Scratch
 from pytest_error_triage.fixers import Candidate
 from pytest_error_triage.fixers.paths import is_test_code
 from pytest_error_triage.model import Record, Try
-from pytest_error_triage.phrases import count
 from pytest_error_triage.repair import brief, plugins, programs, proof, views
-from pytest_error_triage.repair.changes import Changes, combine
 from pytest_error_triage.repair.dialogue import Dialogue
 from pytest_error_triage.repair.job import Job, Proposal, from_records, most_tries, vet
 from pytest_error_triage.repair.proof import Finding, Prover
-from pytest_error_triage.repair.scratch import Scratch
+from pytest_error_triage.text.phrases import count
 
 
 class Kept(NamedTuple):

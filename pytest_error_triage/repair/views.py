@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pytest_error_triage.config.settings import Settings
+from pytest_error_triage.experiment.edits import Changes, diff, size
 from pytest_error_triage.model import Result
-from pytest_error_triage.phrases import command_line, count, duration
-from pytest_error_triage.repair.changes import Changes, diff, size
 from pytest_error_triage.repair.dialogue import Dialogue
 from pytest_error_triage.repair.job import Job, Proposal, escalation, most_tries
 from pytest_error_triage.report.wording import escalation_text
+from pytest_error_triage.text.phrases import command_line, count, duration
 
 #: Seconds that pytest takes to start, roughly.
 _START = 1.0

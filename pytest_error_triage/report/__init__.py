@@ -1,1 +1,1 @@
-"""The views of a report: terminal, JUnit, Markdown and JSON."""
+"""The views of a report: terminal, Markdown, JSON and GitHub."""

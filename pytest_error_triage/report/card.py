@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator
 
 from pytest_error_triage.model import Card, ErrorType
-from pytest_error_triage.phrases import count, one_line, sentence
 from pytest_error_triage.plan.escalate import attempts_told, held_back
 from pytest_error_triage.report.wording import step_text
+from pytest_error_triage.text.phrases import count, one_line, sentence
 
 _MEANINGS = {
     ErrorType.TRANSIENT: "waiting may end it, so it is worth running the same thing again",
@@ -74,9 +74,8 @@ def guidance(card: Card) -> Iterator[tuple[str, str]]:
         )
     elif card.step:
         yield sentence(_capital(card.step.text)), ""
-    for action in card.escalation.actions if card.escalation and not polluted else ():
-        if not action.startswith("Then run"):
-            yield action, _command_for(card) if action == sentence(verdict.next_step) else ""
+    for action in card.escalation.remedies if card.escalation and not polluted else ():
+        yield action, _command_for(card) if action == sentence(verdict.next_step) else ""
     if verdict.category is ErrorType.CONTEXT and record.kind == "test":
         yield "Or, if the test may drop old turns, send `triage.fit(prompt)` (a fixture).", ""
     elif verdict.rule == "assertion" and record.kind == "test" and not card.diagnosis:

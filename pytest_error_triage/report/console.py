@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from pytest_error_triage.model import ErrorType
-from pytest_error_triage.phrases import plain
+from pytest_error_triage.text.phrases import plain
 
 CATEGORY_STYLES = {
     ErrorType.TRANSIENT: "yellow",

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from pytest_error_triage.disk import replace_file
-from pytest_error_triage.flags import REPORT_SUFFIXES
+from pytest_error_triage.config.flags import REPORT_SUFFIXES
 from pytest_error_triage.model import Report
 from pytest_error_triage.report import json, markdown
+from pytest_error_triage.system.files import replace_file
 
 
 def write_report(path: Path, report: Report) -> None:

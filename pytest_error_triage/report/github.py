@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from pytest_error_triage.model import Cause, Report
-from pytest_error_triage.phrases import count, one_line, plain
+from pytest_error_triage.text.phrases import count, one_line, plain
 
 #: GitHub drops a step's whole summary if it is larger.
 SUMMARY_BYTES = 1024 * 1024

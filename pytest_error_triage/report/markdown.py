@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_error_triage.model import Cause, Escalation, Record, Report
-from pytest_error_triage.phrases import count, one_line, plain
 from pytest_error_triage.report.wording import escalation_text, headline, recovery_text
+from pytest_error_triage.text.phrases import count, one_line, plain
 
 #: How many of a cause's tests are named.
 NAMED_TESTS = 3

@@ -9,9 +9,9 @@ from rich.table import Table
 from rich.text import Text
 
 from pytest_error_triage.model import Cause, Escalation, Record, Report
-from pytest_error_triage.phrases import count, duration, no_commands, one_line, sentence
 from pytest_error_triage.report.console import CATEGORY_STYLES
 from pytest_error_triage.report.wording import headline, recovery_text
+from pytest_error_triage.text.phrases import count, duration, no_commands, one_line, sentence
 
 #: Causes are left out until the report has at most this many lines, but never a whole category.
 LINES = 52
@@ -147,9 +147,8 @@ class _View:
             error = one_line(escalation.error, 2000 if self._verbose else 110)
             yield f"Failed {failed}{waited}: {error}"
         # The attempts are summed up above; repairs and withheld reruns are not.
-        for tried in escalation.tried:
-            if self._verbose or not tried.startswith("attempt "):
-                yield sentence(tried[:1].upper() + tried[1:])
+        for tried in escalation.tried[0 if self._verbose else escalation.attempts :]:
+            yield sentence(tried[:1].upper() + tried[1:])
         if not self._quiet and escalation.probable_cause != cause.summary:
             yield f"Probable cause: {sentence(escalation.probable_cause)}"
         yield from (escalation.actions[:1] if self._quiet else escalation.actions)

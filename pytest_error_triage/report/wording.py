@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pytest_error_triage.model import Escalation, Record, Report, Step
-from pytest_error_triage.phrases import count, duration, plain, sentence
+from pytest_error_triage.text.phrases import count, duration, plain, sentence
 
 __all__ = [
     "escalation_section",

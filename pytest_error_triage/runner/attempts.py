@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from pytest_error_triage.classify.masked_errors import chain
 from pytest_error_triage.model import Attempt, ErrorType, Failure, Record, Stop
 from pytest_error_triage.runner import fitting, private, signs
 from pytest_error_triage.runner.engine import Engine
 from pytest_error_triage.runner.marker import marker_of
-from pytest_error_triage.runner.overtaken import chain
 
 if TYPE_CHECKING:
     from pytest_error_triage.runner.run import Parcel

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_error_triage.codec import encode, masked
-from pytest_error_triage.config import Settings, SettingsError, load_settings
+from pytest_error_triage.classify.masked_errors import overtaken
+from pytest_error_triage.config.load import Settings, SettingsError, load_settings
 from pytest_error_triage.model import Attempt, ErrorType, Failure, Frame, Record, Verdict
-from pytest_error_triage.phrases import duration
+from pytest_error_triage.model.codec import encode, masked
 from pytest_error_triage.retry.policy import Policy
 from pytest_error_triage.runner.marker import category_named, marker_of
-from pytest_error_triage.runner.overtaken import overtaken
+from pytest_error_triage.text.phrases import duration
 
 if TYPE_CHECKING:
     from pytest_error_triage.classify import Classifier
@@ -59,7 +59,8 @@ class Engine:
         evidence, failure = text if error is None else error, None
         with self._guard("the classifier"):
             failure = self._classified(evidence, phase, node)
-        _, verdict, frames, _ = failure or Failure(phase, _unjudged(evidence))
+        failure = failure or Failure(phase, _unjudged(evidence))
+        verdict, frames = failure.verdict, failure.frames
         if error is not None:
             with self._guard("the pytest_error_triage_classify hook"):
                 verdict = self._after_hooks(verdict, error, node)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from pytest_error_triage.masking import Masker
+from pytest_error_triage.text.masking import Masker
 
 
 def watch(mask: Masker) -> Callable[[], None]:

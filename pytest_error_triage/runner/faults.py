@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pytest_error_triage.phrases import one_line
+from pytest_error_triage.text.phrases import one_line
 
 
 class Faults:

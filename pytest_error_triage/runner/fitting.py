@@ -52,7 +52,7 @@ class Triage:
             if (fitted := hook(prompt=prompt, max_tokens=most, item=self._item)) is not None:
                 return fitted
         with faults.guard("triage.fit"):
-            from pytest_error_triage.compression import compress
+            from pytest_error_triage.text.compression import compress
 
             return compress(prompt, most, count_tokens=count_tokens)
         return prompt
@@ -85,6 +85,6 @@ def end_attempt(item: pytest.Item, limit: int | None, faults: Faults) -> str:
 
 
 def _size(prompt: Any, count_tokens: Callable[[str], int] | None) -> int:
-    from pytest_error_triage import compression  # few runs get this far
+    from pytest_error_triage.text import compression  # few runs get this far
 
     return compression.count_tokens(prompt, count_tokens)

@@ -10,8 +10,8 @@ from types import ModuleType
 
 import pytest
 
-from pytest_error_triage.codec import masked
 from pytest_error_triage.model import Attempt, Failure, Record, Stop
+from pytest_error_triage.model.codec import masked
 from pytest_error_triage.runner import private
 from pytest_error_triage.runner.run import RECORD, Run
 

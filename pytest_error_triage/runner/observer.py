@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from pytest_error_triage.codec import encode
 from pytest_error_triage.model import Record
+from pytest_error_triage.model.codec import encode
 from pytest_error_triage.runner import bystander
 from pytest_error_triage.runner.ledger import Ledger
 

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_error_triage.phrases import count
 from pytest_error_triage.runner import private
 from pytest_error_triage.runner.ledger import Ledger
 from pytest_error_triage.runner.run import Run
 from pytest_error_triage.store.folder import keep_green_run
+from pytest_error_triage.text.phrases import count
 
 if TYPE_CHECKING:
     from pytest_error_triage.model import Failure, Invocation, Record, Report
@@ -137,11 +137,11 @@ class Publisher:
         writer = private.junit_writer(run.config) if session else None
         path = Path(writer.logfile) if writer else self._path(run.options.xmlpath)
         if writer and not (self._records or strict):
-            from pytest_error_triage.report.junit_green import annotate_green
+            from pytest_error_triage.junit.green import annotate_green
 
             if annotate_green(path, self._tests, run.mask):
                 return
-        from pytest_error_triage.report import junit
+        from pytest_error_triage.junit import write as junit
 
         if writer:
             junit.annotate(path, self._report, run.mask, strict=strict)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from pytest_error_triage.codec import decode, masked
 from pytest_error_triage.model import Attempt, Frame, Kind, Record, digest
+from pytest_error_triage.model.codec import decode, masked
 from pytest_error_triage.runner import private
 from pytest_error_triage.runner.run import RECORD, Run, worker_of
 

@@ -16,12 +16,12 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_error_triage.flags import SETTINGS_FILES
-from pytest_error_triage.masking import Masker
-from pytest_error_triage.phrases import one_line
+from pytest_error_triage.config.flags import SETTINGS_FILES
 from pytest_error_triage.runner import environment, private
 from pytest_error_triage.runner.faults import Faults
 from pytest_error_triage.runner.unpatched import Unpatched
+from pytest_error_triage.text.masking import Masker
+from pytest_error_triage.text.phrases import one_line
 
 if TYPE_CHECKING:
     from pytest_error_triage.model import Record

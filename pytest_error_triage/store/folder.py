@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pytest_error_triage.disk import replace_file
+from pytest_error_triage.system.files import replace_file
 
 DATABASE = "triage.db"
 GREEN_RUN = "green-run.json"

@@ -11,9 +11,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pytest_error_triage.codec import decode, encode
 from pytest_error_triage.model import Card, Invocation, Report, Status
-from pytest_error_triage.phrases import one_line
+from pytest_error_triage.model.codec import decode, encode
 from pytest_error_triage.store import claims
 from pytest_error_triage.store.cards import after_failure, cleared_by
 from pytest_error_triage.store.database import (
@@ -24,6 +23,7 @@ from pytest_error_triage.store.database import (
     transaction,
     unpack,
 )
+from pytest_error_triage.text.phrases import one_line
 
 #: History, and resolved cards, are kept for this many runs.
 KEPT_RUNS = 100

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from pytest_error_triage.diagnosis import diagnose
+from pytest_error_triage.experiment.diagnosis import diagnose
 
 ORDER = [f"test_a.py::test_{n}" for n in range(64)] + ["victim.py::test", "test_z.py::test_z"]
 

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pytest_error_triage.cli import main
-from pytest_error_triage.ingest import files
+from pytest_error_triage.junit import files
 
 SAMPLES = Path(__file__).parent.parent / "ingest" / "samples"
 RECOUNTED = ("tests", "failures", "errors", "skipped")

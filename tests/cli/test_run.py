@@ -15,7 +15,7 @@ import pytest
 from pytest_error_triage.cli import main
 from pytest_error_triage.cli.project import Project
 from pytest_error_triage.cli.run import retry_card
-from pytest_error_triage.ingest.transcript import KEPT_BYTES
+from pytest_error_triage.command.transcript import KEPT_BYTES
 from pytest_error_triage.store.store import Store
 
 SAMPLES = Path(__file__).parent.parent / "ingest" / "samples"

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pytest_error_triage.config import HARNESS_FILE, SettingsError, load_settings, schema
+from pytest_error_triage.config import schema
 from pytest_error_triage.config import settings as values
+from pytest_error_triage.config.load import HARNESS_FILE, SettingsError, load_settings
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.model import ErrorType, Rule
 
@@ -58,7 +59,7 @@ def load(tmp_path):
 
 def test_without_a_file_the_defaults_apply_and_no_parser_is_imported(tmp_path):
     code = (
-        "import sys, pathlib; from pytest_error_triage.config import *;"
+        "import sys, pathlib; from pytest_error_triage.config.load import *;"
         "print(load_settings(pathlib.Path()) == Settings(), 'ruamel.yaml' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).split() == [

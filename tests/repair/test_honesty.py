@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from pytest_error_triage.classify import Classifier
-from pytest_error_triage.repair.changes import Change
+from pytest_error_triage.experiment.edits import Change
 from pytest_error_triage.repair.honesty import review
 
 TEST = "def test_a():\n    n = f(1)\n"

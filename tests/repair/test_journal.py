@@ -8,8 +8,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pytest_error_triage.config.settings import Paths
+from pytest_error_triage.experiment.edits import Change, content
 from pytest_error_triage.repair import journal
-from pytest_error_triage.repair.changes import Change, content
 
 FOLDERS = ["src", "..", ".", "vendor", "out", "alias", "env", ".git", ".github", "secrets", "docs"]
 NAMES = ["a.py", "link.py", ".env", "triage.yaml"]

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from pytest_error_triage.repair.changes import Change
+from pytest_error_triage.experiment.edits import Change
 from pytest_error_triage.repair.push import KeptLocal, push
 
 REPAIR = {"a.py": Change(b"old\n", b"new\n")}

@@ -6,9 +6,9 @@ import venv
 
 import pytest
 
+from pytest_error_triage.experiment.edits import Change
+from pytest_error_triage.experiment.scratch import Scratch
 from pytest_error_triage.repair import programs
-from pytest_error_triage.repair.changes import Change
-from pytest_error_triage.repair.scratch import Scratch
 
 FINDER = """\
 import sys, importlib.util

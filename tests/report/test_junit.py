@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_error_triage.masking import Masker
+from pytest_error_triage.junit import write as junit
 from pytest_error_triage.model import (
     Attempt,
     Cause,
@@ -16,7 +16,7 @@ from pytest_error_triage.model import (
     Step,
     Verdict,
 )
-from pytest_error_triage.report import junit
+from pytest_error_triage.text.masking import Masker
 
 SUITE = r"""
 import os, pytest

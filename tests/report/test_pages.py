@@ -12,7 +12,6 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from pytest_error_triage.disk import replace_file
 from pytest_error_triage.model import (
     Attempt,
     Cause,
@@ -25,9 +24,10 @@ from pytest_error_triage.model import (
     Step,
     Verdict,
 )
-from pytest_error_triage.phrases import one_line
 from pytest_error_triage.report import github, markdown
 from pytest_error_triage.report.files import write_report
+from pytest_error_triage.system.files import replace_file
+from pytest_error_triage.text.phrases import one_line
 
 ON_GITHUB = {"GITHUB_ACTIONS": "true"}
 PIECES = (

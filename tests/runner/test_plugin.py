@@ -239,7 +239,7 @@ def test_a_green_junit_file_is_the_same_with_and_without_the_parser(pytester, tr
     def junit(conftest):
         pytester.makeconftest(
             f"import sys\n{conftest}\n"
-            "def pytest_unconfigure(): print('pytest_error_triage.report.junit' in sys.modules)"
+            "def pytest_unconfigure(): print('pytest_error_triage.junit.write' in sys.modules)"
         )
         parsed = triaged("--junitxml=out.xml").outlines[-1]
         text = ElementTree.canonicalize(from_file=pytester.path / "out.xml", strip_text=True)
@@ -247,7 +247,7 @@ def test_a_green_junit_file_is_the_same_with_and_without_the_parser(pytester, tr
 
     parsed, short = junit("")
     assert parsed == "False"
-    module = "pytest_error_triage.report.junit_green"
+    module = "pytest_error_triage.junit.green"
     assert junit(f"import {module}\n{module}.annotate_green = lambda *_: False") == ("True", short)
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from shutil import which
 from typing import IO, NamedTuple
 
-from pytest_error_triage.ingest.transcript import STDERR, STDOUT, Transcript
+from pytest_error_triage.command.transcript import STDERR, STDOUT, Transcript
 
 _STOPPING = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGBREAK")
 _OTHERS = ("SIGUSR1", "SIGUSR2")

@@ -12,8 +12,6 @@ import linecache
 import traceback
 from collections.abc import Iterator, Sequence
 
-import pytest
-
 
 def chain(error: BaseException | None) -> Iterator[BaseException]:
     """The error, and all that it wraps or groups."""
@@ -31,12 +29,18 @@ def chain(error: BaseException | None) -> Iterator[BaseException]:
 def overtaken(error: BaseException) -> Iterator[BaseException]:
     for link in chain(error):
         earlier = link.__context__
-        if isinstance(earlier, AssertionError | pytest.fail.Exception):
+        if earlier is not None and _is_failed_check(earlier):
             if not link.__suppress_context__:
                 yield earlier
         elif isinstance(earlier, Exception) and earlier is not link.__cause__:  # noqa: SIM102
             if _was_leaving(earlier, link):
                 yield earlier
+
+
+def _is_failed_check(error: BaseException) -> bool:
+    """Tell whether this is an `assert` or a `pytest.fail`, without importing pytest."""
+    kinds = {(kind.__module__, kind.__name__) for kind in type(error).__mro__}
+    return isinstance(error, AssertionError) or ("builtins", "Failed") in kinds
 
 
 def _was_leaving(earlier: BaseException, later: BaseException) -> bool:

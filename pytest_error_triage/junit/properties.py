@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from pytest_error_triage import junitxml
-from pytest_error_triage.codec import encode
-from pytest_error_triage.junitxml import PLAN_MARK, PREFIX, Kept
+from pytest_error_triage.junit import document as junitxml
+from pytest_error_triage.junit.document import PLAN_MARK, PREFIX, Kept
+from pytest_error_triage.junit.suite import sections, summary
 from pytest_error_triage.model import Cause, Record, Report, Verdict
+from pytest_error_triage.model.codec import encode
 from pytest_error_triage.report import wording
-from pytest_error_triage.report.junit_suite import sections, summary
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -33,7 +33,7 @@ def finish(
         junitxml.add_properties(suite, ((PREFIX + name, value) for name, value in pairs))
     _recount(root)
     if strict:
-        from pytest_error_triage.report.junit_strict import restrict
+        from pytest_error_triage.junit.strict import restrict
 
         restrict(root)
 

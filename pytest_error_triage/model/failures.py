@@ -1,12 +1,10 @@
-"""The frozen values that flow from a failure to its report.
-
-They are named tuples because a frozen dataclass costs several times as much to define and to
-make. Postponed annotations would double the cost of defining them.
-"""
+"""A failure, its verdict, and the attempts at a test."""
 
 import hashlib
 from enum import Enum
 from typing import Literal, NamedTuple
+
+from pytest_error_triage.model.runs import History
 
 
 class _Word(str, Enum):
@@ -69,12 +67,12 @@ class Stop(_Word):
     SKIPPED = "skipped"
     INTERRUPTED = "interrupted"
     NOT_RUN_HERE = "not-run-here"
+    STAND_IN = "stand-in"
+    PARAMETERS = "parameters"
+    SESSION_TIMEOUT = "session-timeout"
 
 
-Outcome = Literal["recovered", "failed", "escalated"]
-Result = Literal["success", "partial", "failed"]
-Risk = Literal["low", "medium", "high"]
-Status = Literal["failed", "escalated", "retrying", "skipped", "resolved"]
+Outcome = Literal["recovered", "failed", "escalated", "quarantined"]
 #: A pytest test, a file that could not be collected, a command, or another runner's testcase.
 Kind = Literal["test", "collection", "command", "foreign"]
 
@@ -146,6 +144,15 @@ class Verdict(NamedTuple):
         return ": ".join(filter(None, (self.error_type, self.message)))
 
 
+class HiddenError(NamedTuple):
+    """An error that happened during a failing attempt, and did not reach the test."""
+
+    #: Where it was found: "the log", "a thread", "a child's stderr".
+    source: str
+    error: str
+    where: Frame | None = None
+
+
 class Failure(NamedTuple):
     """One error of one attempt. It holds no exception and no live frame."""
 
@@ -156,6 +163,11 @@ class Failure(NamedTuple):
     frames: tuple[Frame, ...] = ()
     #: The traceback or output as the runner printed it, bounded. It may be empty.
     text: str = ""
+    #: Where the verdict is on a hidden error: where that was found, and what the test saw instead.
+    found_in: str = ""
+    symptom: str = ""
+    #: Hidden errors that do not explain the failure. They are shown, and change nothing.
+    hidden: tuple[HiddenError, ...] = ()
 
     @property
     def where(self) -> Frame | None:
@@ -192,6 +204,17 @@ class Attempt(NamedTuple):
         return next(lasting, self.failures[0] if self.failures else None)
 
 
+class Quarantine(NamedTuple):
+    """An entry of `triage.yaml` that keeps a test's failure from failing the run."""
+
+    #: A node id, or a glob for node ids.
+    test: str
+    #: The last day on which it holds, as YYYY-MM-DD.
+    until: str
+    owner: str = ""
+    reason: str = ""
+
+
 class Record(NamedTuple):
     """All the attempts, in one run, at something that failed at least once."""
 
@@ -203,6 +226,10 @@ class Record(NamedTuple):
     worker: str = ""
     #: The id of its cause, where an earlier report has settled that.
     cause: str = ""
+    #: The entry that was in force for it.
+    quarantine: Quarantine | None = None
+    #: What the store knew of the test before this run. None where it had never run.
+    history: History | None = None
 
     @property
     def id(self) -> str:
@@ -224,147 +251,11 @@ class Record(NamedTuple):
     def outcome(self) -> Outcome:
         if not self.attempts[-1].failures:
             return "recovered"
+        if self.quarantine:
+            return "quarantined"
         needs_person = self.verdict.category in (ErrorType.TRANSIENT, ErrorType.PERMANENT)
         return "escalated" if needs_person else "failed"
 
     @property
     def waited(self) -> float:
         return sum(attempt.waited for attempt in self.attempts)
-
-
-class Step(NamedTuple):
-    """One line of the fix plan."""
-
-    text: str
-    risk: Risk = "medium"
-    automatic: bool = False
-
-
-class Escalation(NamedTuple):
-    """What a person needs in order to take a failure over."""
-
-    category: ErrorType
-    #: How many attempts or repairs failed.
-    failures: int
-    error: str
-    #: What was tried, each with its result.
-    tried: tuple[str, ...]
-    probable_cause: str
-    actions: tuple[str, ...]
-
-
-class Cause(NamedTuple):
-    """One reason for failing, with every test that it took down."""
-
-    id: str
-    category: ErrorType
-    #: "shop/cart.py:31", or the endpoint of a service.
-    where: str
-    summary: str
-    records: tuple[Record, ...]
-    #: A plain, quoted command that reproduces it.
-    command: str
-    step: Step | None = None
-    escalation: Escalation | None = None
-    #: "new" or "since 2026-03-01, 4 runs". Empty where there is no history.
-    age: str = ""
-
-
-class Report(NamedTuple):
-    """The recovery report, of which the terminal, JUnit, Markdown and JSON are views."""
-
-    #: What is still failing, in the order in which it is numbered.
-    causes: tuple[Cause, ...] = ()
-    recovered: tuple[Record, ...] = ()
-    #: How many tests ran, passing ones included.
-    tests: int = 0
-    #: Sentences about the run as a whole.
-    notes: tuple[str, ...] = ()
-
-    @property
-    def records(self) -> list[Record]:
-        return [record for cause in self.causes for record in cause.records] + [*self.recovered]
-
-    @property
-    def failing(self) -> int:
-        return sum(len(cause.records) for cause in self.causes)
-
-    @property
-    def waited(self) -> float:
-        return sum(record.waited for record in self.records)
-
-    @property
-    def result(self) -> Result:
-        if not self.causes:
-            return "success"
-        return "partial" if self.recovered else "failed"
-
-
-class Invocation(NamedTuple):
-    """How a run was started: enough to start it again, and no secret."""
-
-    #: Options that affect a test, the random seed among them. For a command, its whole argv.
-    options: tuple[str, ...] = ()
-    #: The paths and the `-k`, `-m`, `--ignore` and `--deselect` options that chose the tests.
-    selection: tuple[str, ...] = ()
-    #: The working folder, relative to the root.
-    cwd: str = "."
-    rootdir: str = ""
-    #: It was started as `python -m pytest`, which makes the working folder importable.
-    as_module: bool = False
-    seconds: float = 0.0
-    #: An argument held a secret, so `options` is not enough to start it again.
-    masked: bool = False
-    #: The file that --triage-config named, from the root.
-    config: str = ""
-
-
-class Try(NamedTuple):
-    """One try at repairing a failure."""
-
-    what: str
-    result: str
-
-
-class Diagnosis(NamedTuple):
-    """What `error-triage diagnose` found."""
-
-    verdict: Literal["always-fails", "flaky", "order-dependent", "passes"]
-    #: The shortest command that reproduces the failure.
-    command: str
-    #: The fewest earlier tests after which it fails, in order.
-    polluters: tuple[str, ...] = ()
-    #: What was run, and what was seen.
-    detail: str = ""
-
-
-class Card(NamedTuple):
-    """A failure that outlives its run."""
-
-    record: Record
-    status: Status
-    #: The id of the cause that it shares with other cards.
-    cause: str
-    command: str
-    invocation: Invocation = Invocation()
-    step: Step | None = None
-    escalation: Escalation | None = None
-    #: The run in which it last failed, which knows the order of the tests.
-    run: int = 0
-    first_seen: float = 0.0
-    #: How many runs it has failed in.
-    runs: int = 1
-    #: Repairs that failed since its code or error last changed, and a digest of both then.
-    tries: tuple[Try, ...] = ()
-    tried_on: str = ""
-    #: The tries are used up.
-    struck_out: bool = False
-    diagnosis: Diagnosis | None = None
-
-    @property
-    def id(self) -> str:
-        return self.record.id
-
-    @property
-    def nodeid(self) -> str:
-        return self.record.nodeid

@@ -13,8 +13,8 @@ from xml.etree.ElementTree import Element
 
 import junitparser.junitparser as junitparser
 
-from pytest_error_triage.masking import MASK
 from pytest_error_triage.model import Cause, Record, digest
+from pytest_error_triage.text.masking import MASK
 
 _etree: Any = vars(junitparser)["etree"]
 

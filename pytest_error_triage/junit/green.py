@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from pytest_error_triage.disk import replace_file
+from pytest_error_triage.system.files import replace_file
 
 _COUNTS = (
     '{"tests": %d, "failing": 0, "recovered": 0, "causes": 0, '

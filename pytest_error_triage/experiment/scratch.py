@@ -7,9 +7,9 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from pytest_error_triage.experiment import redirect
+from pytest_error_triage.experiment.edits import Change, Changes, content
 from pytest_error_triage.fixers.paths import is_environment
-from pytest_error_triage.repair import redirect
-from pytest_error_triage.repair.changes import Change, Changes, content
 
 _NOT_COPIED = {".git", ".hg", ".triage", ".tox", ".nox", "__pycache__", ".coverage"}
 _NOT_COPIED |= {".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}

@@ -7,11 +7,11 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_error_triage import junitxml
-from pytest_error_triage.disk import replace_file
-from pytest_error_triage.junitxml import element
+from pytest_error_triage.junit import document as junitxml
+from pytest_error_triage.junit.document import element
+from pytest_error_triage.junit.properties import finish
 from pytest_error_triage.model import Failure, Record, Report
-from pytest_error_triage.report.junit_properties import finish
+from pytest_error_triage.system.files import replace_file
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element

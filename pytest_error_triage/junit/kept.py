@@ -10,9 +10,9 @@ from functools import cache
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from pytest_error_triage.codec import decode, masked
-from pytest_error_triage.junitxml import Kept
+from pytest_error_triage.junit.document import Kept
 from pytest_error_triage.model import Attempt, Cause, ErrorType, Record, Report, Step
+from pytest_error_triage.model.codec import decode, masked
 from pytest_error_triage.plan import cause_id
 
 #: More attempts than this in a property are not believed.

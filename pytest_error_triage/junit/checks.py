@@ -13,7 +13,7 @@ from xml.parsers import expat
 
 from pytest_error_triage.config.encodings import Unreadable
 from pytest_error_triage.config.values import closest
-from pytest_error_triage.junitxml import FAILED, FLAKY, OUTPUT, RERUN
+from pytest_error_triage.junit.document import FAILED, FLAKY, OUTPUT, RERUN
 
 MAX_DEPTH = 100
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from pytest_error_triage.model import Diagnosis
-from pytest_error_triage.phrases import count
+from pytest_error_triage.text.phrases import count
 
 #: A result that names a polluter must be seen this many times more, and never be contradicted.
 CONFIRMATIONS = 2

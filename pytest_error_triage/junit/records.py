@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from pytest_error_triage import junitxml
-from pytest_error_triage.classify import Classifier
+from pytest_error_triage.classify import Classifier, places
 from pytest_error_triage.classify.rulebook import UNRECOGNISED
-from pytest_error_triage.ingest import kept, names, places
-from pytest_error_triage.junitxml import FAILED, FLAKY, OUTPUT, PLAN_MARK, PREFIX, RERUN, Kept
+from pytest_error_triage.junit import document as junitxml
+from pytest_error_triage.junit import kept, names
+from pytest_error_triage.junit.document import FAILED, FLAKY, OUTPUT, PLAN_MARK, PREFIX, RERUN, Kept
 from pytest_error_triage.model import Attempt, ErrorType, Failure, Frame, Kind, Record, Stop, digest
 from pytest_error_triage.plan import cause_id
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from pytest_error_triage.junitxml import FAILED, FLAKY, OUTPUT, RERUN, element, seconds
+from pytest_error_triage.junit.document import FAILED, FLAKY, OUTPUT, RERUN, element, seconds
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element

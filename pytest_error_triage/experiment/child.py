@@ -13,8 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_error_triage.codec import decode
 from pytest_error_triage.model import Invocation, Record
+from pytest_error_triage.model.codec import decode
 
 # Like the `pytest` script, this does not make the working folder importable.
 _AS_SCRIPT = (

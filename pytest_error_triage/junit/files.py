@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from pytest_error_triage import junitxml
 from pytest_error_triage.config.encodings import Unreadable, decode, read_bytes
-from pytest_error_triage.ingest.checks import SUITES, check, has_time, plain_time, usual_tag
-from pytest_error_triage.junitxml import FAILED, element
+from pytest_error_triage.junit import document as junitxml
+from pytest_error_triage.junit.checks import SUITES, check, has_time, plain_time, usual_tag
+from pytest_error_triage.junit.document import FAILED, element
 
 MAX_MEBIBYTES = 256
 

@@ -6,8 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from pytest_error_triage.ingest.places import has_file
-from pytest_error_triage.junitxml import FAILED
+from pytest_error_triage.classify.places import has_file
+from pytest_error_triage.junit.document import FAILED
 from pytest_error_triage.model import Kind
 
 _PHASES = {

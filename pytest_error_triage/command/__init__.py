@@ -1,0 +1,1 @@
+"""Run any command, and find the errors in what it prints."""

@@ -1,0 +1,1 @@
+"""Run tests again in a child process, under changed conditions or on changed code."""

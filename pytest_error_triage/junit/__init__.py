@@ -1,0 +1,1 @@
+"""Read, write and merge JUnit files. Nothing else knows the format."""

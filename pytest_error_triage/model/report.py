@@ -1,0 +1,123 @@
+"""The recovery report, and its parts."""
+
+from typing import Literal, NamedTuple
+
+from pytest_error_triage.model.failures import ErrorType, Record
+from pytest_error_triage.model.runs import Invocation, RunIdentity
+
+Result = Literal["success", "partial", "failed"]
+Risk = Literal["low", "medium", "high"]
+
+
+class Step(NamedTuple):
+    """One line of the fix plan."""
+
+    text: str
+    risk: Risk = "medium"
+    automatic: bool = False
+
+
+class Escalation(NamedTuple):
+    """What a person needs in order to take a failure over."""
+
+    category: ErrorType
+    #: How many attempts or repairs failed.
+    failures: int
+    error: str
+    #: What was tried, each with its result.
+    tried: tuple[str, ...]
+    probable_cause: str
+    actions: tuple[str, ...]
+    #: How many of the first lines of `tried` are the test's own attempts.
+    attempts: int = 0
+    #: The command that the last of `actions` asks for, if it asks for one.
+    command: str = ""
+
+    @property
+    def remedies(self) -> tuple[str, ...]:
+        """The actions that come before the command."""
+        return self.actions[:-1] if self.command else self.actions
+
+
+class Suspect(NamedTuple):
+    """A changed line or an upgraded package that may have caused a failure."""
+
+    kind: Literal["code", "dependency"]
+    #: For code: the file, from the root, and the line as the file is now.
+    path: str = ""
+    line: int = 0
+    #: For a dependency: its name, and its version in the baseline and now.
+    name: str = ""
+    was: str = ""
+    now: str = ""
+    #: `error-triage blame` undid it, and the tests passed.
+    proven: bool = False
+    #: The change's lines, each beginning with "-" or "+", bounded.
+    diff: tuple[str, ...] = ()
+    #: Why it is suspected: "all 82 ran it".
+    reason: str = ""
+
+    def __str__(self) -> str:
+        if self.kind == "code":
+            return f"{self.path}:{self.line}"
+        return f"{self.name} {self.was or 'absent'} → {self.now or 'absent'}"
+
+
+class Cause(NamedTuple):
+    """One reason for failing, with every test that it took down."""
+
+    id: str
+    category: ErrorType
+    #: "shop/cart.py:31", or the endpoint of a service.
+    where: str
+    summary: str
+    records: tuple[Record, ...]
+    #: A plain, quoted command that reproduces it.
+    command: str
+    step: Step | None = None
+    escalation: Escalation | None = None
+    #: "new" or "since 2026-03-01, 4 runs". Empty where there is no history.
+    age: str = ""
+    #: Best first, three at most.
+    suspects: tuple[Suspect, ...] = ()
+    #: From CODEOWNERS.
+    owners: tuple[str, ...] = ()
+    #: How many of its tests were not failing before. None where there is no history.
+    new: int | None = None
+
+
+class Report(NamedTuple):
+    """The recovery report, of which the terminal, JUnit, Markdown and JSON are views."""
+
+    #: What is still failing, in the order in which it is numbered.
+    causes: tuple[Cause, ...] = ()
+    recovered: tuple[Record, ...] = ()
+    #: How many tests ran, passing ones included.
+    tests: int = 0
+    #: Sentences about the run as a whole.
+    notes: tuple[str, ...] = ()
+    #: Failures that did not fail the run.
+    quarantined: tuple[Record, ...] = ()
+    run: RunIdentity | None = None
+    invocation: Invocation | None = None
+    #: What the suspects were compared with: "3f2a91c", "origin/main".
+    baseline: str = ""
+
+    @property
+    def records(self) -> list[Record]:
+        failing = (record for cause in self.causes for record in cause.records)
+        return [*failing, *self.recovered, *self.quarantined]
+
+    @property
+    def failing(self) -> int:
+        return sum(len(cause.records) for cause in self.causes)
+
+    @property
+    def waited(self) -> float:
+        return sum(record.waited for record in self.records)
+
+    @property
+    def result(self) -> Result:
+        if not self.causes:
+            return "success"
+        return "partial" if self.recovered else "failed"

@@ -1,0 +1,75 @@
+"""How a run was started, and on what."""
+
+from typing import NamedTuple
+
+
+class Invocation(NamedTuple):
+    """How a run was started: enough to start it again, and no secret."""
+
+    #: Options that affect a test, the random seed among them. For a command, its whole argv.
+    options: tuple[str, ...] = ()
+    #: The paths and the `-k`, `-m`, `--ignore` and `--deselect` options that chose the tests.
+    selection: tuple[str, ...] = ()
+    #: The working folder, relative to the root.
+    cwd: str = "."
+    rootdir: str = ""
+    #: It was started as `python -m pytest`, which makes the working folder importable.
+    as_module: bool = False
+    seconds: float = 0.0
+    #: An argument held a secret, so `options` is not enough to start it again.
+    masked: bool = False
+    #: The file that --triage-config named, from the root.
+    config: str = ""
+    #: The flags, without their values, that were not kept because repeating them may do harm.
+    left_out: tuple[str, ...] = ()
+
+
+class Package(NamedTuple):
+    """An installed distribution."""
+
+    name: str
+    version: str
+
+
+class EditedFile(NamedTuple):
+    """A file that differs from the commit."""
+
+    #: From the root, with forward slashes.
+    path: str
+    #: Of its content, which the store may keep under this key. Empty for a deleted file.
+    digest: str = ""
+
+
+class Condition(NamedTuple):
+    """Something outside the code that can change a result, and is no secret: TZ, a seed."""
+
+    name: str
+    value: str
+
+
+class RunIdentity(NamedTuple):
+    """Which run this was, and on what. A field is empty where it could not be known."""
+
+    #: Unique across machines.
+    id: str
+    time: float
+    commit: str = ""
+    branch: str = ""
+    #: The uncommitted changes. Outside git, every source file.
+    edits: tuple[EditedFile, ...] = ()
+    #: A digest that two runs share only if they ran the same code.
+    code: str = ""
+    python: str = ""
+    packages: tuple[Package, ...] = ()
+    ci_job: str = ""
+    conditions: tuple[Condition, ...] = ()
+
+
+class History(NamedTuple):
+    """How a test fared in the stored runs."""
+
+    #: Its latest results, oldest first: "passed", "skipped", or the outcome of a record.
+    recent: tuple[str, ...] = ()
+    #: Of the runs of code on which it both passed and failed: how many failed, and how many ran.
+    flaky_failures: int = 0
+    flaky_runs: int = 0

@@ -1,0 +1,1 @@
+"""Text on its way out: phrases, masking of secrets, and fitting into a budget."""
