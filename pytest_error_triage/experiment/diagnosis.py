@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from pytest_error_triage.experiment.search import smallest_subset
 from pytest_error_triage.model import Diagnosis
 from pytest_error_triage.text.phrases import count
 
@@ -37,12 +38,12 @@ def diagnose(
     def fails_with(suspects: Sequence[str], stage: str = "bisecting") -> bool:
         return fails(with_only(suspects), f"{stage}, with {count(len(suspects), 'other test')}")
 
-    tiers = [before] * bool(before) + [before + after] * bool(after)
+    tiers = [tier for tier in (before, after and before + after) if tier]
     suspects = next((tier for tier in tiers if fails_with(tier, "in its recorded order")), None)
     if suspects is None:
         ordered = ", and passed in its recorded order" if tiers else ""
         return Diagnosis("passes", alone, detail=seen + ordered)
-    guilty = _fewest(suspects, [], fails_with)
+    guilty = smallest_subset(suspects, fails_with)
     for _ in range(CONFIRMATIONS):
         if not fails_with(guilty, "confirming") or fails([nodeid], "confirming, alone"):
             detail = f"{seen}, and failed in its recorded order, but not every time"
@@ -61,17 +62,3 @@ def _suspects(nodeid: str, order: Sequence[str]) -> tuple[list[str], list[str]]:
     imported = {test.partition("::")[0] for test in order[: position + 1]}
     later = {test.partition("::")[0]: test for test in order[position + 1 :]}
     return list(order[:position]), [test for file, test in later.items() if file not in imported]
-
-
-def _fewest(
-    suspects: list[str], given: list[str], fails_with: Callable[[Sequence[str]], bool]
-) -> list[str]:
-    """Bisect. If neither half does it alone, each half holds a part of the cause."""
-    if len(suspects) == 1:
-        return suspects
-    early, late = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
-    for half in (late, early):
-        if fails_with(given + half):
-            return _fewest(half, given, fails_with)
-    first = _fewest(early, given + late, fails_with)
-    return first + _fewest(late, given + first, fails_with)
