@@ -3,18 +3,34 @@
 from __future__ import annotations
 
 import os
+import posixpath
+import re
 import shutil
-from collections.abc import Iterator
-from pathlib import Path
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path, PurePath
 
-from pytest_error_triage.experiment import redirect
+from pytest_error_triage.experiment import child, redirect
+from pytest_error_triage.experiment.child import Observation
 from pytest_error_triage.experiment.edits import Change, Changes, content
 from pytest_error_triage.fixers.paths import is_environment
+from pytest_error_triage.model import Invocation
+from pytest_error_triage.model.codec import masked
 
+#: A bad change can loop for ever. A run may take this long, or ten times the recorded one.
+SOME_TESTS_SECONDS, ALL_TESTS_SECONDS = 600, 3600
 _NOT_COPIED = {".git", ".hg", ".triage", ".tox", ".nox", "__pycache__", ".coverage"}
 _NOT_COPIED |= {".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
 #: A link may lead to a whole disk. Beyond this many files behind links, the rest is left out.
 MOST_LINKED_FILES = 5000
+
+
+@contextmanager
+def scratch_copy(root: Path) -> Iterator[Scratch]:
+    """Copy the project to a temporary folder, and delete the copy however the block ends."""
+    with tempfile.TemporaryDirectory(prefix="triage-", ignore_cleanup_errors=True) as folder:
+        yield Scratch(root, Path(folder))
 
 
 def _stamp(file: Path) -> tuple[int, ...]:
@@ -23,6 +39,8 @@ def _stamp(file: Path) -> tuple[int, ...]:
 
 
 class Scratch:
+    """A copy of the project. Get one from `scratch_copy`."""
+
     def __init__(self, project: Path, folder: Path) -> None:
         self.project = Path(os.path.realpath(project))
         folder = Path(os.path.realpath(folder))
@@ -55,6 +73,54 @@ class Scratch:
     @property
     def env_without_packages(self) -> dict[str, str]:
         return self.env | {"PYTHONPATH": self.env["PYTHONPATH"].rpartition(os.pathsep)[0]}
+
+    def run(
+        self,
+        changes: Changes,
+        invocation: Invocation,
+        tests: Sequence[str] | None = None,
+        *,
+        selection: Sequence[str] = (),
+        env: Mapping[str, str] | None = None,
+        progress: Callable[[int], object] | None = None,
+    ) -> Observation:
+        """Run `tests` on the project with these changes, and with no others.
+
+        Without `tests`, run what `selection` chooses from the root, or else the invocation's
+        own tests. The records name the project's paths, not the copy's.
+        """
+        self.show(changes)
+        project, copy = str(self.project), str(self.root)
+        # The tests of a conftest.py are those under its folder, unless the user chose others.
+        folders = [posixpath.dirname(t) for t in tests or () if t.endswith("conftest.py")]
+        if tests and folders:
+            tests = [*tests, *folders] if all(folders) and not invocation.selection else None
+        if PurePath(invocation.cwd).is_absolute() or invocation.cwd.startswith(".."):
+            # Its paths would lead back to the project itself.
+            invocation = invocation._replace(cwd=".", selection=())
+        if selection and tests is None:
+            invocation = invocation._replace(cwd=".", selection=tuple(selection))
+        inside = re.compile(re.escape(project) + r"(?![\w.-])")
+        invocation = invocation._replace(
+            options=tuple(inside.sub(lambda _: copy, word) for word in invocation.options),
+            selection=tuple(inside.sub(lambda _: copy, word) for word in invocation.selection),
+        )
+        limit = max(SOME_TESTS_SECONDS if tests else ALL_TESTS_SECONDS, 10 * invocation.seconds)
+        seen = child.observe(
+            self.root,
+            invocation,
+            tests,
+            env={**self.env, **(env or {})},
+            timeout=limit,
+            progress=progress,
+        )
+        records = {
+            nodeid: masked(record, lambda text: text.replace(copy, project))
+            for nodeid, record in seen.records.items()
+        }
+        # pytest also reports after an interrupt or an internal error, with tests left out.
+        finished = seen.status in (0, 1, 5) or (seen.status == 4 and bool(records))
+        return seen._replace(records=records, complete=seen.complete and finished)
 
     def _files(self, folder: Path, prefix: str, behind: tuple[Path, ...]) -> Iterator[str]:
         (self.root / prefix).mkdir(parents=True, exist_ok=True)

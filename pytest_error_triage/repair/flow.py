@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import tempfile
 import time
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +39,8 @@ class Repair:
         started = time.monotonic()
         self._out.log("start", f"{self._settings.safety.mode}: {' '.join(c.id for c in cards)}")
         wanted = [card for card in cards if card.status in ("failed", "escalated")]
-        with tempfile.TemporaryDirectory(prefix="triage-", ignore_cleanup_errors=True) as folder:
-            trials = Trials(self._root, Path(folder), self._settings, self._out)
+        with ExitStack() as cleanup:
+            trials = Trials(self._root, cleanup, self._settings, self._out)
             done = False
             try:
                 self._prove(trials, jobs.from_cards(wanted, self._root))

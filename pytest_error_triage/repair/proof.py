@@ -2,27 +2,21 @@
 
 from __future__ import annotations
 
-import posixpath
 import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
-from pathlib import PurePath
 from typing import NamedTuple
 
 from pytest_error_triage import fixers
-from pytest_error_triage.experiment import child
 from pytest_error_triage.experiment.child import Observation
 from pytest_error_triage.experiment.edits import Changes
 from pytest_error_triage.experiment.scratch import Scratch
 from pytest_error_triage.model import Failure, Invocation, Record
-from pytest_error_triage.model.codec import masked
 from pytest_error_triage.repair.job import Job, Proposal
 from pytest_error_triage.text.phrases import count, one_line
 
 #: Shows that something is under way, and gives a function to tell how many tests are done.
 Progress = Callable[[str], AbstractContextManager[Callable[[int], object]]]
-#: A bad repair can loop for ever. A run may take this long, or ten times the recorded one.
-OWN_TESTS_SECONDS, WIDER_SET_SECONDS = 600, 3600
 
 
 class Finding(NamedTuple):
@@ -48,40 +42,10 @@ class Prover:
         env: dict[str, str] | None = None,
     ) -> Observation:
         """Run some tests, or else the wider set, on the project with these changes."""
-        scratch = self.scratch
-        scratch.show(changes)
-        project, copy = str(scratch.project), str(scratch.root)
-        # The tests of a conftest.py are those under its folder, unless the user chose others.
-        folders = [posixpath.dirname(t) for t in tests or () if t.endswith("conftest.py")]
-        if tests and folders:
-            tests = [*tests, *folders] if all(folders) and not invocation.selection else None
-        if PurePath(invocation.cwd).is_absolute() or invocation.cwd.startswith(".."):
-            # Its paths would lead back to the project itself.
-            invocation = invocation._replace(cwd=".", selection=())
-        if self._verify and tests is None:
-            invocation = invocation._replace(cwd=".", selection=tuple(self._verify))
-        inside = re.compile(re.escape(project) + r"(?![\w.-])")
-        invocation = invocation._replace(
-            options=tuple(inside.sub(lambda _: copy, word) for word in invocation.options),
-            selection=tuple(inside.sub(lambda _: copy, word) for word in invocation.selection),
-        )
-        limit = max(OWN_TESTS_SECONDS if tests else WIDER_SET_SECONDS, 10 * invocation.seconds)
         with self._progress(label) as done:
-            seen = child.observe(
-                scratch.root,
-                invocation,
-                tests,
-                env=scratch.env | (env or {}),
-                timeout=limit,
-                progress=done,
+            return self.scratch.run(
+                changes, invocation, tests, selection=self._verify, env=env, progress=done
             )
-        records = {
-            nodeid: masked(record, lambda text: text.replace(copy, project))
-            for nodeid, record in seen.records.items()
-        }
-        # pytest also reports after an interrupt or an internal error, with tests left out.
-        finished = seen.status in (0, 1, 5) or (seen.status == 4 and bool(records))
-        return seen._replace(records=records, complete=seen.complete and finished)
 
     def judge(self, job: Job, proposal: Proposal, seen: Observation) -> Finding:
         if not seen.complete:

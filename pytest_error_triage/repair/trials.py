@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Collection, Iterator
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.experiment.edits import Changes, combine
-from pytest_error_triage.experiment.scratch import Scratch
+from pytest_error_triage.experiment.scratch import scratch_copy
 from pytest_error_triage.fixers import Candidate
 from pytest_error_triage.fixers.paths import is_test_code
 from pytest_error_triage.model import Record, Try
@@ -30,15 +31,15 @@ class Kept(NamedTuple):
 
 
 class Trials:
-    def __init__(self, root: Path, folder: Path, settings: Settings, out: Dialogue) -> None:
-        self._root, self._folder, self._settings, self._out = root, folder, settings, out
+    def __init__(self, root: Path, cleanup: ExitStack, settings: Settings, out: Dialogue) -> None:
+        self._root, self._cleanup, self._settings, self._out = root, cleanup, settings, out
         self.kept: list[Kept] = []
         self.actions: list[tuple[str, str]] = []
 
     @cached_property
     def prover(self) -> Prover:
         with self._out.progress("Copying the project"):
-            scratch = Scratch(self._root, self._folder)
+            scratch = self._cleanup.enter_context(scratch_copy(self._root))
         return Prover(scratch, self._settings.fix.verify, self._out.progress)
 
     @property
