@@ -1,4 +1,4 @@
-"""YAML and JSON files as one kind of tree, in which every value knows its line.
+"""Read YAML and JSON files into one kind of tree, in which every value has its line.
 
 A scalar stays text, so `3` and `"3"` are the same, and the schema decides what it means.
 """
@@ -6,16 +6,13 @@ A scalar stays text, so `3` and `"3"` are the same, and the schema decides what 
 from __future__ import annotations
 
 import json
-import re
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
-from pytest_error_triage.config.encodings import Unreadable, decode, read_bytes
 from pytest_error_triage.config.settings import SettingsError
 
-MAX_MEBIBYTES = 1
+MAX_BYTES = 1 << 20
 MAX_DEPTH = 20
 MAX_VALUES = 100_000
 
@@ -80,7 +77,7 @@ def _refuse_yaml(error: Any, text: str, name: str) -> NoReturn:
     cause = " ".join(", ".join(filter(None, (error.context, error.problem))).split())
     if "'\\t'" in cause:
         cause += "; indent with spaces, not tabs"
-    elif "alias" in cause or "escape" in cause:
+    elif any(word in cause for word in ("alias", "escape", "'@'", "got '['")):
         cause += "; put the value in single quotes"
     Node(name, mark.line + 1).refuse(f"not valid YAML: {cause}")
 
@@ -129,9 +126,10 @@ def read_json(path: Path, name: str) -> Node:
     if not text.strip():
         Node(name, 1).refuse("the file is empty; write {} in it, or remove it")
     try:
-        json.loads(text, parse_int=str)
-        tokens = _json_tokens(text)
-        return _json_node(next(tokens), tokens, name)
+        value = json.loads(
+            text, parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=tuple
+        )
+        return _JsonTree(text, name).convert(value)
     except json.JSONDecodeError as error:
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
         if text[error.pos : error.pos + 1] in ("/", "#", "}", "]"):
@@ -141,30 +139,38 @@ def read_json(path: Path, name: str) -> Node:
         Node(name, 1).refuse("values are nested too deeply")
 
 
-def _json_tokens(text: str) -> Iterator[tuple[int, str]]:
-    """The brackets and scalars of valid JSON, with the lines that `json` does not keep."""
-    for number, line in enumerate(text.split("\n"), 1):
-        for token in re.findall(r'"(?:[^"\\]|\\.)*"|[][{}]|[^][{}\s,:"]+', line):
-            yield number, token
+class _JsonTree:
+    """Converts what `json` has parsed. It keeps no lines, so a value gets the line of its key."""
 
+    def __init__(self, text: str, name: str) -> None:
+        self._text, self._offset, self._place = text, 0, Node(name, 1)
 
-def _json_node(first: tuple[int, str], rest: Iterator[tuple[int, str]], name: str) -> Node:
-    line, token = first
-    if token == "null":
-        return Node(name, line)
-    if token not in ("[", "{"):
-        return Node(name, line, json.loads(token) if token.startswith('"') else token)
-    members = []
-    while (following := next(rest))[1] not in ("]", "}"):
-        members.append(_json_node(following, rest, name))
-    if token == "[":
-        return Node(name, line, items=tuple(members))
-    return Node(name, line, pairs=tuple(zip(members[::2], members[1::2], strict=True)))
+    def convert(self, value: Any) -> Node:
+        node = self._place
+        if isinstance(value, tuple):
+            return node._replace(pairs=tuple((self._key(k), self.convert(v)) for k, v in value))
+        if isinstance(value, list):
+            return node._replace(items=tuple(map(self.convert, value)))
+        return node._replace(text=json.dumps(value) if isinstance(value, bool) else value)
+
+    def _key(self, key: str) -> Node:
+        found = max(self._text.find(f'"{key}"', self._offset + 1), self._offset)
+        line = self._place.line + self._text.count("\n", self._offset, found)
+        self._offset, self._place = found, self._place._replace(line=line)
+        return self._place._replace(text=key)
 
 
 def _read(path: Path, name: str) -> str:
     try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise SettingsError(f"{name}: the file is larger than the limit of 1 MiB")
         # Text that was pasted from a web page has no-break spaces where it shows spaces.
-        return decode(read_bytes(path, MAX_MEBIBYTES)).replace("\xa0", " ")
-    except Unreadable as error:
-        raise SettingsError(error.at(name)) from None
+        return data.decode(json.detect_encoding(data)).replace("\xa0", " ")
+    except OSError as error:
+        raise SettingsError(f"{name}: cannot read the file: {error.strerror or error}") from None
+    except UnicodeDecodeError as error:
+        cause = f"byte 0x{error.object[error.start]:02x} is not valid {error.encoding.upper()}"
+        line = error.object.count(b"\n", 0, error.start) + 1
+        Node(name, line).refuse(f"{cause}; save the file as UTF-8")

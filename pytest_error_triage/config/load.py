@@ -1,4 +1,4 @@
-"""Settings: the defaults, overridden by the harness file, overridden by `triage.yaml`."""
+"""Load the settings: the defaults, overridden by the harness file, overridden by `triage.yaml`."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ HARNESS_FILE = "claude-code-harness.config.json"
 
 
 def settings_file(root: Path, file: Path | None = None) -> Path | None:
-    """The YAML file in force: `file` if one was named, else the one in `root`, if any."""
+    """Find the YAML file in force: `file` if one was named, else the one in `root`, if any."""
     if file is not None:
         if not _present(file):
             raise SettingsError(f"{file}: no such settings file; check the path")
@@ -42,7 +42,7 @@ def load_settings(root: Path, file: Path | None = None, *, harness: bool = False
 
 
 def _present(path: Path) -> bool:
-    """A broken link or an unreadable file counts, so that reading it reports the cause."""
+    """Count a broken link or an unreadable file too, so that reading it reports the cause."""
     try:
         path.lstat()
     except (FileNotFoundError, NotADirectoryError):

@@ -1,4 +1,4 @@
-"""Which keys the settings files may hold, and how they override the settings so far."""
+"""Check the keys of a settings file, and apply them to the settings so far."""
 
 from __future__ import annotations
 
@@ -56,8 +56,8 @@ RULE: Readers = {
     **_CONDITIONS,
 }
 _HARNESS_SECTIONS = ("safety", "paths", "destructive_commands")
-#: How alike a key of the shared harness file must be to one of ours, to count as a slip.
-_SLIP = 0.85
+#: How alike a key of the shared harness file must be to one of ours, to count as a typo.
+_TYPO = 0.85
 
 
 def apply(document: Node, settings: Settings) -> Settings:
@@ -73,7 +73,7 @@ def apply(document: Node, settings: Settings) -> Settings:
 def apply_harness(document: Node, settings: Settings) -> Settings:
     """Override `settings` with the harness file, whose other keys belong to other tools."""
     for name, node in _entries("the settings", document, _HARNESS_SECTIONS, _misspelt_section):
-        # Other tools' commands look like ours (allow_pnpm_install), and a slip there allows less.
+        # Other tools' commands look like ours (allow_pnpm_install), and a typo there allows less.
         other = _ignore if name == "destructive_commands" else _misspelt_key
         settings = _override(settings, name, node, other)
     return settings
@@ -117,7 +117,7 @@ def _unknown(key: Node, value: Node, known: Collection[str]) -> None:
     homes = [section for section, readers in {**SECTIONS, "rules": RULE}.items() if name in readers]
     if name in Settings._fields:
         advice = "it is a section, so it must not be indented"
-    elif homes and not values.closest(name, known, _SLIP):
+    elif homes and not values.closest(name, known, _TYPO):
         advice = f"it belongs under '{homes[0]}'"
     elif guess := values.closest(name, known):
         advice = f"did you mean '{guess}'?"
@@ -127,7 +127,7 @@ def _unknown(key: Node, value: Node, known: Collection[str]) -> None:
 
 
 def _misspelt_key(key: Node, value: Node, known: Collection[str]) -> None:
-    if guess := values.closest(key.text or "", known, _SLIP):
+    if guess := values.closest(key.text or "", known, _TYPO):
         key.refuse(f"unknown key {key.text!r}; did you mean '{guess}'?")
 
 
@@ -138,7 +138,7 @@ def _misspelt_section(key: Node, value: Node, known: Collection[str]) -> None:
 
 
 def _ignore(key: Node, value: Node, known: Collection[str]) -> None:
-    """The key is another tool's."""
+    """Pass over a key that belongs to another tool."""
 
 
 def _rules(node: Node) -> tuple[Rule, ...]:

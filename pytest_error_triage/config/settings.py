@@ -24,7 +24,7 @@ class Retry(NamedTuple):
     def overridden(
         self, retries: int | None, delay: float | None, budget: float | None = None
     ) -> "Retry":
-        """With what a flag or a marker gives. A delay that is asked for is never capped."""
+        """Apply what a flag or a marker gives. A delay that is asked for is never capped."""
         return self._replace(
             max_retries=self.max_retries if retries is None else retries,
             base_delay=self.base_delay if delay is None else delay,

@@ -1,7 +1,8 @@
-"""What a setting's value may look like. Each reader takes the key, to name it in an error."""
+"""Read and check a setting's value. Each reader takes the key, to name it in an error."""
 
 from __future__ import annotations
 
+import difflib
 import math
 import re
 import shlex
@@ -23,13 +24,11 @@ _NESTED_REPEAT = rf"(?<!\\)\((?:\?:)?{_ATOM}[+*]\??(?:{_ATOM}[?*]){{0,9}}\)(?:[+
 
 
 def spelling(word: str) -> str:
-    """One form for `DRY-RUN`, `dry_run` and `dryRun`."""
+    """Give one form to `DRY-RUN`, `dry_run` and `dryRun`."""
     return re.sub(r"[-_\s]", "", word).lower()
 
 
 def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    import difflib
-
     return next(iter(difflib.get_close_matches(word[:80].lower(), known, 1, cutoff)), None)
 
 
@@ -57,7 +56,7 @@ def boolean(key: str, node: Node) -> bool:
 
 
 def _number(node: Node) -> float:
-    """NaN, which fails every comparison, unless the value is a finite number."""
+    """Read a finite number, or return NaN, which fails every comparison."""
     try:
         value = float(node.text or "")
     except ValueError:
@@ -101,7 +100,7 @@ def choice(key: str, node: Node, choices: Mapping[str, T]) -> T:
 
 
 def _members(node: Node) -> tuple[Node, ...]:
-    """A single value stands for a list of one."""
+    """Read a list, or a single value as a list of one."""
     return () if node.empty else node.items or (node,)
 
 
@@ -117,7 +116,7 @@ def allowed_paths(key: str, node: Node) -> tuple[str, ...]:
 
 
 def arguments(key: str, node: Node) -> tuple[str, ...]:
-    """A list, or one line that is split as a shell would split it."""
+    """Read a list, or split one line as a shell would."""
     if node.text:
         try:
             return tuple(shlex.split(text(key, node)))

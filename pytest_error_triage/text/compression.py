@@ -18,7 +18,7 @@ _RESULTS = ("tool_result", "function_call_output", "function_response", "functio
 
 
 def count_tokens(text_or_messages: str | Sequence[Any], counter: Counter | None = None) -> int:
-    """The size of a text or a chat, by `counter` or else by an estimate."""
+    """Count the tokens of a text or a chat, by `counter` or else by an estimate."""
     counter = counter or _estimate
     if isinstance(text_or_messages, str):
         return counter(text_or_messages)
@@ -57,7 +57,7 @@ def compress(
 
 
 def _estimate(text: str) -> int:
-    """Four ASCII characters to a token, and a token for each other character."""
+    """Count four ASCII characters as a token, and a token for each other character."""
     ascii_only = len(text.encode("ascii", "ignore"))
     return -(-ascii_only // 4) + len(text) - ascii_only
 
@@ -73,7 +73,7 @@ def _cut(text: str, keep: int) -> str:
 def _longest(
     shorten: Callable[[int], _Value], length: int, size: Callable[[_Value], int], most: int
 ) -> _Value | None:
-    """The longest of `shorten(0)` to `shorten(length)` that is seen to fit."""
+    """Find the longest of `shorten(0)` to `shorten(length)` that is seen to fit."""
     if size(whole := shorten(length)) <= most:
         return whole
     best, low, high = None, 0, length - 1
@@ -123,7 +123,7 @@ def _cut_chat(kept: list[Any], mark: list[Any], most: int, counter: Counter) -> 
 
 
 def _droppable(messages: list[Mapping[str, Any]]) -> list[list[int]]:
-    """The positions of what may go, oldest first. A tool call and its results go together."""
+    """List the positions of what may go, oldest first. A tool call and its results go together."""
     exchanges: list[list[int]] = []
     for index, message in enumerate(messages):
         if _is_system(message):
@@ -156,7 +156,7 @@ def _is_result(message: Mapping[str, Any]) -> bool:
 
 
 def _mark(count: int, like: Mapping[str, Any]) -> dict[str, Any]:
-    text = f"[{count} earlier message{'s' * (count != 1)} omitted]"
+    text = f"[{count} earlier message{'' if count == 1 else 's'} omitted]"
     if "parts" in like:
         return {"role": "user", "parts": [{"text": text}]}
     return {"role": "user", "content": text}
