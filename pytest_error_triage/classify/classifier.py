@@ -10,7 +10,8 @@ from pytest_error_triage.classify.clues import asserted_status
 from pytest_error_triage.classify.evidence import Evidence, bounded
 from pytest_error_triage.classify.explain import explain
 from pytest_error_triage.classify.frames import own_frames
-from pytest_error_triage.classify.judge import judge
+from pytest_error_triage.classify.judge import Ruling, judge
+from pytest_error_triage.classify.masked_errors import masked_errors
 from pytest_error_triage.classify.output import errors_in, reported_bug
 from pytest_error_triage.classify.rulebook import UNRECOGNISED, built_in_rules
 from pytest_error_triage.classify.text import parse, plain
@@ -63,7 +64,7 @@ class Classifier:
 
     def _failure(self, error: object, root: str | None, phase: str, path: str) -> Failure:
         try:
-            ruling = judge(self._evidence(error), self._user_rules, path)
+            ruling = self._deciding(error, path)
             frames = own_frames((frame for each in ruling.chain for frame in each.frames), root)
             return Failure(phase, explain(ruling, frames[-1] if frames else None), frames)
         except KeyboardInterrupt:
@@ -80,6 +81,16 @@ class Classifier:
                 error_type=name,
             )
             return Failure(phase, verdict)
+
+    def _deciding(self, error: object, path: str) -> Ruling:
+        """Choose the error that decides. A transient one never hides a bug that it replaced."""
+        ruling = judge(self._evidence(error), self._user_rules, path)
+        if ruling.category is ErrorType.TRANSIENT and isinstance(error, BaseException):
+            for replaced in masked_errors(error):
+                earlier = judge(self._evidence(replaced), self._user_rules, path)
+                if earlier.category is not ErrorType.TRANSIENT:
+                    return earlier
+        return ruling
 
     def _evidence(self, error: object) -> Evidence:
         if isinstance(error, BaseException):

@@ -1,4 +1,4 @@
-"""An error that was on its way out when a cleanup raised another in its place.
+"""Find the exception that a `finally` or an `__exit__` replaced.
 
 `with client():` around a failed assertion ends in the client's error if closing it fails, and
 the assertion is left as a mere `__context__`. So is the KeyError of a cache miss whose handler
@@ -11,30 +11,37 @@ import ast
 import linecache
 import traceback
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+from pytest_error_triage.classify.attributes import get
+from pytest_error_triage.classify.frames import is_library
 
 
 def chain(error: BaseException | None) -> Iterator[BaseException]:
-    """The error, and all that it wraps or groups."""
+    """Yield the error, and all that it wraps or groups."""
     waiting, seen = [error], set()
     while waiting:
         link = waiting.pop()
         if isinstance(link, BaseException) and id(link) not in seen:
             seen.add(id(link))
             yield link
-            grouped = "ExceptionGroup" in type(link).__name__
-            members = getattr(link, "exceptions", ()) if grouped else ()
-            waiting += [link.__cause__, link.__context__, *members]
+            members = get(link, "exceptions") if "ExceptionGroup" in type(link).__name__ else ()
+            waiting += [get(link, "__cause__"), get(link, "__context__"), *(members or ())]
 
 
-def overtaken(error: BaseException) -> Iterator[BaseException]:
+def masked_errors(error: BaseException) -> Iterator[BaseException]:
+    """Yield each error of the chain that was still propagating when the next one was raised."""
     for link in chain(error):
-        earlier = link.__context__
+        earlier = get(link, "__context__")
         if earlier is not None and _is_failed_check(earlier):
             if not link.__suppress_context__:
                 yield earlier
-        elif isinstance(earlier, Exception) and earlier is not link.__cause__:  # noqa: SIM102
-            if _was_leaving(earlier, link):
-                yield earlier
+        elif isinstance(earlier, Exception) and _was_propagating(earlier, link):
+            yield earlier
+
+
+overtaken = masked_errors
 
 
 def _is_failed_check(error: BaseException) -> bool:
@@ -43,26 +50,34 @@ def _is_failed_check(error: BaseException) -> bool:
     return isinstance(error, AssertionError) or ("builtins", "Failed") in kinds
 
 
-def _was_leaving(earlier: BaseException, later: BaseException) -> bool:
-    """Whether `later` came from a `with`, a `finally`, or a handler that raises again."""
+def _was_propagating(earlier: BaseException, later: BaseException) -> bool:
+    """Tell whether `later` came from a `with`, a `finally`, or a handler that raises again."""
     reached = earlier.__traceback__
-    if reached is None:
+    if reached is None or earlier is later.__cause__:
         return False
-    frame, raised_at = reached.tb_frame, reached.tb_lineno
+    frame, path = reached.tb_frame, reached.tb_frame.f_code.co_filename
     lines = [line for other, line in traceback.walk_tb(later.__traceback__) if other is frame]
-    try:
-        tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))
-    except (SyntaxError, ValueError):
+    if not lines:
         return False
-    if not (lines and tree.body):
-        return False
-    for node in ast.walk(tree):
-        if hasattr(node, "handlers") and _holds(getattr(node, "body", ()), raised_at):
-            for handler in node.handlers:
-                if _holds([handler], lines[-1]):
-                    raises = (n for n in handler.body if isinstance(n, ast.Raise))
-                    return any(n.exc is None and n.lineno > lines[-1] for n in raises)
+    statements = _try_statements("".join(linecache.getlines(path)))
+    if statements is None:
+        # Without the source, as under `python -c`, the reading that cannot hide a bug wins.
+        return not is_library(path) and not later.__suppress_context__
+    for statement in statements:
+        for handler in statement.handlers if _holds(statement.body, reached.tb_lineno) else ():
+            if _holds([handler], lines[-1]):
+                raises = (node for node in handler.body if isinstance(node, ast.Raise))
+                return any(node.exc is None and node.lineno > lines[-1] for node in raises)
     return True
+
+
+@lru_cache(maxsize=32)
+def _try_statements(source: str) -> list[Any] | None:
+    try:
+        nodes = ast.walk(ast.parse(source))
+    except (SyntaxError, ValueError):
+        return None
+    return [node for node in nodes if hasattr(node, "handlers")] if source else None
 
 
 def _holds(block: Sequence[ast.stmt | ast.ExceptHandler], line: int) -> bool:

@@ -8,7 +8,6 @@ import sys
 
 from pytest_error_triage.classify import Classifier
 from pytest_error_triage.cli.project import Project
-from pytest_error_triage.config.encodings import Unreadable, decode
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.text.phrases import one_line
 
@@ -45,8 +44,4 @@ def _standard_input() -> str:
     if sys.stdin is None or sys.stdin.isatty():
         return ""
     data = sys.stdin.buffer.read()
-    try:
-        return decode(data)
-    except Unreadable:
-        # A log may hold a few stray bytes, and is still worth reading.
-        return data.decode("utf-8", "replace")
+    return data.decode(json.detect_encoding(data), "replace")

@@ -25,7 +25,7 @@ _LINGER_SECONDS = 0.5
 _TICK = 0.02
 
 
-class Ending(NamedTuple):
+class CommandExit(NamedTuple):
     #: The exit status, as a shell would give it.
     status: int
     #: The signal that ended it, or 0.
@@ -45,11 +45,12 @@ class Supervisor:
     @contextmanager
     def catching_signals(self) -> Iterator[None]:
         numbers = (getattr(signal, name) for name in _STOPPING + _OTHERS if hasattr(signal, name))
+        in_main_thread = threading.current_thread() is threading.main_thread()
         # An ignored signal, as under nohup, must stay ignored for the command to inherit that.
         earlier = {
             number: signal.signal(number, self._relay)
             for number in numbers
-            if signal.getsignal(number) is not signal.SIG_IGN
+            if in_main_thread and signal.getsignal(number) is not signal.SIG_IGN
         }
         try:
             yield
@@ -71,7 +72,7 @@ class Supervisor:
         while not self.stopped_by and (left := end - time.monotonic()) > 0:
             time.sleep(min(left, _TICK))
 
-    def run(self, argv: Sequence[str], cwd: Path) -> Ending:
+    def run(self, argv: Sequence[str], cwd: Path) -> CommandExit:
         """Raises OSError if the command cannot be started."""
         transcript, started = Transcript(), time.monotonic()
         # Windows finds npm.cmd for `npm` only through PATHEXT, which Popen does not consult.
@@ -100,7 +101,7 @@ class Supervisor:
         self._drain(pumps)
         status = 128 - code if code < 0 else code
         killed = code < 0 or code in _SIGNAL_STATUSES
-        return Ending(status, status - 128 if killed else 0, seconds, transcript)
+        return CommandExit(status, status - 128 if killed else 0, seconds, transcript)
 
     def _drain(self, pumps: Sequence[_Pump]) -> None:
         """Wait for a slow reader of ours, but not for a daemon that holds the pipe open."""

@@ -1,0 +1,179 @@
+"""Run a command, rerun it after a transient failure, and keep its card."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_error_triage.classify import Classifier
+from pytest_error_triage.classify.places import JVM_FOLDERS, relocated
+from pytest_error_triage.classify.rulebook import UNRECOGNISED
+from pytest_error_triage.command.process import CommandExit, Supervisor
+from pytest_error_triage.config.settings import Settings
+from pytest_error_triage.model import (
+    Attempt,
+    Card,
+    Failure,
+    Invocation,
+    Record,
+    Report,
+    Stop,
+    Verdict,
+    digest,
+)
+from pytest_error_triage.model.codec import masked
+from pytest_error_triage.model.errors import Refusal
+from pytest_error_triage.plan import build_report
+from pytest_error_triage.retry.clock import REAL
+from pytest_error_triage.retry.policy import Policy
+from pytest_error_triage.store.database import StoreError
+from pytest_error_triage.store.store import Store
+from pytest_error_triage.text.masking import Masker
+from pytest_error_triage.text.phrases import command_line, duration, one_line
+
+
+class CommandResult(NamedTuple):
+    #: The exit status of the last attempt.
+    status: int
+    report: Report
+    #: This process was asked to stop.
+    stopped: bool
+
+
+class CommandRunner(NamedTuple):
+    """Runs the commands of one project. Their output goes to this process's own streams."""
+
+    root: Path
+    settings: Settings
+    mask: Masker
+    #: None where no cards are kept.
+    store: Store | None
+    #: Gets each wait, and a store that cannot be written, as one line.
+    warn: Callable[[str], object]
+
+    def retry(self, card: Card) -> CommandResult:
+        """Run a card's command again in its folder. Raise Refusal if that cannot be done."""
+        if card.invocation.masked:
+            raise Refusal(
+                f"`{card.command}` held a secret, which is not stored. Run it again yourself with"
+                " `error-triage run --`; a pass resolves the card."
+            )
+        folder = Path(os.path.normpath(self.root / card.invocation.cwd))
+        return self.run(card.invocation.options, folder, card.nodeid)
+
+    def run(self, argv: Sequence[str], cwd: Path, nodeid: str = "") -> CommandResult:
+        """Run a command and update its card, which a retry names by its `nodeid`."""
+        for word in argv:  # as in `env DB_PASSWORD=... make`
+            self.mask.note(*word.partition("=")[::2])
+        invocation = self._invocation(argv, cwd)
+        supervisor = Supervisor()
+        with supervisor.catching_signals():
+            status, attempts, stop = self._attempts(supervisor, argv, cwd)
+        record = Record(nodeid or _name(invocation), tuple(attempts), stop, "command")
+        records = [record] if any(attempt.failures for attempt in attempts) else []
+
+        def report_of(found: Sequence[Record]) -> Report:
+            return build_report(found, root=self.root, invocation=invocation, tests=1)
+
+        try:
+            # A command that always passes leaves no state behind.
+            if self.store and attempts and (records or self.store.cards([record.id])):
+                passed = () if records else (record.nodeid,)
+                self.store.record(report_of(records), invocation, passed=passed, retry=bool(nodeid))
+        except StoreError as error:
+            self.warn(str(error))
+        report = report_of(_one_for_each_error(record) if records else [])
+        return CommandResult(status, report, bool(supervisor.stopped_by))
+
+    def _attempts(
+        self, supervisor: Supervisor, argv: Sequence[str], cwd: Path
+    ) -> tuple[int, list[Attempt], Stop | None]:
+        policy = Policy(self.settings.retry, REAL._replace(sleep=supervisor.sleep))
+        rewind = _input_rewinder()
+        attempts: list[Attempt] = []
+        waited = 0.0
+        while True:
+            try:
+                ended = supervisor.run(argv, cwd)
+            except OSError as error:
+                what = self.mask(str(error.filename or argv[0]))
+                hint = "; no shell is used, so give each argument by itself" if " " in what else ""
+                raise Refusal(f"cannot run {what!r}: {error.strerror or error}{hint}") from None
+            if supervisor.stopped_by:
+                # What a command says as it is cut short is no verdict on it.
+                return ended.status, attempts, Stop.INTERRUPTED
+            failures = self._failures(ended, self._folder(cwd)) if ended.status else ()
+            attempts.append(Attempt(failures, ended.seconds, waited))
+            decision = policy.decide(attempts)
+            if decision is None or isinstance(decision, Stop):
+                return ended.status, attempts, decision
+            if ended.signal:
+                return ended.status, attempts, Stop.INTERRUPTED
+            waited = decision
+            self.warn(
+                f"{one_line(failures[0].verdict.cause)}; attempt {len(attempts) + 1}"
+                f" of {policy.retry.max_retries + 1} in {duration(waited)}"
+            )
+            policy.wait(waited)
+            if supervisor.stopped_by:
+                return 128 + supervisor.stopped_by, attempts, Stop.INTERRUPTED
+            rewind()
+
+    def _failures(self, ended: CommandExit, folder: str) -> tuple[Failure, ...]:
+        statuses = self.settings.classify.status_assertions
+        classifier = Classifier(self.settings.rules, status_assertions=statuses)
+        found = ended.transcript.failures(classifier, self.root) or (_silent_failure(ended),)
+        folders = (folder, *(f"{folder}/{sources}" for sources in JVM_FOLDERS))
+        return tuple(masked(relocated(each, self.root, folders), self.mask) for each in found)
+
+    def _invocation(self, argv: Sequence[str], cwd: Path) -> Invocation:
+        options = []
+        for previous, argument in zip(("", *argv), argv, strict=False):
+            # Often only the program and the option before it show that an argument is a secret.
+            context = f"{Path(argv[0]).name} {previous if previous.startswith('-') else '--'} "
+            whole = self.mask(context + argument)
+            options.append(
+                self.mask(whole.removeprefix(context) if whole.startswith(context) else argument)
+            )
+        return Invocation(
+            options=tuple(options),
+            cwd=self._folder(cwd),
+            rootdir=str(self.root),
+            masked=options != list(argv),
+        )
+
+    def _folder(self, cwd: Path) -> str:
+        return cwd.relative_to(self.root).as_posix() if cwd.is_relative_to(self.root) else str(cwd)
+
+
+def _silent_failure(ended: CommandExit) -> Failure:
+    how = f"signal {ended.signal}" if ended.signal else f"exit status {ended.status}"
+    cause = f"ended with {how}, and printed nothing"
+    step = "Run the command with its verbose option, to see why it fails."
+    return Failure("call", Verdict(UNRECOGNISED.category, UNRECOGNISED.id, how, cause, step))
+
+
+def _input_rewinder() -> Callable[[], object]:
+    """Return a function that lets each attempt read a `< file` from the same place."""
+    try:
+        start = os.lseek(0, 0, os.SEEK_CUR)
+    except OSError:
+        return lambda: None
+    return lambda: os.lseek(0, start, os.SEEK_SET)
+
+
+def _one_for_each_error(record: Record) -> list[Record]:
+    """Split the record, so that each of a compiler's errors has its own row in the report."""
+    *earlier, last = record.attempts
+    alone = (last._replace(failures=(failure,)) for failure in last.failures)
+    return [record._replace(attempts=(*earlier, attempt)) for attempt in alone] or [record]
+
+
+def _name(invocation: Invocation) -> str:
+    """Make the card's node id, the same whenever the same command runs in the same folder."""
+    line = command_line(invocation.options)
+    if (short := one_line(line, 160)) != line:
+        line = f"{short} ({digest(line)})"
+    return line if invocation.cwd == "." else f"{line} (in {invocation.cwd})"
