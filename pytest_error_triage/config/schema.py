@@ -9,7 +9,7 @@ from typing import Any, get_args
 from pytest_error_triage.config import values
 from pytest_error_triage.config.documents import Node
 from pytest_error_triage.config.settings import Mode, Settings
-from pytest_error_triage.model import ErrorType, Rule
+from pytest_error_triage.model import ErrorType, Quarantine, Rule
 
 Readers = Mapping[str, Callable[[str, Node], Any]]
 
@@ -55,6 +55,12 @@ RULE: Readers = {
     "next_step": values.text,
     **_CONDITIONS,
 }
+QUARANTINE: Readers = {
+    "test": values.text,
+    "until": values.date,
+    "owner": values.text,
+    "reason": values.text,
+}
 _HARNESS_SECTIONS = ("safety", "paths", "destructive_commands")
 #: How alike a key of the shared harness file must be to one of ours, to count as a typo.
 _TYPO = 0.85
@@ -62,9 +68,11 @@ _TYPO = 0.85
 
 def apply(document: Node, settings: Settings) -> Settings:
     """Override `settings` with `triage.yaml`, in which every key must be known."""
-    for name, node in _entries("the settings", document, [*SECTIONS, "rules"], _unknown):
+    for name, node in _entries("the settings", document, Settings._fields, _unknown):
         if name == "rules":
             settings = settings._replace(rules=_rules(node))
+        elif name == "quarantine":
+            settings = settings._replace(quarantine=_quarantine(node))
         else:
             settings = _override(settings, name, node, _unknown)
     return settings
@@ -114,7 +122,8 @@ def _entries(
 
 def _unknown(key: Node, value: Node, known: Collection[str]) -> None:
     name = key.text or ""
-    homes = [section for section, readers in {**SECTIONS, "rules": RULE}.items() if name in readers]
+    sections = {**SECTIONS, "rules": RULE, "quarantine": QUARANTINE}
+    homes = [section for section, readers in sections.items() if name in readers]
     if name in Settings._fields:
         advice = "it is a section, so it must not be indented"
     elif homes and not values.closest(name, known, _TYPO):
@@ -159,3 +168,22 @@ def _rules(node: Node) -> tuple[Rule, ...]:
             item.refuse(f"there is already a {name}; give this one another id")
         rules[fields["id"]] = Rule(**fields)
     return tuple(rules.values())
+
+
+def _quarantine(node: Node) -> tuple[Quarantine, ...]:
+    if node.items is None and not node.empty:
+        node.refuse("'quarantine' must be a list; start each entry with '- test: '")
+    entries: dict[str, Quarantine] = {}
+    for item in node.items or ():
+        if item.text:
+            item.refuse("an entry of 'quarantine' needs the keys 'test' and 'until'")
+        fields = _read("quarantine", item, QUARANTINE, _unknown)
+        if "test" not in fields:
+            item.refuse("an entry of 'quarantine' needs a 'test': a node id, or a glob for some")
+        name = f"the quarantine of {fields['test']!r}"
+        if "until" not in fields:
+            item.refuse(f"{name} needs an 'until': its last day, as YYYY-MM-DD")
+        if fields["test"] in entries:
+            item.refuse(f"{name} is already listed; keep only one entry")
+        entries[fields["test"]] = Quarantine(**fields)
+    return tuple(entries.values())

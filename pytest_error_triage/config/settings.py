@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from pytest_error_triage.model import Rule
+from pytest_error_triage.model import Quarantine, Rule
 
 Mode = Literal["dry-run", "apply-local", "apply-and-push"]
 
@@ -81,3 +81,5 @@ class Settings(NamedTuple):
     paths: Paths = Paths()
     destructive_commands: DestructiveCommands = DestructiveCommands()
     fix: Fix = Fix()
+    #: Expired entries too, so that the report can name them.
+    quarantine: tuple[Quarantine, ...] = ()

@@ -8,6 +8,7 @@ import re
 import shlex
 import warnings
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from typing import NoReturn, TypeVar
 
 from pytest_error_triage.config.documents import Node
@@ -87,6 +88,15 @@ def share(key: str, node: Node) -> float:
     if not 0 <= (value := _number(node)) <= 1:
         expected(key, node, "a number from 0 to 1")
     return value
+
+
+def date(key: str, node: Node) -> str:
+    """Read a date with its year first. In any other order, day and month could be mixed up."""
+    try:
+        day = datetime.strptime(re.sub(r"[/.]", "-", (node.text or "").strip()), "%Y-%m-%d")
+    except ValueError:
+        expected(key, node, "a real date, written as YYYY-MM-DD")
+    return day.date().isoformat()
 
 
 def choice(key: str, node: Node, choices: Mapping[str, T]) -> T:

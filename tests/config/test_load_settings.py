@@ -11,7 +11,7 @@ from pytest_error_triage.config import schema
 from pytest_error_triage.config import settings as values
 from pytest_error_triage.config.load import HARNESS_FILE, SettingsError, load_settings
 from pytest_error_triage.config.settings import Settings
-from pytest_error_triage.model import ErrorType, Rule
+from pytest_error_triage.model import ErrorType, Quarantine, Rule
 
 CLEAN = """\
 retry:
@@ -30,6 +30,10 @@ paths:
   allowed_modify: [src/]
 fix:
   command: [my-fixer, --level, 3]
+quarantine:
+  - test: tests/test_pay.py::test_card[visa]
+    until: 2031-03-01
+    owner: "@payments"
 """
 EXPECTED = Settings(
     retry=values.Retry(max_retries=5, base_delay=0.5),
@@ -45,6 +49,7 @@ EXPECTED = Settings(
     safety=values.Safety(mode="dry-run"),
     paths=values.Paths(allowed_modify=("src/",)),
     fix=values.Fix(command=("my-fixer", "--level", "3")),
+    quarantine=(Quarantine("tests/test_pay.py::test_card[visa]", "2031-03-01", "@payments"),),
 )
 
 
@@ -71,8 +76,9 @@ def test_without_a_file_the_defaults_apply_and_no_parser_is_imported(tmp_path):
 def test_every_setting_can_be_set_in_the_file():
     sections = {name: set(getattr(Settings(), name)._fields) for name in schema.SECTIONS}
     assert {name: set(keys) for name, keys in schema.SECTIONS.items()} == sections
-    assert {*sections, "rules"} == set(Settings._fields)
+    assert {*sections, "rules", "quarantine"} == set(Settings._fields)
     assert set(schema.RULE) == set(Rule._fields)
+    assert set(schema.QUARANTINE) == set(Quarantine._fields)
 
 
 FORMS = {
@@ -90,6 +96,7 @@ FORMS = {
     "document marks": f"---\n{CLEAN}---\n",
     "one value for a list": CLEAN.replace("[src/]", "src/"),
     "a command in one line": CLEAN.replace("[my-fixer, --level, 3]", "my-fixer --level '3'"),
+    "a date with slashes": CLEAN.replace("2031-03-01", "2031/3/1"),
     "merge key": CLEAN.replace("  base_delay: 0.5", "  <<: {base_delay: 0.5, max_retries: 9}"),
 }
 
@@ -109,6 +116,7 @@ def test_an_empty_file_gives_the_defaults(load, content):
 
 
 RULE = "rules:\n  - category: permanent\n"
+ENTRY = "quarantine:\n  - test: a.py\n"
 BOMB = "a: &a [x, x]\n" + "".join(
     f"{b}: &{b} [{', '.join(['*' + a] * 9)}]\n" for a, b in zip("abcdefgh", "bcdefghi", strict=True)
 )
@@ -142,6 +150,15 @@ MISTAKES = [
     (RULE + "    status: 5030", "3: 'status' must be an HTTP status"),
     (RULE + "    exception: A, B", "3: 'exception' must be a class name"),
     ("rules:\n" + "  - {id: a, category: context, code: x}\n" * 2, "3: there is already a rule"),
+    (ENTRY, "2: the quarantine of 'a.py' needs an 'until'"),
+    (ENTRY + "    until: 01/02/2031", "3: 'until' must be a real date, written as YYYY-MM-DD"),
+    (ENTRY + "    until: 2031-02-30", "3: 'until' must be a real date"),
+    (ENTRY + "    untill: 2031-02-03", "3: unknown key 'untill'; did you mean 'until'?"),
+    (ENTRY + "    owner: @ops", "3: not valid YAML"),
+    ("quarantine: [a.py]", "1: an entry of 'quarantine' needs the keys 'test' and 'until'"),
+    ("quarantine: [{until: 2031-02-03}]", "1: an entry of 'quarantine' needs a 'test'"),
+    ("quarantine: {test: a.py}", "1: 'quarantine' must be a list"),
+    ("quarantine:" + "\n- {test: a, until: 2031-02-03}" * 2, "3: the quarantine of 'a' is already"),
     ("retry:\n\tbudget: 1", "2: not valid YAML"),
     ('fix:\n  command: ["a", "b\n\n', "2: not valid YAML"),
     ("%YAML 1.0\n---\njunit: {}", "1: unknown YAML version"),
@@ -246,5 +263,6 @@ def test_a_damaged_file_gives_settings_or_a_settings_error(load, name, clean, st
 def test_the_manual_lists_every_key_and_its_example_loads(load):
     page = (Path(__file__).parents[2] / "docs" / "settings.md").read_text(encoding="utf-8")
     keys = [f"{section}.{key}" for section, known in schema.SECTIONS.items() for key in known]
-    assert [key for key in (*keys, *schema.RULE) if f"`{key}`" not in page] == []
+    keys += [*schema.RULE, *schema.QUARANTINE]
+    assert [key for key in keys if f"`{key}`" not in page] == []
     assert load(page.split("```yaml")[1].split("```")[0]).rules[0].id == "warehouse-busy"
