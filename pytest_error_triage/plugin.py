@@ -13,7 +13,7 @@ from pytest_error_triage.config.flags import report_file, seconds, whole_number
 from pytest_error_triage.runner.private import spare_from_rewriting
 
 if TYPE_CHECKING:
-    from pytest_error_triage.runner.fitting import Triage
+    from pytest_error_triage.runner.fixture import Triage
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -35,8 +35,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     add("--triage-config", metavar="FILE", help="settings file (triage.yaml in the rootdir)")
     add("--triage-state", metavar="DIR", help="where cards are kept, or 'off' (.triage)")
-    add("--triage-report", type=report_file, metavar="FILE", help="also write a .md or .json file")
-    add("--triage-observe", help=argparse.SUPPRESS)  # see child.py
+    add(
+        "--triage-report",
+        type=report_file,
+        metavar="FILE",
+        help="also write a .md, .json or .html file",
+    )
+    add("--triage-observe", help=argparse.SUPPRESS)  # see experiment/child.py
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -69,6 +74,6 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.fixture
 def triage(request: pytest.FixtureRequest) -> Triage:
     """`triage.fit(prompt)` gives the prompt back, shortened after a model has refused it."""
-    from pytest_error_triage.runner.fitting import Triage
+    from pytest_error_triage.runner.fixture import Triage
 
     return Triage.of(request.node)

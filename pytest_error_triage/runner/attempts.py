@@ -1,27 +1,25 @@
-"""The verdicts on a test that has failed, and what follows from them."""
+"""Keep the verdicts on a test that has failed, and decide whether it gets another attempt."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
 from pytest_error_triage.classify.masked_errors import chain
 from pytest_error_triage.model import Attempt, ErrorType, Failure, Record, Stop
-from pytest_error_triage.runner import fitting, private, signs
-from pytest_error_triage.runner.engine import Engine
+from pytest_error_triage.runner import fixture, private, service_activity
 from pytest_error_triage.runner.marker import marker_of
-
-if TYPE_CHECKING:
-    from pytest_error_triage.runner.run import Parcel
+from pytest_error_triage.runner.run import Run
+from pytest_error_triage.runner.verdicts import classify_failure
 
 #: The failures that another attempt may cure.
 _CURABLE = (ErrorType.TRANSIENT, ErrorType.CONTEXT)
 
 
 class Attempts:
-    def __init__(self, engine: Engine, item: pytest.Item) -> None:
-        self._engine = engine
+    def __init__(self, run: Run, item: pytest.Item) -> None:
+        self._run = run
         self._item = item
         self._ended: list[Attempt] = []
         self._stop: Stop | None = None
@@ -34,9 +32,9 @@ class Attempts:
         self._waited = waited
         self._limit: int | None = None
 
-    def saw(self, error: BaseException | None, phase: str, text: str = "") -> None:
+    def record_failure(self, error: BaseException | None, phase: str, text: str = "") -> None:
         """Classify a failure while its exception is alive."""
-        failure = self._engine.judge(error, phase, self._item, text)
+        failure = classify_failure(self._run, error, phase, self._item, text)
         self.failures.append(failure)
         for link in chain(error) if failure.verdict.category in _CURABLE else ():
             self.fixtures.update(private.fixtures_at_work(link, "execute"))
@@ -50,21 +48,21 @@ class Attempts:
     def interrupted(self) -> None:
         self._stop = Stop.INTERRUPTED
 
-    def proved_nothing(self) -> None:
-        """The rerun was skipped or xfailed, so the earlier failures stand."""
+    def rerun_was_skipped(self) -> None:
+        """Let the earlier failures stand: a skip or an xfail proves nothing."""
         self.failures, self._stop = list(self._ended[-1].failures), Stop.SKIPPED
 
     def decide(self) -> float | None:
-        """The wait before another attempt, if the failures so far allow one."""
+        """Give the wait before another attempt, if the failures so far allow one."""
         if self._stop or any(f.verdict.category not in _CURABLE for f in self.failures):
             return None
         marker = marker_of(self._item)
-        retry = self._engine.settings.retry.overridden(marker.retries, marker.delay)
+        retry = self._run.settings.retry.overridden(marker.retries, marker.delay)
         attempts = [*self._ended, Attempt(tuple(self.failures))]
-        decision = self._engine.policy.decide(attempts, retry)
+        decision = self._run.policy.decide(attempts, retry)
         refused = all(f.verdict.category is ErrorType.CONTEXT for f in self.failures)
         if refused and len(self._ended) < retry.max_retries:
-            self._limit = fitting.next_limit(self._item, self.failures[0].verdict)
+            self._limit = fixture.next_limit(self._item, self.failures[0].verdict)
             decision = 0.0 if self._limit else None
         session = self._item.session
         if isinstance(decision, Stop):
@@ -73,13 +71,13 @@ class Attempts:
             self.interrupted()
         elif decision is not None:
             if len(attempts) == retry.max_retries:
-                signs.watch()
+                service_activity.watch()
             return decision
         return None
 
     def end(self, seconds: float, *, failed: bool) -> None:
         """End the current attempt."""
-        note = fitting.end_attempt(self._item, self._limit, self._engine.run.faults)
+        note = fixture.end_attempt(self._item, self._limit, self._run.faults)
         if self._stop is Stop.SKIPPED:
             note = "skipped or xfailed, so the earlier failure stands"
         failures = tuple(self.failures) if failed else ()
@@ -87,23 +85,17 @@ class Attempts:
 
     def wait(self, seconds: float) -> None:
         """Wait, and begin the next attempt."""
-        self._engine.wait(seconds, self._item.nodeid, self._ended[-1])
+        self._run.wait(seconds, self._item.nodeid, self._ended[-1])
         self._begin(seconds)
 
-    def parcel(self) -> Parcel | None:
-        """The record of the attempts that have ended, if any of them failed."""
+    def record(self) -> Record | None:
+        """Give the record of the attempts, if any of them failed, and tell the breaker."""
         if not any(attempt.failures for attempt in self._ended):
             return None
         record = Record(self._item.nodeid, tuple(self._ended))
         if not self._ended[-1].failures:
-            self._engine.policy.settle(record)
+            self._run.policy.settle(record)
         elif record.verdict.category is ErrorType.TRANSIENT:
             record = record._replace(stop=self._stop)
-            self._engine.policy.settle(record, signs.of_failure(record.failure))
-        return self._engine.parcel(record)
-
-    def parcel_for_another_plugin(self) -> Parcel | None:
-        """The record of the current attempt alone, which was not triage's to rerun."""
-        record = Record(self._item.nodeid, (Attempt(tuple(self.failures)),))
-        transient = record.verdict.category is ErrorType.TRANSIENT
-        return self._engine.parcel(record._replace(stop=Stop.OTHER_PLUGIN if transient else None))
+            self._run.policy.settle(record, service_activity.of_failure(record.failure))
+        return record

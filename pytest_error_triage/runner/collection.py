@@ -1,18 +1,25 @@
-"""Failures before any test runs: a file that cannot be imported, or a bad marker."""
+"""Handle failures before any test runs: a file that cannot be imported, or a bad marker."""
 
 from __future__ import annotations
 
-from collections.abc import Generator
+import sys
+import traceback
+from collections.abc import Callable, Generator
+from pathlib import Path
+from types import ModuleType
 
 import pytest
 
+from pytest_error_triage.model import Attempt, Failure, Record, Stop
+from pytest_error_triage.model.codec import masked
+from pytest_error_triage.runner import private
+from pytest_error_triage.runner.marker import first_mistake
+from pytest_error_triage.runner.results import USAGE_ERROR, attach_record
 from pytest_error_triage.runner.run import Run
-
-#: The attribute of a report on which a worker tells the controller of a usage error.
-MISTAKE = "error_triage_mistake"
+from pytest_error_triage.runner.verdicts import classify_failure
 
 
-class Collection:
+class CollectionPlugin:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._busy = False
@@ -28,10 +35,7 @@ class Collection:
             self._busy = True
             try:
                 with self._run.faults.guard("collecting again"):
-                    with self._run.unpatched():
-                        from pytest_error_triage.runner.imports import collect_again
-
-                    report = collect_again(self._run, collector, report)
+                    report = _collect_again(self._run, collector, report)
             finally:
                 self._busy = False
         if report.passed:
@@ -42,28 +46,110 @@ class Collection:
     def pytest_collection_modifyitems(
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> None:
-        if not (marked := _marked(items)):
-            return
-        with self._run.unpatched():
-            from pytest_error_triage.runner.marker import first_mistake
-
-        mistake = first_mistake(marked)
-        if mistake and not hasattr(config, "workerinput"):
+        mistake = first_mistake(items)
+        if mistake and not self._run.is_worker:
             raise pytest.UsageError(mistake)
         if mistake:
             # A worker that raised would look to xdist like one that crashed.
-            report = pytest.CollectReport("", "failed", mistake, [], **{MISTAKE: mistake})  # type: ignore[arg-type]
+            report = pytest.CollectReport("", "failed", mistake, [], **{USAGE_ERROR: mistake})  # type: ignore[arg-type]
             config.hook.pytest_collectreport(report=report)
             items.clear()
 
 
-def _marked(items: list[pytest.Item]) -> list[pytest.Item]:
-    """The tests with a triage marker. Most have no marker at all, and share their parent."""
-    # By identity, because a node's hash is slow.
-    parents = {id(item.parent): item.parent for item in items}
-    marked = {key for key, node in parents.items() if node and node.get_closest_marker("triage")}
-    return [
-        item
-        for item in items
-        if id(item.parent) in marked or (item.own_markers and item.get_closest_marker("triage"))
-    ]
+class _ImportAttempts:
+    """Counts the attempts at one file, and waits between them."""
+
+    def __init__(self, run: Run, nodeid: str) -> None:
+        self._run = run
+        self._nodeid = nodeid
+        self._attempts: list[Attempt] = []
+        self._waited = 0.0
+        self._stop: Stop | None = None
+
+    def again_after(self, failure: Failure) -> bool:
+        """Note a failure. If it deserves another attempt, wait for that."""
+        self._attempts.append(Attempt((failure,), waited=self._waited))
+        decision = self._run.policy.decide(self._attempts) if self._run.reruns else None
+        if decision is None or isinstance(decision, Stop):
+            self._stop = decision
+            return False
+        self._stop = Stop.INTERRUPTED  # unless the wait comes to its end
+        self._run.wait(decision, self._nodeid, self._attempts[-1])
+        self._waited = decision
+        return True
+
+    def passed(self) -> None:
+        self._attempts.append(Attempt(waited=self._waited))
+        self._stop = None
+        self._run.recovered_imports.append(self.end())
+
+    def end(self, stop: Stop | None = None) -> Record:
+        record = Record(self._nodeid, tuple(self._attempts), stop or self._stop, "collection")
+        self._run.policy.settle(record)
+        return record
+
+
+def _collect_again(
+    run: Run, collector: pytest.Collector, report: pytest.CollectReport
+) -> pytest.CollectReport:
+    """Give the report that counts, after the attempts that a failed collector deserves."""
+    # A conftest.py has one name, whether it fails as the first or in its folder's turn.
+    conftest = private.failed_conftest(private.collection_error(report))
+    imports = _ImportAttempts(run, run.relative(conftest) if conftest else collector.nodeid or ".")
+    stop = None
+    try:
+        while imports.again_after(_classify(run, collector, report)):
+            if isinstance(collector, pytest.File) and not private.is_imported(collector):
+                _forget_module(collector.path)
+            elif conftest:
+                _forget_module(conftest)
+            again = collector.ihook.pytest_make_collect_report(collector=collector)
+            if again.passed:
+                imports.passed()
+                return again  # type: ignore[no-any-return]
+            if again.skipped:
+                stop = Stop.SKIPPED
+                break
+            report = again
+    except KeyboardInterrupt:
+        # Stop as pytest would have, but only once the failure is in the reports.
+        collector.session.shouldstop = "KeyboardInterrupt"
+    attach_record(run, report, imports.end(stop))
+    return report
+
+
+def _classify(run: Run, collector: pytest.Collector, report: pytest.CollectReport) -> Failure:
+    error = private.collection_error(report)
+    return classify_failure(run, error, "collect", collector, report.longreprtext)
+
+
+def load_conftests_again(
+    run: Run, error: Exception, give_up: Callable[[Run, Record], None]
+) -> None:
+    """Give the first conftests their attempts, and raise the error that is left, if any."""
+    attempts: dict[Path, _ImportAttempts] = {}
+    while path := private.failed_conftest(error):
+        imports = attempts.setdefault(path, _ImportAttempts(run, run.relative(path)))
+        text = "".join(traceback.format_exception(error.__cause__ or error))
+        if not imports.again_after(classify_failure(run, error, "collect", None, text)):
+            with run.faults.guard("the report"):
+                run.learn_secrets()
+                give_up(run, masked(imports.end(), run.mask))
+            break
+        _forget_module(path)
+        try:
+            private.load_conftests_again(run.config)
+        except Exception as raised:
+            error = raised
+        else:
+            for imports in attempts.values():
+                imports.passed()
+            return
+    raise error
+
+
+def _forget_module(path: Path) -> None:
+    """Drop the half-executed module that --import-mode=importlib leaves behind."""
+    for name, module in list(sys.modules.items()):
+        if type(module) is ModuleType and vars(module).get("__file__") == str(path):
+            del sys.modules[name]

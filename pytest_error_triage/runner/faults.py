@@ -1,4 +1,4 @@
-"""Triage never breaks a run: each of its own faults costs one printed warning."""
+"""Turn each fault of triage's own into one printed warning, so that it never breaks a run."""
 
 from __future__ import annotations
 

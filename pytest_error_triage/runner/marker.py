@@ -1,4 +1,4 @@
-"""`@pytest.mark.triage`."""
+"""Read and check `@pytest.mark.triage`."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ class Marker(NamedTuple):
 
 
 def marker_of(node: Any) -> Marker:
-    """For each argument, the closest mark that gives it wins. A bad one is a ValueError."""
+    """Take each argument from the closest mark that gives it. A bad one is a ValueError."""
     given: dict[str, Any] = {}
     for mark in node.iter_markers("triage"):
         if mark.args:
@@ -45,10 +45,23 @@ def _checked(name: str, value: Any) -> object:
 
 
 def first_mistake(items: list[pytest.Item]) -> str | None:
-    for item in items:
+    """Describe the first bad marker, with its place."""
+    for item in _marked(items):
         try:
             marker_of(item)
         except ValueError as error:
             path, line, _ = item.location
             return f"{path}:{(line or 0) + 1}: bad triage marker on {item.name}: {error}"
     return None
+
+
+def _marked(items: list[pytest.Item]) -> list[pytest.Item]:
+    """Pick the tests with a triage marker. Most have no marker at all, and share their parent."""
+    # By identity, because a node's hash is slow.
+    parents = {id(item.parent): item.parent for item in items}
+    marked = {key for key, node in parents.items() if node and node.get_closest_marker("triage")}
+    return [
+        item
+        for item in items
+        if id(item.parent) in marked or (item.own_markers and item.get_closest_marker("triage"))
+    ]

@@ -1,4 +1,4 @@
-"""Every use of the private API of pytest and its plugins, each with its purpose."""
+"""Hold every use of the private API of pytest and its plugins, each with its purpose."""
 
 from __future__ import annotations
 
@@ -34,12 +34,12 @@ def divert(session: Any, hooks: Callable[[Path], Any], teardown: Callable[[Any],
 
 
 def undiverted(session: Any) -> tuple[Callable[[Path], Any], Callable[[Any], None]]:
-    """What `divert` replaces. The second tears down all that its argument does not need."""
+    """Give what `divert` replaces. The second tears down all that its argument does not need."""
     return session.gethookproxy, session._setupstate.teardown_exact
 
 
-class Fresh:
-    """A test as it was before its first attempt."""
+class ItemSnapshot:
+    """Puts a test back as it was before its first attempt."""
 
     def __init__(self, item: Any) -> None:
         self._item = item
@@ -77,7 +77,7 @@ class Fresh:
 
 
 def _allow_another_executor(test: Any) -> None:
-    """Hypothesis fails a method that a second instance calls. Its plugin exempts in this way."""
+    """Let a second instance call a Hypothesis method, in the way that its own plugin does."""
     if settings := getattr(test, "_hypothesis_internal_use_settings", None):
         checks = sys.modules["hypothesis"].HealthCheck
         exempt = {*settings.suppress_health_check, getattr(checks, "differing_executors", None)}
@@ -87,12 +87,12 @@ def _allow_another_executor(test: Any) -> None:
 
 
 def unreported_errors(item: Any) -> list[BaseException]:
-    """unittest can meet more errors in a test than pytest has phases to report them in."""
+    """Give the errors of a unittest case for which pytest had no phase left to report them in."""
     return [info.value for info in getattr(item, "_excinfo", None) or ()]
 
 
 def fixtures_at_work(error: BaseException, method: str) -> Iterator[tuple[Any, Any]]:
-    """Each fixture, with its request, that an error left in "execute" or in "finish"."""
+    """Yield each fixture, with its request, that an error left in "execute" or in "finish"."""
     for frame, _ in traceback.walk_tb(error.__traceback__):
         if frame.f_code.co_name == method and frame.f_globals.get("__name__") == "_pytest.fixtures":
             yield frame.f_locals["self"], frame.f_locals["request"]
@@ -101,7 +101,7 @@ def fixtures_at_work(error: BaseException, method: str) -> Iterator[tuple[Any, A
 def undo_failed_setups(
     item: Any, fixtures: Mapping[Any, Any], tear_down: Callable[[Any], None]
 ) -> list[Callable[[], None]]:
-    """The steps that make failed wider fixtures and collectors set up again.
+    """Give the steps that make failed wider fixtures and collectors set up again.
 
     pytest would otherwise replay their exceptions from memory.
     """
@@ -126,39 +126,39 @@ def uncaptured(config: pytest.Config) -> AbstractContextManager[object]:
 
 
 def collection_error(report: Any) -> BaseException | None:
-    """The live exception of a collector, which its report holds until it is logged."""
+    """Give the live exception of a collector, which its report holds until it is logged."""
     info = getattr(getattr(report, "call", None), "excinfo", None)
     return info.value if info else None
 
 
 def is_imported(collector: Any) -> bool:
-    """Whether a module was imported whole, and only the collection of its tests failed."""
+    """Tell whether a module was imported whole, and only the collection of its tests failed."""
     return getattr(collector, "_obj", None) is not None
 
 
 def load_conftests_again(config: Any) -> None:
-    """Calling the hook instead would register pytest's capture plugin a second time."""
+    """Load them directly: the hook would register pytest's capture plugin a second time."""
     config.pytest_load_initial_conftests(config)
 
 
 def failed_conftest(error: BaseException | None) -> Path | None:
-    """The file, if this is pytest's ConftestImportFailure."""
+    """Give the file, if this is pytest's ConftestImportFailure."""
     return getattr(error, "path", None) if type(error).__name__ == "ConftestImportFailure" else None
 
 
 def loaded_conftests(config: Any) -> Iterator[Path]:
-    """The conftest files that were imported, whose cards can be resolved."""
+    """Give the conftest files that were imported, whose cards can be resolved."""
     return (Path(module.__file__) for module in config.pluginmanager._conftest_plugins)
 
 
 def option_actions(config: Any) -> dict[str, argparse.Action]:
-    """Each flag's definition, to tell its values from the paths that follow it."""
+    """Give each flag's definition, to tell its values from the paths that follow it."""
     parser = getattr(config._parser, "optparser", None) or config._parser._getparser()
     return dict(parser._option_string_actions)
 
 
 def junit_writer(config: pytest.Config) -> Any:
-    """pytest's own JUnit plugin, if it is writing a file. `logfile` is that file's path."""
+    """Give pytest's own JUnit plugin, if it is writing a file. `logfile` is that file's path."""
     key = getattr(sys.modules.get("_pytest.junitxml"), "xml_key", None)
     return config.stash.get(key, None) if key else None
 
@@ -169,7 +169,7 @@ def stamp(writer: Any, report: Any, name: str, value: str) -> None:
 
 
 def report_collection_errors_once(config: pytest.Config) -> None:
-    """xdist reports a file once for each worker unless their texts are equal to the letter."""
+    """Keep xdist from reporting a file once for each worker whose text differs by a letter."""
     session = config.pluginmanager.getplugin("dsession")
     forward = getattr(session, "_failed_worker_collectreport", None)
     if session is None or forward is None:
@@ -185,7 +185,7 @@ def report_collection_errors_once(config: pytest.Config) -> None:
 
 
 def early_writer(options: argparse.Namespace, file: TextIO) -> Any:
-    """A terminal writer that follows --color, before pytest has made its own."""
+    """Make a terminal writer that follows --color, before pytest has made its own."""
     from _pytest._io import TerminalWriter
 
     writer = TerminalWriter(file)

@@ -1,102 +1,104 @@
-"""What all the parts of one pytest process share.
-
-Until something fails, a run loads little more than this. The rest is behind `engine`.
-"""
+"""Hold what all the parts of one pytest process share."""
 
 from __future__ import annotations
 
 import argparse
 import os
 import sys
-import time
-from collections.abc import Callable
-from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_error_triage.config.flags import SETTINGS_FILES
-from pytest_error_triage.runner import environment, private
+from pytest_error_triage.classify import Classifier
+from pytest_error_triage.config.load import Settings, SettingsError, load_settings
+from pytest_error_triage.model import Attempt, Record
+from pytest_error_triage.retry.clock import REAL
+from pytest_error_triage.retry.policy import Policy
+from pytest_error_triage.runner import private
 from pytest_error_triage.runner.faults import Faults
-from pytest_error_triage.runner.unpatched import Unpatched
 from pytest_error_triage.text.masking import Masker
-from pytest_error_triage.text.phrases import one_line
-
-if TYPE_CHECKING:
-    from pytest_error_triage.model import Record
-    from pytest_error_triage.runner.attempts import Attempts
-    from pytest_error_triage.runner.engine import Engine
-    from pytest_error_triage.runner.fitting import Triage
-
-    #: A record as it is, or in the plain builtins that xdist can send.
-    Parcel = Record | dict[str, Any]
-
-#: The attribute of a pytest report on which a record travels, also between processes.
-RECORD = "error_triage"
-#: Where a test keeps its `triage` fixture. A module that the test loads could be loaded twice.
-FITTING: pytest.StashKey[Triage] = pytest.StashKey()
+from pytest_error_triage.text.phrases import duration, one_line
 
 
 class Run:
     def __init__(self, config: pytest.Config, options: argparse.Namespace) -> None:
+        """Read the settings. A mistake in them is a usage error, before any test runs."""
         self.config = config
         self.options = options
         self.root = config.rootpath
-        self.unpatched = Unpatched()
         self.mask = Masker(os.environ)
         self.faults = Faults()
-        # Kept here, where neither mock.patch nor freezegun looks for it.
-        self._now = time.monotonic
-        self._started = self._now()
+        self._started = REAL.now()
         #: False in the runs that `diagnose` and `fix` start.
         self.reruns = True
         #: Collectors that needed a rerun and then passed, for which pytest logs no failure.
-        self.recovered: list[Record] = []
-        #: The engine, if anything has needed it.
-        self.loaded: Engine | None = None
-        if options.triage_config or any(os.path.lexists(self.root / n) for n in SETTINGS_FILES):
-            # A mistake in the settings is a usage error before any test runs.
-            self.loaded = self._load_engine(read_settings=True)
-        config.add_cleanup(environment.watch(self.mask))
+        self.recovered_imports: list[Record] = []
+        named = options.triage_config
+        self.settings_file: Path | None = config.invocation_params.dir / named if named else None
+        try:
+            settings = load_settings(self.root, self.settings_file)
+        except SettingsError as error:
+            raise pytest.UsageError(str(error)) from None
+        flags = options.triage_retries, options.triage_delay, options.triage_budget
+        self.settings: Settings = settings._replace(retry=settings.retry.overridden(*flags))
+        self.policy = Policy(self.settings.retry)
+        statuses = settings.classify.status_assertions
+        self.classifier = Classifier(settings.rules, status_assertions=statuses)
 
     @property
-    def engine(self) -> Engine:
-        self.loaded = self.loaded or self._load_engine(read_settings=False)
-        return self.loaded
+    def engine(self) -> Run:
+        """Stand in for the old name, until invocation.py has left it."""
+        return self
 
-    def _load_engine(self, *, read_settings: bool) -> Engine:
-        with self.unpatched():
-            from pytest_error_triage.runner.engine import Engine
+    @property
+    def is_worker(self) -> bool:
+        """Tell whether this process runs tests for an xdist controller."""
+        return hasattr(self.config, "workerinput")
 
-        return Engine(self, read_settings=read_settings)
+    @property
+    def store_folder(self) -> Path | None:
+        """Give the folder of the store, or None under --triage-state=off."""
+        named = self.options.triage_state
+        if named and named.lower() == "off":
+            return None
+        return self.path(named) if named else self.root / ".triage"
 
-    @cached_property
-    def attempts_at(self) -> Callable[[pytest.Item], Attempts]:
-        with self.unpatched():
-            from pytest_error_triage.runner.attempts import Attempts
-
-        return partial(Attempts, self.engine)
-
-    def seconds(self) -> float:
-        """How long the run has lasted."""
-        return self._now() - self._started
+    def path(self, name: str) -> Path:
+        """Resolve a flag's value as pytest resolves that of --junitxml."""
+        return self.config.invocation_params.dir / Path(os.path.expandvars(name)).expanduser()
 
     def relative(self, path: Path) -> str:
         return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
 
-    def warn(self) -> None:
+    def seconds(self) -> float:
+        """Tell how long the run has lasted."""
+        return REAL.now() - self._started
+
+    def learn_secrets(self) -> None:
+        """Mask what the environment holds now: a test may take it out again."""
+        with self.faults.guard("reading the environment"):
+            self.mask.learn(os.environ)
+
+    def wait(self, seconds: float, nodeid: str, attempt: Attempt) -> None:
+        """Wait after a failed attempt, and say so."""
+        if seconds and attempt.failure and getattr(self.options, "verbose", 0) > -2:
+            with self.faults.guard("the terminal"):
+                what = f"{nodeid.rpartition('::')[2]}: {attempt.failure.verdict.cause}"
+                self._say(f"triage: waiting {duration(seconds)} to rerun {what}", width=79)
+        self.policy.wait(seconds)
+
+    def print_warnings(self) -> None:
         warnings = self.faults.warnings
         while warnings:
-            self.say(f"triage: warning: {warnings.pop(next(iter(warnings)))}")
+            self._say(f"triage: warning: {warnings.pop(next(iter(warnings)))}")
 
-    def say(self, message: str, *, clip: bool = False) -> None:
+    def _say(self, message: str, width: int = 1000) -> None:
         """Print a line now. A worker has no terminal of its own, but shares standard error."""
-        line = one_line(self.mask(message), 79 if clip else 1000)
+        line = one_line(self.mask(message), width)
         reporter = self.config.pluginmanager.getplugin("terminalreporter")
         with private.uncaptured(self.config):
-            if reporter is None or hasattr(self.config, "workerinput"):
-                print("\n" * (reporter is not None) + line, file=sys.stderr, flush=True)
+            if reporter is None or self.is_worker:
+                print(f"\n{line}" if reporter else line, file=sys.stderr, flush=True)
                 return
             reporter.ensure_newline()
             writer = self.config.get_terminal_writer()
@@ -104,8 +106,3 @@ class Run:
                 writer.line()
             writer.line(line, yellow=True)
             writer.flush()
-
-
-def worker_of(report: Any) -> str:
-    """The xdist worker that sent a report, if one did."""
-    return str(report.node.gateway.id) if hasattr(vars(report).get("node"), "gateway") else ""

@@ -1,4 +1,4 @@
-"""Setting triage up in a pytest process, from the first conftest.py on."""
+"""Set triage up in a pytest process, from the first conftest.py on."""
 
 from __future__ import annotations
 
@@ -7,20 +7,17 @@ import sys
 from collections.abc import Generator
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pytest
 
+from pytest_error_triage.model import Record
 from pytest_error_triage.runner import private
-from pytest_error_triage.runner.collection import Collection
-from pytest_error_triage.runner.ledger import Courier, Ledger
-from pytest_error_triage.runner.publish import Finish, Publisher
-from pytest_error_triage.runner.reruns import Reruns
+from pytest_error_triage.runner.collection import CollectionPlugin, load_conftests_again
+from pytest_error_triage.runner.observer import Answer, Observer
+from pytest_error_triage.runner.protocol import ProtocolPlugin
+from pytest_error_triage.runner.publish import Publisher, PublishPlugin
+from pytest_error_triage.runner.results import ResultsPlugin, WorkerSummarySender
 from pytest_error_triage.runner.run import Run
-
-if TYPE_CHECKING:
-    from pytest_error_triage.model import Record
-    from pytest_error_triage.runner.observer import Observer
 
 _RUN = pytest.StashKey[Run]()
 _OBSERVER = "error-triage-observer"
@@ -30,8 +27,6 @@ def _run_of(config: pytest.Config, options: argparse.Namespace) -> Run:
     if _RUN not in config.stash:
         run = config.stash[_RUN] = Run(config, options)
         if options.triage_observe:
-            from pytest_error_triage.runner.observer import Observer
-
             observer = Observer(Path(options.triage_observe))
             run.reruns = observer.reruns
             config.pluginmanager.register(observer, _OBSERVER)
@@ -40,15 +35,12 @@ def _run_of(config: pytest.Config, options: argparse.Namespace) -> Run:
 
 
 def load_first_conftests(config: pytest.Config) -> Generator[None, object, object]:
-    """These load before there is a session, so a failure here has a report of its own."""
+    """Rerun or report a failure of the conftests that load before there is a session."""
     run = _run_of(config, config.known_args_namespace)
     try:
         return (yield)
     except Exception as raised:
         error = raised
-    with run.unpatched():
-        from pytest_error_triage.runner.imports import load_conftests_again
-
     load_conftests_again(run, error, _give_up)
     return []
 
@@ -59,20 +51,20 @@ def _give_up(run: Run, record: Record) -> None:
         observer.answer([record], set(), [], [])
         return
     publisher = Publisher(run, [record])
-    publisher.keep(set, {})
+    publisher.store((), (), {})
     publisher.write(session=False)
     with private.uncaptured(run.config):
         writer = private.early_writer(run.options, sys.stdout)
         publisher.show(writer, getattr(run.options, "verbose", 0))
         writer.flush()
-    run.warn()
+    run.print_warnings()
 
 
 def register(config: pytest.Config) -> None:
-    config.pluginmanager.register(_Start(_run_of(config, config.option)), "error-triage")
+    config.pluginmanager.register(_StartPlugin(_run_of(config, config.option)), "error-triage")
 
 
-class _Start:
+class _StartPlugin:
     def __init__(self, run: Run) -> None:
         self._run = run
 
@@ -80,34 +72,31 @@ class _Start:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         run, config = self._run, session.config
         add = config.pluginmanager.register
-        collection = Collection(run)
+        collection = CollectionPlugin(run)
         add(collection, "error-triage-collection")
-        if hasattr(config, "workerinput"):
-            add(Courier(run, collection.collected), "error-triage-courier")
+        if run.is_worker:
+            add(WorkerSummarySender(run, collection.collected), "error-triage-summary")
             return
         private.report_collection_errors_once(config)
-        ledger = Ledger(run, collection.collected)
-        add(ledger, "error-triage-ledger")
+        results = ResultsPlugin(run, collection.collected)
+        add(results, "error-triage-results")
         if observer := config.pluginmanager.get_plugin(_OBSERVER):
-            from pytest_error_triage.runner.observer import Answer
-
-            add(Answer(observer, ledger), "error-triage-answer")
+            add(Answer(observer, results), "error-triage-answer")
         else:
-            add(Finish(run, ledger), "error-triage-finish")
+            add(PublishPlugin(run, results), "error-triage-publish")
             _check_rootdir(run)
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         # Every conftest.py has been loaded by now, so this wraps their wrappers too.
         plugins = session.config.pluginmanager
-        if not plugins.has_plugin("error-triage-reruns"):
+        if not plugins.has_plugin("error-triage-protocol"):
             with self._run.faults.guard("preparing a rerun"):
-                self._run.unpatched.remember_ours()
-                plugins.register(Reruns(self._run, session), "error-triage-reruns")
+                plugins.register(ProtocolPlugin(self._run, session), "error-triage-protocol")
 
 
 def _check_rootdir(run: Run) -> None:
-    """pytest picks its rootdir before it knows our flags, and takes their values for tests."""
+    """Warn where pytest, which picks its rootdir early, took a flag's value for a test."""
     config = run.config
     words, folder = list(map(str, config.invocation_params.args)), config.invocation_params.dir
     for flag, value in pairwise(words):

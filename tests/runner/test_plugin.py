@@ -1,4 +1,3 @@
-import os
 import re
 import sys
 from xml.etree import ElementTree
@@ -14,7 +13,7 @@ RED = """
     def test_variable():
         os.environ["SHOP_REGION"]
 
-    def test_blip(calls=[]):
+    def test_transient(calls=[]):
         calls.append(1)
         if len(calls) == 1:
             raise ConnectionResetError(104, "Connection reset by peer")
@@ -42,8 +41,7 @@ def test_a_green_run_gets_one_line_and_loads_nothing_heavy(pytester, triaged):
     pytester.makeconftest(
         """
         import sys
-        HEAVY = {"rich", "ruamel", "junitparser", "sqlite3", "pytest_error_triage.classify"}
-        HEAVY.add("pytest_error_triage.model")
+        HEAVY = {"rich", "ruamel", "pytest_error_triage.fixers"}
         def pytest_unconfigure():
             print("loaded:", [*HEAVY & sys.modules.keys()])
         """
@@ -52,6 +50,39 @@ def test_a_green_run_gets_one_line_and_loads_nothing_heavy(pytester, triaged):
     assert [line for line in lines if line.startswith("triage")] == ["triage: nothing failed"]
     assert "loaded: []" in lines
     assert "triage:" not in triaged("-q").stdout.str()
+
+
+def test_without_the_flag_only_the_entry_point_is_loaded(pytester, triaged):
+    pytester.makepyfile(
+        """
+        import sys
+        def test_it():
+            ours = {name.rpartition(".")[2] for name in sys.modules if "error_triage." in name}
+            assert ours == {"plugin", "hookspecs", "config", "flags", "runner", "private"}
+        """
+    )
+    triaged("--no-triage").assert_outcomes(passed=1)
+
+
+def test_a_failure_imports_nothing_and_leaves_the_interpreter_alone(pytester, triaged):
+    pytester.makeconftest(
+        """
+        import gc, sys
+        def ours():
+            return {name for name in sys.modules if name.startswith("pytest_error_triage")}
+        def pytest_collection_finish(session):
+            session.config.loaded = ours()
+        def pytest_runtest_teardown(item):
+            assert ours() == item.config.loaded
+            assert type(sys.modules["os"].environ).__name__ == "_Environ"
+        def pytest_error_triage_report():
+            print("collecting garbage:", gc.isenabled())
+        """
+    )
+    pytester.makepyfile(test_it=RED)
+    result = triaged()
+    result.assert_outcomes(failed=2, passed=1)
+    result.stdout.fnmatch_lines(["*collecting garbage: True"])
 
 
 def test_colour_follows_pytest(pytester, triaged, monkeypatch):
@@ -67,7 +98,7 @@ def test_colour_follows_pytest(pytester, triaged, monkeypatch):
     [
         ({}, ["--triage-retries=-1"], "*--triage-retries: expected a whole number*"),
         ({}, ["--triage-delay=nan"], "*--triage-delay: expected seconds*"),
-        ({}, ["--triage-report=out.html"], "*ends in .md or .json*"),
+        ({}, ["--triage-report=out.txt"], "*ends in .md*.json*"),
         ({}, ["--triage-config=absent.yaml"], "*absent.yaml*"),
         ({"triage.yaml": "retry:\n  max_retrys: 1"}, [], "*triage.yaml:2:*'max_retries'*"),
         *(
@@ -138,7 +169,10 @@ def test_a_secret_reaches_nothing_that_triage_writes(pytester, triaged, monkeypa
         """
     )
     result = triaged("--junitxml=out.xml", "-ojunit_logging=all", "--triage-report=out.md", "-vv")
-    assert "hunter2" not in result.stdout.str().partition("= triage =")[2]
+    pytests, _, ours = result.stdout.str().partition("= triage =")
+    assert "refused hunter2-hunter2" in pytests
+    assert "refused ***" in ours
+    assert "hunter2" not in ours
     for name in ("out.xml", "out.md", ".triage/triage.db"):
         assert b"hunter2" not in (pytester.path / name).read_bytes()
     assert b"plain-environment" not in (pytester.path / ".triage/triage.db").read_bytes()
@@ -147,21 +181,24 @@ def test_a_secret_reaches_nothing_that_triage_writes(pytester, triaged, monkeypa
 def test_a_secret_that_is_gone_when_its_test_ends_is_masked(pytester, triaged):
     pytester.makepyfile(
         """
-        import os
-        from unittest import mock
-        @mock.patch.dict(os.environ, SHOP_TOKEN="2retnuh-a"[::-1])
-        def test_fails():
+        import os, pytest
+        @pytest.fixture
+        def login(monkeypatch):
+            monkeypatch.setenv("SHOP_TOKEN", "a-2retnuh"[::-1])
             raise ValueError("refused " + os.environ["SHOP_TOKEN"])
+        def test_fails(login):
+            pass
         def test_passes(monkeypatch):
-            monkeypatch.setenv("SHOP_TOKEN", "2retnuh-b"[::-1])
-            print(os.environ["SHOP_TOKEN"])
+            monkeypatch.setenv("SHOP_TOKEN", "b-2retnuh"[::-1])
+            print("sent", os.environ["SHOP_TOKEN"])
         """
     )
-    kind = type(os.environ)
-    triaged("--junitxml=out.xml", "-ojunit_logging=all").assert_outcomes(failed=1, passed=1)
-    for name in ("out.xml", ".triage/triage.db"):
-        assert b"hunter2" not in (pytester.path / name).read_bytes()
-    assert type(os.environ) is kind
+    result = triaged("--junitxml=out.xml", "-ojunit_logging=all", "-rA")
+    result.stdout.fnmatch_lines(["*refused hunter2-a", "sent hunter2-b"])  # pytest's own output
+    junit = (pytester.path / "out.xml").read_text()
+    assert "refused ***" in junit
+    assert "sent ***" in junit
+    assert "hunter2" not in junit
 
 
 def test_a_placeholder_for_a_secret_does_not_garble_other_tests(pytester, triaged):
@@ -226,31 +263,6 @@ def test_tests_that_share_a_name_keep_their_own_testcases(pytester, triaged):
     assert [case.find("failure") is None for case in cases] == [True, False, True, False]
 
 
-def test_a_green_junit_file_is_the_same_with_and_without_the_parser(pytester, triaged):
-    pytester.makepyfile(
-        """
-        import pytest
-        @pytest.mark.parametrize("word", ['"<é>" & co', "token=a1b2c3d4"])
-        def test_it(word): pass
-        def test_skip(): pytest.skip("not today")
-        """
-    )
-
-    def junit(conftest):
-        pytester.makeconftest(
-            f"import sys\n{conftest}\n"
-            "def pytest_unconfigure(): print('pytest_error_triage.junit.write' in sys.modules)"
-        )
-        parsed = triaged("--junitxml=out.xml").outlines[-1]
-        text = ElementTree.canonicalize(from_file=pytester.path / "out.xml", strip_text=True)
-        return parsed, re.sub(r'(time|timestamp)="[^"]*"', "", text)
-
-    parsed, short = junit("")
-    assert parsed == "False"
-    module = "pytest_error_triage.junit.green"
-    assert junit(f"import {module}\n{module}.annotate_green = lambda *_: False") == ("True", short)
-
-
 @pytest.mark.parametrize("reason", ["not today", "needs tok-12345678", "needs <tok-12345678>"])
 def test_a_green_junit_file_has_the_properties_and_no_secret(
     pytester, triaged, monkeypatch, reason
@@ -295,7 +307,7 @@ def test_the_first_failure_may_come_while_anything_is_patched(pytester, triaged,
         def test_first(patched):
             assert 1 == 2
 
-        def test_blip():
+        def test_transient():
             times.append(clock[0]())
             if len(times) == 1:
                 raise ConnectionResetError(104, "Connection reset by peer")

@@ -1,4 +1,4 @@
-"""Signs that a passing test reached a service, which tell the breaker that it is back.
+"""Notice that a passing test reached a service, which tells the breaker that it is back.
 
 Triage opens no connection of its own. The best sign is the port that the test connected
 to. A driver written in C shows none, so the names of the code that it uses stand in.
@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import sys
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
-if TYPE_CHECKING:
-    from pytest_error_triage.model import Failure
+from pytest_error_triage.model import Failure
 
 ports: set[str] = set()
 

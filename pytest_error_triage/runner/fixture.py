@@ -7,20 +7,21 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import pytest
 
-from pytest_error_triage.runner.run import FITTING
+from pytest_error_triage.runner.faults import Faults
+from pytest_error_triage.text import compression
 
 if TYPE_CHECKING:
     from pytest_error_triage.model import Verdict
-    from pytest_error_triage.runner.faults import Faults
 
 Prompt = TypeVar("Prompt")
 
 #: A model counts tokens in its own way, so a fitted prompt stays a little under the limit.
 MARGIN = 0.95
+_STASHED: pytest.StashKey[Triage] = pytest.StashKey()
 
 
 class Triage:
-    """One for each test. It outlives the attempts, and remembers what was refused."""
+    """Remembers, through all the attempts at one test, what a model refused."""
 
     def __init__(self, item: pytest.Item) -> None:
         self._item = item
@@ -30,16 +31,16 @@ class Triage:
 
     @classmethod
     def of(cls, item: pytest.Item) -> Triage:
-        return item.stash.setdefault(FITTING, cls(item))
+        return item.stash.setdefault(_STASHED, cls(item))
 
     def fit(self, prompt: Prompt, *, count_tokens: Callable[[str], int] | None = None) -> Prompt:
         """Give back a text or a chat: as it is, or fitted once a model has found it too long."""
         if self._limit:
             most, faults = self._limit
-            before = _size(prompt, count_tokens)
+            before = compression.count_tokens(prompt, count_tokens)
             if before > most:
                 prompt = self._compressed(prompt, most, count_tokens, faults)
-                after = _size(prompt, count_tokens)
+                after = compression.count_tokens(prompt, count_tokens)
                 self._note = f"prompt fitted from about {before:,} to {after:,} tokens"
         self._sent.append((prompt, count_tokens))
         return prompt
@@ -52,18 +53,16 @@ class Triage:
             if (fitted := hook(prompt=prompt, max_tokens=most, item=self._item)) is not None:
                 return fitted
         with faults.guard("triage.fit"):
-            from pytest_error_triage.text.compression import compress
-
-            return compress(prompt, most, count_tokens=count_tokens)
+            return compression.compress(prompt, most, count_tokens=count_tokens)
         return prompt
 
 
 def next_limit(item: pytest.Item, refusal: Verdict) -> int | None:
-    """The size to fit prompts to after this refusal. None if a rerun could change nothing."""
-    triage = item.stash.get(FITTING, None)
+    """Give the size to fit prompts to after a refusal, or None if that could change nothing."""
+    triage = item.stash.get(_STASHED, None)
     if triage is None or not triage._sent:
         return None
-    size = max(_size(*sent) for sent in triage._sent)
+    size = max(compression.count_tokens(*sent) for sent in triage._sent)
     if triage._limit and size > triage._limit[0]:
         return None  # the compressor could not make it fit
     if refusal.tokens and refusal.limit and refusal.tokens > refusal.limit:
@@ -75,16 +74,10 @@ def next_limit(item: pytest.Item, refusal: Verdict) -> int | None:
 
 def end_attempt(item: pytest.Item, limit: int | None, faults: Faults) -> str:
     """Say what was fitted in this attempt, and set the limit for the next."""
-    triage = item.stash.get(FITTING, None)
+    triage = item.stash.get(_STASHED, None)
     if triage is None:
         return ""
     note, triage._note, triage._sent = triage._note, "", []
     if limit:
         triage._limit = limit, faults
     return note
-
-
-def _size(prompt: Any, count_tokens: Callable[[str], int] | None) -> int:
-    from pytest_error_triage.text import compression  # few runs get this far
-
-    return compression.count_tokens(prompt, count_tokens)

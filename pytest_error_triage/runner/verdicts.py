@@ -1,0 +1,77 @@
+"""Classify a failure: by the rules, then the classify hook, then the test's marker."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Any
+
+import pytest
+
+from pytest_error_triage.model import ErrorType, Failure, Frame, Verdict
+from pytest_error_triage.runner.marker import category_named, marker_of
+from pytest_error_triage.runner.run import Run
+
+TEXT_KEPT = 8000
+
+
+def classify_failure(
+    run: Run, error: BaseException | None, phase: str, node: Any, text: str = ""
+) -> Failure:
+    """Classify an error of a test or a collector, or its `text` where there is no exception.
+
+    `node` is None for the first conftest.py, and for a failure in another process. The test's
+    mocks and fake file systems may still be in place, so nothing here imports or opens a file.
+    """
+    guard = run.faults.guard
+    evidence = text if error is None else error
+    failure = Failure(phase, _unrecognised(evidence))
+    with guard("the classifier"):
+        path = node.nodeid.partition("::")[0] if node else ""
+        failure = run.classifier.failure(evidence, root=run.root, phase=phase, path=path)
+    verdict, frames = failure.verdict, failure.frames
+    if error is not None:
+        with guard("the pytest_error_triage_classify hook"):
+            verdict = _after_hooks(run, verdict, error, node)
+    if isinstance(node, pytest.Item):
+        with guard("a triage marker"):
+            if category := marker_of(node).category:
+                verdict = _overrule(verdict, category, "marker", "the test's triage marker")
+        if not frames:
+            file, line, name = node.location
+            frames = (Frame(file.replace(os.sep, "/"), (line or 0) + 1, name),)
+    return failure._replace(verdict=verdict, frames=frames, text=_shortened(text))
+
+
+def _after_hooks(run: Run, verdict: Verdict, error: BaseException, node: Any) -> Verdict:
+    hook = (node.ihook if node else run.config.hook).pytest_error_triage_classify
+    answer = hook(error=error, node=node, verdict=verdict)
+    if answer is None:
+        return verdict
+    if isinstance(answer, Verdict):
+        return answer._replace(category=category_named(answer.category))
+    return _overrule(verdict, category_named(answer), "hook", "a classify hook")
+
+
+def _unrecognised(error: BaseException | str) -> Verdict:
+    name = type(error).__name__
+    step = f"Read the traceback of the {name}"
+    return Verdict(ErrorType.VALIDATION, "unrecognised", "the classifier failed", name, step, name)
+
+
+def _overrule(verdict: Verdict, category: ErrorType, rule: str, who: str) -> Verdict:
+    if category is not verdict.category:
+        verdict = verdict._replace(next_step=category.remedy.format(cause=verdict.cause))
+    elif verdict.rule == "pytest-timeout":
+        return verdict  # still a hang, with its single rerun
+    return verdict._replace(category=category, rule=rule, evidence=f"{who} says {category}")
+
+
+def _shortened(text: str) -> str:
+    """Keep the end of a traceback, without the environment that pytest shows as an argument."""
+    if "environ({" in text:
+        text = re.sub(r"environ\(\{.*", "environ(...)", text)
+    if len(text) > TEXT_KEPT:
+        # Cut at a line's end, so that no half of a secret escapes its pattern.
+        text = "...\n" + text[-TEXT_KEPT:].partition("\n")[2]
+    return text
