@@ -230,6 +230,8 @@ class Record(NamedTuple):
     quarantine: Quarantine | None = None
     #: What the store knew of the test before this run. None where it had never run.
     history: History | None = None
+    #: The end of what its last failing attempt printed and logged.
+    output: str = ""
 
     @property
     def id(self) -> str:

@@ -100,8 +100,10 @@ class Report(NamedTuple):
     quarantined: tuple[Record, ...] = ()
     run: RunIdentity | None = None
     invocation: Invocation | None = None
-    #: What the suspects were compared with: "3f2a91c", "origin/main".
+    #: The commit on which the new failures last passed, or the base.
     baseline: str = ""
+    #: The ref that --triage-base or a pull request named.
+    base: str = ""
 
     @property
     def records(self) -> list[Record]:

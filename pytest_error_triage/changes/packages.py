@@ -1,0 +1,73 @@
+"""The versions of packages: those that are installed, and those that a lock file pins."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from contextlib import suppress
+from typing import NamedTuple
+
+from pytest_error_triage.model import Package
+
+#: uv.lock, poetry.lock, pdm.lock and pylock.toml; Pipfile.lock; requirements files.
+_PINS = (
+    r'(?m)^name = "([\w.-]+)"\r?\nversion = "([^"]+)"',
+    r'"([\w.-]+)": \{[^{}]*?"version": "==([^"]+)"',
+    r"(?m)^([\w.-]+)(?:\[[^\]]*\])? *===? *([\w.!+-]+)",
+)
+_LOCK_FILE = r"(uv|poetry|pdm|Pipfile)\.lock$|pylock[^/]*\.toml$|(requirements|constraints).*\.txt$"
+
+
+class Upgrade(NamedTuple):
+    """A package whose version has changed. A version is empty where the package is absent."""
+
+    name: str
+    was: str
+    now: str
+    #: The top-level modules that it provides.
+    modules: frozenset[str]
+
+
+def installed() -> tuple[Package, ...]:
+    """List the importable distributions by their folders' names: reading metadata is slow."""
+    found: dict[str, str] = {}
+    for entry in sys.path:
+        with suppress(OSError, TypeError):
+            for folder in os.listdir(entry or "."):  # noqa: PTH208
+                if folder.endswith((".dist-info", ".egg-info")) and "-" in folder[:-5]:
+                    name, version, *_ = folder.rpartition(".")[0].split("-")
+                    found.setdefault(_normal(name), version)
+    return tuple(Package(*pair) for pair in sorted(found.items()))
+
+
+def is_lock_file(path: str) -> bool:
+    return bool(re.search(_LOCK_FILE, path))
+
+
+def pinned(text: str) -> dict[str, str]:
+    """Read the exact versions in a lock file or a requirements file."""
+    return {_normal(name): version for pin in _PINS for name, version in re.findall(pin, text)}
+
+
+def upgrades(before: dict[str, str], now: dict[str, str]) -> list[Upgrade]:
+    """List the packages that were added, removed or changed."""
+    names = sorted(name for name in {*before, *now} if before.get(name) != now.get(name))
+    return [_upgrade(name, before.get(name, ""), now.get(name, "")) for name in names]
+
+
+def _upgrade(name: str, was: str, now: str) -> Upgrade:
+    from importlib import metadata  # most runs have no upgrade
+
+    try:
+        distribution = metadata.distribution(name)
+    except metadata.PackageNotFoundError:
+        return Upgrade(name, was, now, frozenset({name.replace("-", "_")}))
+    listed = distribution.read_text("RECORD") or ""
+    modules = set(re.findall(r"(?m)^(\w+)(?:/.*)?\.(?:py|[\w.-]*so|[\w.-]*pyd),", listed))
+    modules = modules or set((distribution.read_text("top_level.txt") or "").split())
+    return Upgrade(distribution.name or name, was, now, frozenset(modules - {"test", "tests"}))
+
+
+def _normal(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
