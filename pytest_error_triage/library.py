@@ -31,7 +31,7 @@ class Handling(NamedTuple):
 
 
 class ErrorClassifier:
-    """The built-in rules, after any `rules` of your own, with a backoff."""
+    """Applies any `rules` of your own and then the built-in ones, and retries with a backoff."""
 
     def __init__(
         self,
@@ -49,14 +49,14 @@ class ErrorClassifier:
         self._classifier = Classifier([_checked(rule) for rule in rules])
 
     def verdict(self, error: Error) -> Verdict:
-        """The category, with its rule, evidence, cause and next step."""
+        """Return the category, with its rule, evidence, cause and next step."""
         return self._classifier.verdict(error)
 
     def classify(self, error: Error) -> ErrorType:
         return self.verdict(error).category
 
     def handle(self, error: Error, context: Mapping[str, Any] | None = None) -> Handling:
-        """`context["retry_count"]` is the number of retries made so far."""
+        """Decide what to do. `context["retry_count"]` is the number of retries made so far."""
         verdict = self.verdict(error)
         retries = (context or {}).get("retry_count", 0)
         what = f"{verdict.category}: {verdict.cause.rstrip('.')}."
@@ -74,7 +74,7 @@ class ErrorClassifier:
         return Handling(Action.REPORT_USER, f"{what} {why}", verdict)
 
     def get_retry_delay(self, attempt: int = 0) -> float:
-        """Seconds to wait after failed attempt number `attempt`, counted from 0."""
+        """Return the seconds to wait after failed attempt number `attempt`, counted from 0."""
         if attempt < 0:
             raise ValueError(f"attempt is counted from 0, so it cannot be {attempt}")
         return delay_for(self._retry, attempt)
@@ -119,7 +119,7 @@ class ErrorClassifier:
         compress: Compress | None = None,
         sleep: Callable[[float], Awaitable[object]] | None = None,
     ) -> _Result:
-        """The twin of `execute_with_retry`. Its callbacks may be plain or async."""
+        """Do as `execute_with_retry` does, for an async `fn`. A callback may be async too."""
         import asyncio  # slow to import, and only this method needs it
 
         attempt = 0
@@ -130,20 +130,20 @@ class ErrorClassifier:
                 handling = self.handle(error, {"retry_count": attempt})
                 delay = handling.retry_delay
                 if compress and self._may_compress(handling, attempt):
-                    delay = None if await _settled(compress(handling.verdict)) is False else 0.0
+                    delay = None if await _awaited(compress(handling.verdict)) is False else 0.0
                 if delay is None:
                     raise
                 if on_retry:
-                    await _settled(on_retry(attempt, delay, error))
+                    await _awaited(on_retry(attempt, delay, error))
             if delay:
-                await _settled((sleep or asyncio.sleep)(delay))
+                await _awaited((sleep or asyncio.sleep)(delay))
             attempt += 1
 
     def _may_compress(self, handling: Handling, attempt: int) -> bool:
         return handling.action is Action.COMPRESS and attempt < self._retry.max_retries
 
 
-async def _settled(result: object) -> object:
+async def _awaited(result: object) -> object:
     return await result if inspect.isawaitable(result) else result
 
 

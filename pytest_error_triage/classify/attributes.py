@@ -1,4 +1,4 @@
-"""The status, codes, headers and body that libraries attach to their exceptions."""
+"""Read the status, codes, headers and body that libraries attach to their exceptions."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from types import FrameType
 from typing import Any
 
 from pytest_error_triage.classify import endpoints, waits
-from pytest_error_triage.classify.clues import asserted_status
 from pytest_error_triage.classify.evidence import Evidence, bounded
 from pytest_error_triage.classify.frames import is_library
+from pytest_error_triage.classify.mentions import asserted_status
 
 _BODY_SIZE = 4_000
 _MYSQL = ("pymysql", "MySQLdb", "mysql", "mariadb", "aiomysql", "asyncmy", "_mysql")
@@ -20,7 +20,7 @@ _OWN_ERRNO = {"ssl.SSLError", "socket.gaierror", "socket.herror"}
 
 
 def get(value: object, *names: str) -> Any:
-    """`value.a.b`, or None where an attribute is missing or raises."""
+    """Return `value.a.b`, or None where an attribute is missing or raises."""
     try:
         for name in names:
             if type(value) is dict:
@@ -33,7 +33,7 @@ def get(value: object, *names: str) -> Any:
 
 
 def _warns(kind: type, name: str) -> bool:
-    """A deprecated property would put a warning of our making into the user's run."""
+    """Tell whether reading a property would put a deprecation warning into the user's run."""
     field = getattr(kind, name, None)
     if type(field) is not property:
         return False
@@ -86,7 +86,7 @@ def with_asserted_status(evidence: Evidence, stack: list[FrameType]) -> Evidence
 
 
 def output_of(error: BaseException) -> str:
-    """What a failed subprocess printed."""
+    """Return what a failed subprocess printed."""
     if not isinstance(get(error, "returncode"), int):
         return ""
     streams = (get(error, "stdout"), get(error, "stderr"))
@@ -156,7 +156,7 @@ def _headers(holder: object) -> dict[str, str]:
 
 
 def _body(error: BaseException | None, response: object) -> str:
-    """A body that has arrived already. Reading one could block, and would use it up."""
+    """Return a body that has arrived already. Reading one could block, and would use it up."""
     bodies = (
         get(response, "_content"),
         get(response, "data") if isinstance(get(response, "_body"), bytes) else None,
@@ -168,7 +168,7 @@ def _body(error: BaseException | None, response: object) -> str:
 
 
 def _peek(stream: Any) -> object:
-    """The unread body of urllib's HTTPError."""
+    """Peek at the unread body of urllib's HTTPError."""
     with suppress(Exception):
         if (connection := get(stream, "fp", "raw", "_sock")) is None:
             return stream.getvalue()

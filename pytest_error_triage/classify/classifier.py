@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_error_triage.classify import live
-from pytest_error_triage.classify.clues import asserted_status
+from pytest_error_triage.classify.chains import ChainMatch, match_chain
 from pytest_error_triage.classify.evidence import Evidence, bounded
 from pytest_error_triage.classify.explain import explain
 from pytest_error_triage.classify.frames import own_frames
-from pytest_error_triage.classify.judge import Ruling, judge
 from pytest_error_triage.classify.masked_errors import masked_errors
+from pytest_error_triage.classify.mentions import asserted_status
 from pytest_error_triage.classify.output import errors_in, reported_bug
 from pytest_error_triage.classify.rulebook import UNRECOGNISED, built_in_rules
-from pytest_error_triage.classify.text import parse, plain
+from pytest_error_triage.classify.text import parse, undecorated
 from pytest_error_triage.model import ErrorType, Failure, Rule, Verdict
 
 _TEXT_KEPT = 8_000
@@ -30,24 +30,22 @@ class Classifier:
 
     @property
     def rules(self) -> tuple[Rule, ...]:
-        """All the rules in force, in the order in which they are tried."""
+        """List the rules in force, in the order in which they are tried."""
         return (*self._user_rules, *built_in_rules())
 
     def verdict(self, error: BaseException | str | bytes, *, path: str = "") -> Verdict:
-        """`path` is the test's file, for the user's rules. This never raises."""
+        """Classify an error, and never raise. `path` is the test's file, for the user's rules."""
         return self._failure(error, None, "call", path).verdict
 
     def failure(
         self, error: BaseException | str, *, root: Path, phase: str = "call", path: str = ""
     ) -> Failure:
-        """The verdict, with the frames that lie under `root`."""
-        failure = self._failure(error, str(root), phase, path)
-        if isinstance(error, str):
-            return failure._replace(text=plain(bounded(error, _TEXT_KEPT)))
-        return failure
+        """Classify an error, and keep its frames that lie under `root`."""
+        text = undecorated(bounded(error, _TEXT_KEPT)) if isinstance(error, str) else ""
+        return self._failure(error, str(root), phase, path)._replace(text=text)
 
     def output_failures(self, output: str, *, root: Path) -> tuple[Failure, ...]:
-        """The errors in the whole output of a command that failed: at least one."""
+        """Classify the errors in the whole output of a command that failed: at least one."""
 
         def judged(evidence: Evidence, text: str) -> Failure:
             failure = self._failure(evidence, str(root), "call", "")
@@ -64,9 +62,9 @@ class Classifier:
 
     def _failure(self, error: object, root: str | None, phase: str, path: str) -> Failure:
         try:
-            ruling = self._deciding(error, path)
-            frames = own_frames((frame for each in ruling.chain for frame in each.frames), root)
-            return Failure(phase, explain(ruling, frames[-1] if frames else None), frames)
+            decided = self._deciding(error, path)
+            frames = own_frames((frame for each in decided.chain for frame in each.frames), root)
+            return Failure(phase, explain(decided, frames[-1] if frames else None), frames)
         except KeyboardInterrupt:
             raise
         except BaseException as fault:
@@ -82,15 +80,15 @@ class Classifier:
             )
             return Failure(phase, verdict)
 
-    def _deciding(self, error: object, path: str) -> Ruling:
+    def _deciding(self, error: object, path: str) -> ChainMatch:
         """Choose the error that decides. A transient one never hides a bug that it replaced."""
-        ruling = judge(self._evidence(error), self._user_rules, path)
-        if ruling.category is ErrorType.TRANSIENT and isinstance(error, BaseException):
+        decided = match_chain(self._evidence(error), self._user_rules, path)
+        if decided.category is ErrorType.TRANSIENT and isinstance(error, BaseException):
             for replaced in masked_errors(error):
-                earlier = judge(self._evidence(replaced), self._user_rules, path)
+                earlier = match_chain(self._evidence(replaced), self._user_rules, path)
                 if earlier.category is not ErrorType.TRANSIENT:
                     return earlier
-        return ruling
+        return decided
 
     def _evidence(self, error: object) -> Evidence:
         if isinstance(error, BaseException):

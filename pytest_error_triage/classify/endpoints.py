@@ -1,4 +1,4 @@
-"""Which service an error is about, as "host:port" and never with credentials."""
+"""Find the service that an error is about, as "host:port" and never with credentials."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def of_address(address: object) -> str:
 
 
 def of_socket(address: object) -> str:
-    """A pair of host and port, or the path of a Unix socket."""
+    """Format a pair of host and port, or the path of a Unix socket."""
     return address if isinstance(address, str) and address.startswith("/") else of_address(address)
 
 
@@ -74,7 +74,7 @@ def in_text(text: str) -> str:
 
 
 def in_frames(stack: list[FrameType]) -> str:
-    """The address in use when an error was raised, out to the project's innermost frame."""
+    """Find the address in use when an error was raised, out to the project's innermost frame."""
     for frame in reversed(stack[-30:]):
         library = is_library(frame.f_code.co_filename)
         with suppress(Exception):

@@ -44,7 +44,7 @@ _WORD = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+/=.~:@
 
 
 def bounded(text: str | bytes, size: int) -> str:
-    """Both ends of `text`, about `size` characters in all, safe to encode."""
+    """Keep both ends of `text`, about `size` characters in all, safe to encode."""
     if len(text) > size:
         head, tail = bounded(text[: size // 2], size), bounded(text[-(size // 2) :], size)
         return f"{head.rstrip(_WORD)}\n...\n{tail.lstrip(_WORD)}"
@@ -54,7 +54,7 @@ def bounded(text: str | bytes, size: int) -> str:
 
 
 def clipped(text: str, size: int) -> str:
-    """The start of `text`, in at most `size` characters."""
+    """Keep the start of `text`, in at most `size` characters."""
     return text if len(text) <= size else f"{text[: size - 3].rstrip(_WORD).rstrip()}..."
 
 

@@ -1,20 +1,22 @@
-"""Put a ruling into words: the cause, the next step and the facts that a plan needs."""
+"""Put a match into words: the cause, the next step and the facts that a plan needs."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 
 from pytest_error_triage.classify import endpoints, waits
+from pytest_error_triage.classify.chains import ChainMatch
 from pytest_error_triage.classify.evidence import Evidence, clipped, clipped_line
-from pytest_error_triage.classify.judge import Ruling
 from pytest_error_triage.classify.patterns import captured, regex
-from pytest_error_triage.classify.rulebook import Match
-from pytest_error_triage.classify.rules import KINDS
-from pytest_error_triage.classify.rules.kind import Tier
+from pytest_error_triage.classify.rulebook import RuleMatch
+from pytest_error_triage.classify.rules import SPECS
+from pytest_error_triage.classify.rules.spec import Tier
 from pytest_error_triage.classify.sizes import token_counts
 from pytest_error_triage.model import ErrorType, Frame, Verdict
+from pytest_error_triage.text.phrases import sentence
 
-_SUBJECTS = {kind.id: kind.subject for kind in KINDS if kind.subject}
+_SUBJECTS = {spec.id: spec.subject for spec in SPECS if spec.subject}
 _CAUSE_WIDTH = 72
 _EXCESS = "Shorten the prompt by at least {excess} tokens. | "
 #: The sentence inside a JSON body, a repr or a gRPC error.
@@ -33,17 +35,17 @@ _TRIMMINGS = (
 )
 
 
-def explain(ruling: Ruling, where: Frame | None) -> Verdict:
-    tier, rule, reason, evidence, _ = ruling.match
+def explain(decided: ChainMatch, where: Frame | None) -> Verdict:
+    tier, rule, reason, evidence, _ = decided.match
     subject = evidence.subject
     if not subject and tier is not Tier.USER and rule.id in _SUBJECTS:
         subject = captured(_SUBJECTS[rule.id], evidence.words)
     remote = rule.category is not ErrorType.VALIDATION or evidence.status
-    endpoint = _endpoint(ruling) if remote and not evidence.subject else ""
-    wait = _wait(ruling) if rule.category is ErrorType.TRANSIENT else None
+    endpoint = _endpoint(decided) if remote and not evidence.subject else ""
+    wait = _wait(decided) if rule.category is ErrorType.TRANSIENT else None
     context = rule.category is ErrorType.CONTEXT
     tokens, limit = token_counts(evidence.words) if context else (None, None)
-    gist = _gist(ruling.match)
+    said = _key_line(decided.match)
     facts = {
         "subject": subject,
         "endpoint": endpoint,
@@ -53,10 +55,10 @@ def explain(ruling: Ruling, where: Frame | None) -> Verdict:
         "code": f"the code at {where}" if where else "the code",
         "at": f" at {where}" if where else "",
         "name": evidence.name or "error",
-        "said": gist,
-        "none": "None" if "'NoneType'" in gist or "not NoneType" in gist else "",
-        "message": gist or evidence.name or "no message",
-        "error": ": ".join(filter(None, (evidence.name, gist))) or "an error with no message",
+        "said": said,
+        "none": "None" if "'NoneType'" in said or "not NoneType" in said else "",
+        "message": said or evidence.name or "no message",
+        "error": ": ".join(filter(None, (evidence.name, said))) or "an error with no message",
         "tokens": f"{tokens:,}" if tokens else "",
         "limit": f"{limit:,}" if limit else "",
         "excess": f"{tokens - limit:,}" if tokens and limit and tokens > limit else "",
@@ -81,24 +83,20 @@ def explain(ruling: Ruling, where: Frame | None) -> Verdict:
 
 
 def _fill(template: str, facts: Mapping[str, str]) -> str:
-    """The first of the wordings, separated by " | ", whose facts (but `at`) are all known."""
+    """Fill in the first wording, of those separated by " | ", whose facts (but `at`) are known."""
     for wording in template.split(" | "):
-        text, *fields = wording.split("{")
-        complete = True
-        for field in fields:
-            name, closed, rest = field.partition("}")
-            known = closed and name in facts
-            complete = complete and (not known or bool(facts[name]) or name == "at")
-            if known and rest == "." and facts[name].endswith((".", "。", "?", "!")):
-                rest = ""
-            text += facts[name] + rest if known else "{" + field
-        if complete:
+        if all(facts.get(name, True) for name in regex(r"\{(?!at\})(\w+)\}").findall(wording)):
             break
-    return text
+
+    def filled(field: re.Match[str]) -> str:
+        fact = facts.get(field[1], f"{{{field[1]}}}")
+        return sentence(fact) if field[2] else fact
+
+    return regex(r"\{(\w+)\}(\.\Z)?").sub(filled, wording)
 
 
-def _gist(match: Match) -> str:
-    """The one line of the message that says most."""
+def _key_line(match: RuleMatch) -> str:
+    """Choose the one line of the message that says most."""
     evidence = match.evidence
     lines = [line.strip() for line in evidence.message.split("\n", 40)[:40] if line.strip()]
     if match.rule.id == "assertion":
@@ -142,16 +140,16 @@ def _comparison(lines: list[str]) -> str:
     return line.partition(".go:")[2].partition(": ")[2] or line
 
 
-def _related(ruling: Ruling) -> Iterator[Evidence]:
-    """The errors around the deciding one, which often know what it does not."""
-    yield from ruling.chain
-    inner: Evidence | None = ruling.chain[-1]
+def _related(decided: ChainMatch) -> Iterator[Evidence]:
+    """Yield the errors around the deciding one, which often know what it does not."""
+    yield from decided.chain
+    inner: Evidence | None = decided.chain[-1]
     while inner := inner and (inner.cause or inner.context):
         yield inner
 
 
-def _endpoint(ruling: Ruling) -> str:
-    related = list(_related(ruling))
+def _endpoint(decided: ChainMatch) -> str:
+    related = list(_related(decided))
     named = next((each.endpoint for each in related if each.endpoint), "") or next(
         filter(None, (endpoints.in_text(each.message[:2000]) for each in related)), ""
     )
@@ -160,9 +158,9 @@ def _endpoint(ruling: Ruling) -> str:
     return nearby if not named or nearby.startswith(f"{named}:") else named
 
 
-def _wait(ruling: Ruling) -> float | None:
-    """The longest wait that any of the errors asks for."""
-    related = [*_related(ruling), *(member for each in ruling.chain for member in each.members)]
+def _wait(decided: ChainMatch) -> float | None:
+    """Return the longest wait that any of the errors asks for."""
+    related = [*_related(decided), *(member for each in decided.chain for member in each.members)]
     asked = [each.retry_after for each in related if each.retry_after is not None]
     if not asked:
         asked = [wait for each in related if (wait := waits.in_text(each.words)) is not None]

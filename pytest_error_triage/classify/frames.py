@@ -1,4 +1,4 @@
-"""Places in code: those that a text names, and which of them are the project's own."""
+"""Find the places in code that a text names, and which of them are the project's own."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def raised_by_environ(frame: Frame) -> bool:
 
 
 def frame_in(line: str) -> Frame | None:
-    """The place that one line of a traceback, a stack or a compiler's output names."""
+    """Find the place that one line of a traceback, a stack or a compiler's output names."""
     if 'File "' in line and (found := regex(_PYTHON).search(line)):
         return Frame(found["path"], int(found["line"]), found["function"] or "")
     if "at " in line and (found := regex(_JVM).search(line)):
@@ -61,7 +61,7 @@ def frame_in(line: str) -> Frame | None:
 
 
 def own_frames(frames: Iterable[Frame], root: str | None) -> tuple[Frame, ...]:
-    """The project's frames, relative to `root`. Without a root, all but the libraries'."""
+    """Keep the project's frames, relative to `root`. Without a root, all but the libraries'."""
     own: list[Frame] = []
     for frame in frames:
         if path := _inside(frame.path, root):

@@ -1,13 +1,12 @@
-"""Evidence from a live exception, and from the errors that it wraps.
+"""Read the evidence in a live exception, and in the errors that it wraps.
 
 This runs while a test's fakes are still in place, so it opens no file and imports nothing.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import suppress
-from types import FrameType, TracebackType
+from traceback import walk_tb
 
 from pytest_error_triage.classify import attributes, endpoints, sockets
 from pytest_error_triage.classify.attributes import get
@@ -26,7 +25,7 @@ _HOLDERS = ("reason", "orig", "original_error", "os_error", "cause", "inner_exce
 
 
 def read(error: BaseException, *, responses: bool = False) -> Evidence:
-    """With `responses`, a failed assertion on a response's status becomes that status."""
+    """Read an error. With `responses`, a failed assertion on a status counts as that status."""
     return _Reader(responses).read(error, ())
 
 
@@ -64,9 +63,10 @@ class _Reader:
 
     def _alone(self, error: BaseException) -> Evidence:
         kind = type(error)
-        entries = list(_traceback(error))
-        stack = [entry.tb_frame for entry in entries]
-        frames = [_place(entry.tb_frame, entry.tb_lineno) for entry in entries]
+        top = BaseException.__traceback__.__get__(error)  # type: ignore[union-attr]
+        entries = list(walk_tb(top))
+        stack = [frame for frame, _ in entries]
+        frames = [Frame(f.f_code.co_filename, line or 0, f.f_code.co_name) for f, line in entries]
         message = bounded(_message(error), _MESSAGE_SIZE if self._long_messages > 0 else 1_000)
         self._long_messages -= len(message) > 1_000
         evidence = Evidence(
@@ -89,22 +89,11 @@ class _Reader:
             return evidence
         if isinstance(error, OSError) and entries and not is_library(frames[-1].path):
             with suppress(Exception):
-                if given := sockets.argument_of(entries[-1]):
+                if given := sockets.argument_of(top):
                     return evidence._replace(nearby=endpoints.of_socket(*given))
         if isinstance(error, OSError) or kind.__module__ != "builtins":
             return evidence._replace(nearby=endpoints.in_frames(stack))
         return evidence
-
-
-def _place(frame: FrameType, line: int | None) -> Frame:
-    return Frame(frame.f_code.co_filename, line or 0, frame.f_code.co_name)
-
-
-def _traceback(error: BaseException) -> Iterator[TracebackType]:
-    entry = BaseException.__traceback__.__get__(error)  # type: ignore[union-attr]
-    while entry is not None:
-        yield entry
-        entry = entry.tb_next
 
 
 def _message(error: BaseException) -> str:
@@ -129,13 +118,11 @@ def _message(error: BaseException) -> str:
 
 
 def _origin(error: BaseException, frames: list[Frame]) -> tuple[str, ...]:
-    """A code for errors whose type is common, and whose meaning lies in who raised them."""
+    """Give a code to errors whose type is common, and whose meaning lies in who raised them."""
     if isinstance(error, KeyError) and frames and raised_by_environ(frames[-1]):
         return ("os.environ",)
     alarm = (f.function == "timeout_sigalrm" and "pytest_timeout" in f.path for f in frames[-4:])
-    if any(alarm):
-        return ("pytest-timeout",)
-    return ()
+    return ("pytest-timeout",) if any(alarm) else ()
 
 
 def _subject(error: BaseException) -> str:
@@ -144,7 +131,7 @@ def _subject(error: BaseException) -> str:
         subject = get(error, "name")
     elif isinstance(error, OSError):
         subject = get(error, "filename")
-        if hasattr(type(subject), "__fspath__") and "pathlib" in type(subject).__module__:
+        if "pathlib" in type(subject).__module__:
             subject = str(subject)
     elif type(error).__name__ == "FixtureLookupError":
         subject = get(error, "argname")
@@ -154,7 +141,7 @@ def _subject(error: BaseException) -> str:
 
 
 def _own_place(error: BaseException) -> tuple[Frame, ...]:
-    """The place that an error is about, where that is not where it was raised."""
+    """Find the place that an error is about, where that is not where it was raised."""
     name = type(error).__name__
     path = line = None
     function = ""

@@ -8,7 +8,7 @@ from pytest_error_triage.classify.evidence import Evidence, bounded
 from pytest_error_triage.classify.frames import frame_in
 from pytest_error_triage.classify.patterns import find_phrase, regex
 from pytest_error_triage.classify.rules.code import ASSERTION, COMPILE_ERROR
-from pytest_error_triage.classify.text import parse, plain
+from pytest_error_triage.classify.text import parse, undecorated
 from pytest_error_triage.model import Frame
 
 _MAX_ERRORS = 50
@@ -44,7 +44,7 @@ _ERROR = (
     r"(?i)error|\berr\b|fatal|fail|exception|panic|cannot|can't|could not|couldn't|unable|denied"
     r"|refused|reset|timed? ?out|not found|no such|invalid|missing|curl: |错误|失败|エラー|失敗"
 )
-#: A blip that the program logged and went on from.
+#: A transient failure that the program logged and went on from.
 _ON_THE_WAY = r"(?i)\b(?:warn(?:ing)?|info|debug|retrying|will retry|recovered|ignor(?:ed|ing))\b"
 #: Source code that a runner quotes around an error.
 _CODE_FRAME = r"^[ >]{0,12}\d{1,6} ?\|.*"
@@ -54,7 +54,7 @@ _LABEL = r"npm (?:ERR!|error)|\[ERROR\]|fatal:|E:|remote:"
 
 def errors_in(output: str) -> list[tuple[Evidence, str]]:
     """Each error with its text: a compiler's, a test runner's, or else the final one."""
-    text = plain(bounded(output, _SCANNED))
+    text = undecorated(bounded(output, _SCANNED))
     tests = _failed_tests(text)
     errors = [(parse(block), block) for block in tests[:_MAX_TESTS]]
     if len(tests) >= _MAX_TESTS:
@@ -71,7 +71,7 @@ def errors_in(output: str) -> list[tuple[Evidence, str]]:
 def reported_bug(output: str) -> tuple[Evidence, str] | None:
     """The first failed assertion or compile error, wherever it stands."""
     for start in range(0, len(output), 30_000):
-        part = plain(bounded(output[start : start + 31_000], 31_000))
+        part = undecorated(bounded(output[start : start + 31_000], 31_000))
         part = regex(_CODE_FRAME).sub("", part)
         lowered = part.lower()
         for pattern in (r"\bAssertion(Failed)?Error\b(?![\"'`)])", ASSERTION, COMPILE_ERROR):

@@ -8,18 +8,18 @@ from functools import cache
 
 @cache
 def regex(pattern: str, *, ignore_case: bool = False) -> re.Pattern[str]:
-    """`pattern`, compiled at its first use, with `^` and `$` at every line."""
+    """Compile `pattern` at its first use, with `^` and `$` at every line."""
     return re.compile(pattern, re.MULTILINE | (re.IGNORECASE if ignore_case else 0))
 
 
 def captured(pattern: str, text: str) -> str:
-    """The first group that took part in the first match, or an empty string."""
+    """Return the first group that took part in the first match, or an empty string."""
     found = regex(pattern).search(text)
     return next(filter(None, found.groups()), "") if found else ""
 
 
 def find_phrase(pattern: str, text: str, lowered: str) -> str:
-    """What a built-in `pattern` matches in `text`, in any letter case.
+    """Return what a built-in `pattern` matches in `text`, in any letter case.
 
     Compiling every phrase would take longer than a short test run. So each alternative is
     compiled only once a text holds the plain words that it cannot match without.
@@ -32,7 +32,7 @@ def find_phrase(pattern: str, text: str, lowered: str) -> str:
 
 @cache
 def alternatives(pattern: str) -> tuple[tuple[str, str], ...]:
-    """Each top-level alternative of `pattern`, after the longest literal that it requires."""
+    """Split `pattern` into its alternatives, each after the longest literal that it needs."""
     split = []
     runs, start, depth = [""], 0, 0
     for token in regex(r"\\.|\[(?:\\.|[^\]\\])+\]|\{[\d,]+\}|[\w ]+|.").finditer(f"{pattern}|"):

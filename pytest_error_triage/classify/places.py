@@ -26,7 +26,7 @@ def has_file(root: Path, path: str) -> bool:
 
 
 def from_anywhere(text: str, root: Path, classify: Callable[[Path], Failure]) -> Failure:
-    """`classify(root)`, for a text in which the project may have had another root."""
+    """Call `classify(root)`, for a text in which the project may have had another root."""
     there = _root_there(text, root)
     failure = classify(Path(there) if there else root)
     if there is None or there.count("/") > 1:
@@ -38,7 +38,7 @@ def from_anywhere(text: str, root: Path, classify: Callable[[Path], Failure]) ->
 
 
 def _root_there(text: str, root: Path) -> str | None:
-    """None if the text has a path that is relative or under `root`, or has none."""
+    """Find the root that the text was printed under. None if nothing shows it to be another."""
     frames = filter(None, (frame_in(line[:600]) for line in text.split("\n", 200)[:200]))
     paths = [frame.path.replace("\\", "/") for frame in frames]
     paths = [path for path in paths if not re.search(_GO_RUNTIME, path)]
@@ -69,7 +69,7 @@ def relocated(failure: Failure, root: Path, folders: Iterable[str]) -> Failure:
 
 
 def in_package(failure: Failure, root: Path, package: str) -> Failure:
-    """Go names a file from its package's folder, with which the import path ends."""
+    """Relocate frames that Go named from a package's folder, with which its import path ends."""
     parts = package.split("/")[-_MOST_PARTS:]
     folders = ["/".join(parts[cut:]) for cut in range(len(parts))]
     failure = relocated(failure, root, (*folders, *JVM_FOLDERS))

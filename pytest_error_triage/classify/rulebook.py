@@ -1,15 +1,15 @@
-"""Which rule a piece of evidence matches."""
+"""Find the rule that a piece of evidence matches."""
 
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from pytest_error_triage.classify.clues import spelled_out, with_clues
 from pytest_error_triage.classify.evidence import Evidence, clipped_line
+from pytest_error_triage.classify.mentions import spelled_out, with_mentions
 from pytest_error_triage.classify.patterns import find_phrase, regex
-from pytest_error_triage.classify.rules import KINDS
-from pytest_error_triage.classify.rules.kind import Tier
+from pytest_error_triage.classify.rules import SPECS
+from pytest_error_triage.classify.rules.spec import Tier
 from pytest_error_triage.model import ErrorType, Rule
 
 UNRECOGNISED = Rule(
@@ -20,8 +20,8 @@ UNRECOGNISED = Rule(
 )
 
 
-_UNLESS = {kind.id: kind.unless for kind in KINDS if kind.unless}
-_TELLING = ("context-overflow", "credentials", "permission", "quota-used-up", "env-unset")
+_UNLESS = {spec.id: spec.unless for spec in SPECS if spec.unless}
+_DECISIVE_KEYWORDS = ("context-overflow", "credentials", "permission", "quota-used-up", "env-unset")
 _CATCH_ALLS = ("unreachable", "connection-reset", "response-truncated")
 _NO_OUTAGE = ("complaint", "credentials", "certificate")
 #: Names such as OrderNotFound and ResponseNotReady say nothing of the environment.
@@ -42,7 +42,7 @@ _GRPC_REFUSALS = {"INVALID_ARGUMENT", "NOT_FOUND", "PERMISSION_DENIED", "UNIMPLE
 _GRPC_REFUSALS |= {"InvalidArgument", "NotFound", "PermissionDenied"}  # as Go spells them
 
 
-class Match(NamedTuple):
+class RuleMatch(NamedTuple):
     tier: Tier
     rule: Rule
     #: What the rule matched, in words.
@@ -52,7 +52,7 @@ class Match(NamedTuple):
     structural: bool = False
 
 
-class _Shelf(NamedTuple):
+class _TierIndex(NamedTuple):
     """The rules of one tier, the higher categories first, indexed by what sets them off."""
 
     rules: list[Rule]
@@ -63,44 +63,44 @@ class _Shelf(NamedTuple):
 
 
 @cache
-def _shelves() -> dict[Tier, _Shelf]:
-    shelves = {tier: _Shelf([], {}, [], []) for tier in Tier}
+def _indexes() -> dict[Tier, _TierIndex]:
+    indexes = {tier: _TierIndex([], {}, [], []) for tier in Tier}
     order = list(reversed(ErrorType))
-    for kind in sorted(KINDS, key=lambda kind: order.index(kind.category)):
-        for tier, rule in kind.rules():
-            shelf = shelves[tier]
+    for spec in sorted(SPECS, key=lambda spec: order.index(spec.category)):
+        for tier, rule in spec.rules():
+            index = indexes[tier]
             keys: Sequence[str | int] = rule.exception or rule.code or rule.status
             for key in keys:
-                shelf.by_key.setdefault(key, []).append(len(shelf.rules))
+                index.by_key.setdefault(key, []).append(len(index.rules))
             if not keys:
-                shelf.phrases.append(len(shelf.rules))
+                index.phrases.append(len(index.rules))
             elif "*" in "".join(rule.exception or rule.code):
-                shelf.wildcards.append(len(shelf.rules))
-            shelf.rules.append(rule)
-    return shelves
+                index.wildcards.append(len(index.rules))
+            index.rules.append(rule)
+    return indexes
 
 
 def built_in_rules() -> tuple[Rule, ...]:
-    """In the order in which they are tried."""
-    return (*(rule for shelf in _shelves().values() for rule in shelf.rules), UNRECOGNISED)
+    """List the rules in the order in which they are tried."""
+    return (*(rule for index in _indexes().values() for rule in index.rules), UNRECOGNISED)
 
 
-def match(evidence: Evidence) -> Match:
-    """The built-in rule for one error, leaving aside the errors that it wraps."""
+def match(evidence: Evidence) -> RuleMatch:
+    """Find the built-in rule for one error, leaving aside the errors that it wraps."""
     if evidence.live:
         decisive = (Tier.REFINED, Tier.CERTAIN, Tier.SPECIFIC)
         found = _first(decisive, evidence, evidence.message, phrases=False)
-        # A service may send any refusal under the status and the code of a blip.
+        # A service may send any refusal under the status and the code of an outage.
         if found and not (evidence.status and found.rule.category is ErrorType.TRANSIENT):
             return found._replace(structural=True)
     found = _by_words(evidence)
     if found.rule.category is ErrorType.TRANSIENT and not evidence.live:
-        return _past_the_log(evidence) or found
+        return _after_log_lines(evidence) or found
     return found
 
 
-def _past_the_log(evidence: Evidence) -> Match | None:
-    """A blip that was only logged on the way does not excuse the error that follows it."""
+def _after_log_lines(evidence: Evidence) -> RuleMatch | None:
+    """Match the error that follows a transient failure which was only logged."""
     message, detail = (regex(_LOGGED).sub("", text) for text in (evidence.message, evidence.detail))
     if (message, detail) == (evidence.message, evidence.detail):
         return None
@@ -110,36 +110,36 @@ def _past_the_log(evidence: Evidence) -> Match | None:
     return found if known and found.rule.category is not ErrorType.TRANSIENT else None
 
 
-def _by_words(evidence: Evidence) -> Match:
-    evidence, words = with_clues(evidence)
+def _by_words(evidence: Evidence) -> RuleMatch:
+    evidence, words = with_mentions(evidence)
     found = _first(Tier, evidence, words, phrases=True)
     if found and found.tier < Tier.LAST:
-        return _second_thought(found, words) or found
-    unknown = Match(Tier.NONE, UNRECOGNISED, evidence.name or "no rule matched", evidence)
+        return _overruling(found, words) or found
+    unknown = RuleMatch(Tier.NONE, UNRECOGNISED, evidence.name or "no rule matched", evidence)
     return _by_name(evidence) or found or unknown
 
 
-def _by_name(evidence: Evidence) -> Match | None:
-    """A class or a code that no rule lists may still spell out a phrase: AccountSuspended."""
+def _by_name(evidence: Evidence) -> RuleMatch | None:
+    """Match an unlisted class or code by the phrase that it spells: AccountSuspended."""
     tiers = (Tier.SPECIFIC, Tier.KEYWORD, Tier.HINT)
     for name in spelled_out(evidence).splitlines():
         found = _first(tiers, Evidence(), name, phrases=True)
         # Only its last words say what happened: a RateLimitConfigError is no rate limit.
         if found and name.endswith(found.reason.strip('"')) and found.rule.id not in _VAGUE:
-            return Match(Tier.HINT, found.rule, f'the name "{name}"', evidence)
+            return RuleMatch(Tier.HINT, found.rule, f'the name "{name}"', evidence)
     return None
 
 
-def _second_thought(found: Match, words: str) -> Match | None:
-    """The cases in which a later tier knows better than an earlier one."""
+def _overruling(found: RuleMatch, words: str) -> RuleMatch | None:
+    """Find a match of a later tier that overrules `found`."""
     evidence = found.evidence
     if found.rule.category is ErrorType.TRANSIENT and "ValueError" in _names(evidence.types[:2]):
-        # The blip is the value that it complains of: "status 503 is not in the list".
+        # The failure is only the value that it complains of: "status 503 is not in the list".
         hint = _first([Tier.HINT], evidence, words, phrases=True)
         if hint and hint.rule.category is ErrorType.VALIDATION:
             return hint
     if found.rule.category is ErrorType.TRANSIENT and found.rule.id != "rate-limit":
-        # A refusal that names a blip is still a refusal: "401: session timed out".
+        # A refusal that names a timeout is still a refusal: "401: session timed out".
         status = evidence.status if evidence.status in _REFUSALS else None
         codes = tuple(code for code in evidence.codes if code in _GRPC_REFUSALS)
         refusal = Evidence(status=status, codes=codes)
@@ -148,30 +148,30 @@ def _second_thought(found: Match, words: str) -> Match | None:
         # With nothing but words on either side, a refusal outranks a timeout.
         if found.rule.id == "timeout" and found.rule.message and not evidence.codes:
             better = _first([Tier.KEYWORD], evidence, words, phrases=True)
-            if better and better.rule.id in _TELLING:
+            if better and better.rule.id in _DECISIVE_KEYWORDS:
                 return better
     if found.tier is Tier.GENERAL and found.rule.id in _CATCH_ALLS and not evidence.codes:
         # Clients raise their ConnectionError for misuse and bad certificates too.
         better = _first([Tier.KEYWORD, Tier.HINT, Tier.LAST], evidence, words, phrases=True)
-        if better and better.rule.id in _NO_OUTAGE and not _names_a_blip(words):
+        if better and better.rule.id in _NO_OUTAGE and not _has_transient_keyword(words):
             return better
     vague = found.tier in (Tier.GENERAL, Tier.BROAD) or evidence.status in (400, 413)
     if vague and found.tier >= Tier.STATUS and found.rule.category is not ErrorType.PERMANENT:
         # A 400 and a ValueError are used for anything, a wrong key and a long prompt included.
         better = _first([Tier.KEYWORD], evidence, words, phrases=True)
-        return better if better and better.rule.id in _TELLING else None
+        return better if better and better.rule.id in _DECISIVE_KEYWORDS else None
     return None
 
 
-def _names_a_blip(words: str) -> bool:
-    blips = (kind.keywords for kind in KINDS if kind.category is ErrorType.TRANSIENT)
+def _has_transient_keyword(words: str) -> bool:
+    patterns = (spec.keywords for spec in SPECS if spec.category is ErrorType.TRANSIENT)
     lowered = words.lower()
-    return any(find_phrase(pattern, words, lowered) for pattern in blips if pattern)
+    return any(find_phrase(pattern, words, lowered) for pattern in patterns if pattern)
 
 
-def match_user(rules: Sequence[Rule], evidence: Evidence, path: str) -> Match | None:
+def match_user(rules: Sequence[Rule], evidence: Evidence, path: str) -> RuleMatch | None:
     if any(rule.status or rule.code for rule in rules) and not _is_assertion(evidence):
-        evidence = with_clues(evidence)[0]
+        evidence = with_mentions(evidence)[0]
     for rule in rules:
         reasons = _structure(rule, evidence)
         if reasons is None:
@@ -188,7 +188,7 @@ def match_user(rules: Sequence[Rule], evidence: Evidence, path: str) -> Match | 
             if not found:
                 continue
             reasons.append(_quote(found[0]))
-        return Match(Tier.USER, rule, ", ".join(reasons), evidence)
+        return RuleMatch(Tier.USER, rule, ", ".join(reasons), evidence)
     return None
 
 
@@ -196,16 +196,18 @@ def _is_assertion(evidence: Evidence) -> bool:
     return "AssertionError" in _names(evidence.types)
 
 
-def _first(tiers: Iterable[Tier], evidence: Evidence, words: str, *, phrases: bool) -> Match | None:
+def _first(
+    tiers: Iterable[Tier], evidence: Evidence, words: str, *, phrases: bool
+) -> RuleMatch | None:
     keys: list[str | int] = [*_names(evidence.types), *evidence.codes, evidence.status or 0]
     lowered = words.lower()
     for tier in tiers:
-        shelf = _shelves()[tier]
-        places = {place for key in keys for place in shelf.by_key.get(key, ())}
+        index = _indexes()[tier]
+        places = {place for key in keys for place in index.by_key.get(key, ())}
         if phrases:
-            places.update(shelf.wildcards, shelf.phrases)
+            places.update(index.wildcards, index.phrases)
         for place in sorted(places):
-            rule = shelf.rules[place]
+            rule = index.rules[place]
             reasons = _structure(rule, evidence)
             if reasons is None:
                 continue
@@ -213,16 +215,16 @@ def _first(tiers: Iterable[Tier], evidence: Evidence, words: str, *, phrases: bo
                 if not (phrase := find_phrase(rule.message, words, lowered)):
                     continue
                 reasons.append(_quote(phrase))
-            # What sets a kind aside may stand in a name or a path: "api/calls_per_minute".
+            # What sets a spec aside may stand in a name or a path: "api/calls_per_minute".
             unless, whole = _UNLESS.get(rule.id) if phrases else None, evidence.words or words
             if unless and find_phrase(unless, whole, whole.lower()):
                 continue
-            return Match(tier, rule, ", ".join(reasons), evidence)
+            return RuleMatch(tier, rule, ", ".join(reasons), evidence)
     return None
 
 
 def _structure(rule: Rule, evidence: Evidence) -> list[str] | None:
-    """How the rule's types, statuses and codes hold, or None if one does not."""
+    """Say how the rule's types, statuses and codes hold, or return None if one does not."""
     reasons = []
     if rule.exception:
         name = _named(rule.exception, _names(evidence.types))
@@ -248,7 +250,7 @@ def _in_words(code: str) -> str:
 
 @lru_cache(maxsize=512)
 def _names(types: tuple[str, ...]) -> dict[str, str]:
-    """The ways to name each class: bare, in full, and as its package exports it."""
+    """List the ways to name each class: bare, in full, and as its package exports it."""
     names: dict[str, str] = {}
     for dotted in types:
         parts = dotted.split(".")
@@ -259,12 +261,12 @@ def _names(types: tuple[str, ...]) -> dict[str, str]:
 
 @lru_cache(maxsize=64)
 def _codes(codes: tuple[str, ...]) -> dict[str, str]:
-    """The ways to name each code: "SQLSTATE:40001", or "40001" alone."""
+    """List the ways to name each code: "SQLSTATE:40001", or "40001" alone."""
     return {name: code for code in codes for name in (code.rpartition(":")[2], code)}
 
 
 def _named(wanted: tuple[str, ...], names: dict[str, str]) -> str:
-    """What the first of the `wanted` names stands for."""
+    """Return what the first of the `wanted` names stands for."""
     for name in wanted:
         if name in names:
             return names[name]

@@ -1,4 +1,4 @@
-"""The size of a refused prompt and the model's limit, from the refusal's words."""
+"""Read the size of a refused prompt and the model's limit, from the refusal's words."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _TOKENS = (
 
 
 def token_counts(message: str) -> tuple[int | None, int | None]:
-    """The input's tokens and the most that would fit. Their difference is the excess."""
+    """Return the input's tokens and the most that would fit. Their difference is the excess."""
     text = regex(r"(?<=\d),(?=\d{3}\b)").sub("", message.lower())
     text = regex(r"(?<=\bis)(?=\d)|(?<=\d)(?=tokens)|(?<=[^\0-~])(?=\d)|(?<=\d)(?=[^\0-~])").sub(
         " ", text

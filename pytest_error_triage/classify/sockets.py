@@ -1,4 +1,4 @@
-"""The address that a failed `sock.connect(...)` or `sock.bind(...)` was given.
+"""Find the address that a failed `sock.connect(...)` or `sock.bind(...)` was given.
 
 The socket's error does not name it, and the frame may hold several addresses. The call's own
 bytecode says which one was passed, with no source file to read and no code to run.
@@ -16,7 +16,9 @@ _MAX_BYTECODE = 50_000
 
 
 def argument_of(entry: TracebackType) -> tuple[object] | None:
-    """What the call was given, where it can be told. None if it is no such call."""
+    """Return what the call was given, where it can be told. None if it is no such call."""
+    while entry.tb_next:
+        entry = entry.tb_next
     code = entry.tb_frame.f_code
     if _CALLS.isdisjoint(code.co_names) or len(code.co_code) > _MAX_BYTECODE:
         return None
@@ -32,7 +34,7 @@ def argument_of(entry: TracebackType) -> tuple[object] | None:
 
 
 def _value(steps: list[dis.Instruction], frame: FrameType) -> object:
-    """The value of an expression of constants, variables, fields and tuples. Else None."""
+    """Evaluate an expression of constants, variables, fields and tuples. Any other gives None."""
     scope = {**frame.f_globals, **frame.f_locals}
     stack: list[object] = []
     for step in steps:

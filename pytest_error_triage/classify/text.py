@@ -1,4 +1,4 @@
-"""Evidence from an error as it was printed: its message apart from its frames and source."""
+"""Read the evidence in a printed error: its message apart from its frames and source."""
 
 from __future__ import annotations
 
@@ -37,16 +37,16 @@ _HEAD = (
 )
 
 
-def plain(text: str) -> str:
-    """`text` without terminal escapes and carriage returns."""
+def undecorated(text: str) -> str:
+    """Drop terminal escapes, carriage returns and the prefixes that CI adds to each line."""
     if "\x1b" in text:
         text = regex(_ESCAPES).sub("", text).replace("\x1b", "")
     return regex(_PREFIX).sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def parse(text: str | bytes) -> Evidence:
-    """The last error in `text`, linked to those that led to it."""
-    text = _without_margin(plain(bounded(text, TEXT_SIZE)))
+    """Read the last error in `text`, linked to those that led to it."""
+    text = _without_margin(undecorated(bounded(text, TEXT_SIZE)))
     # What a test printed on the way is not its error.
     text = regex(r"^-{3,} Captured \w+ \w+ -{3,}$").split(text)[0] or text
     group, *members = regex(_MEMBER).split(text)
@@ -85,7 +85,7 @@ def _chain(text: str) -> Evidence:
 
 
 def _with_causes(text: str) -> Evidence:
-    """Java, Rust and Node print a cause after the error that wraps it."""
+    """Read an error and its causes, which Java, Rust and Node print after it."""
     *outer, last = regex(r"^[ \t]{0,12}(?:Caused by:|\[cause\]:)\s*").split(text, 20)
     evidence = _single(last)
     for part in reversed(outer):
@@ -147,7 +147,7 @@ def _message_lines(lines: list[str]) -> list[str]:
 
 
 def _is_source(above_caret: str) -> bool:
-    """The line above a caret is source code, unless it is the error itself."""
+    """Tell whether the line above a caret is source code, and not the error itself."""
     return not (regex(_HEAD).match(above_caret) or frame_in(above_caret[:600]))
 
 

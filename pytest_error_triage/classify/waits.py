@@ -1,14 +1,14 @@
-"""How long a service asked its client to wait."""
+"""Read how long a service asked its client to wait."""
 
 from __future__ import annotations
 
 import datetime
 import time
 from collections.abc import Callable, Mapping
+from email.utils import parsedate_to_datetime
 
 from pytest_error_triage.classify.patterns import captured, regex
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _UNITS = {"ms": 0.001, "mil": 0.001, "毫": 0.001, "m": 60, "分": 60, "h": 3600, "d": 86400}
 _AMOUNT = (
     r"(\d{1,9}(?:\.\d{1,12})?) ?"
@@ -27,7 +27,7 @@ _FIELD = (
 
 
 def seconds(value: object) -> float | None:
-    """`value` as a wait, if it is a sane number or a timedelta."""
+    """Return `value` as a wait, if it is a sane number or a timedelta."""
     if isinstance(value, datetime.timedelta):
         value = value.total_seconds()
     if not isinstance(value, str | int | float) or isinstance(value, bool):
@@ -41,7 +41,7 @@ def seconds(value: object) -> float | None:
 
 # freezegun replaces a module's own reference to the clock, but not a default argument.
 def in_headers(headers: Mapping[str, str], now: Callable[[], float] = time.time) -> float | None:
-    """The wait in `headers`, whose names are in lower case."""
+    """Read the wait in `headers`, whose names are in lower case."""
     for name in ("retry-after-ms", "x-ms-retry-after-ms"):
         if (wait := seconds(headers.get(name))) is not None:
             return wait / 1000
@@ -78,20 +78,9 @@ def in_text(text: str) -> float | None:
 
 
 def _timestamp(date: str) -> float | None:
-    """An HTTP date, in any of its three forms."""
-    if not date:
-        return None
-    clock = r"(?P<time>\d\d:\d\d:\d\d)"
-    found = regex(rf"(?P<day>\d\d?)[ -](?P<month>\w{{3}})[ -](?P<year>\d{{2,4}}) {clock}").search(
-        date
-    ) or regex(rf"(?P<month>\w{{3}}) +(?P<day>\d\d?) {clock} (?P<year>\d{{4}})").search(date)
-    if not found:
-        return None
-    year = int(found["year"]) + (2000 if len(found["year"]) == 2 else 0)
-    hour, minute, second = map(int, found["time"].split(":"))
+    """Read an HTTP date, in any of its three forms."""
     try:
-        month = _MONTHS.index(found["month"].lower()) + 1
-        moment = datetime.datetime(year, month, int(found["day"]), hour, minute, second)
-    except ValueError:
+        moment = parsedate_to_datetime(date)
+    except (ValueError, OverflowError):
         return None
-    return (moment - datetime.datetime(1970, 1, 1)).total_seconds()
+    return moment.replace(tzinfo=moment.tzinfo or datetime.timezone.utc).timestamp()

@@ -26,10 +26,9 @@ def run(args: argparse.Namespace) -> int:
     known = [name for name, _ in groups]
     for name in args.ids:
         if name not in known:
-            hint = "".join(
-                f"; did you mean {near!r}?" for near in get_close_matches(name, known, 1)
-            )
-            raise Refusal(f"no rule {name!r}{hint or '; `error-triage rules` lists them'}")
+            near = get_close_matches(name, known, 1)
+            hint = f"did you mean {near[0]!r}?" if near else "`error-triage rules` lists them"
+            raise Refusal(f"no rule {name!r}; {hint}")
     lines = _details(groups, args.ids) if args.ids else _table(groups)
     print(project.mask("\n".join(lines)))
     return 0
@@ -55,7 +54,7 @@ def _summary(rules: list[Rule]) -> str:
         "HTTP code": sum(len(rule.status) for rule in rules),
     }
     signs = [count(size, noun) for noun, size in sizes.items() if size]
-    signs += ["words"] * any(rule.message for rule in rules)
+    signs += ["words"] if any(rule.message for rule in rules) else []
     return ", ".join(signs) or "no other rule matching"
 
 

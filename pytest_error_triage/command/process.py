@@ -67,13 +67,13 @@ class Supervisor:
             self._child.send_signal(number)
 
     def sleep(self, seconds: float) -> None:
-        """Ends early when this process is asked to stop."""
+        """Sleep, but end early when this process is asked to stop."""
         end = time.monotonic() + seconds
         while not self.stopped_by and (left := end - time.monotonic()) > 0:
             time.sleep(min(left, _TICK))
 
     def run(self, argv: Sequence[str], cwd: Path) -> CommandExit:
-        """Raises OSError if the command cannot be started."""
+        """Run the command to its end. Raise OSError if it cannot be started."""
         transcript, started = Transcript(), time.monotonic()
         # Windows finds npm.cmd for `npm` only through PATHEXT, which Popen does not consult.
         program = (os.name == "nt" and which(argv[0])) or argv[0]
@@ -92,30 +92,32 @@ class Supervisor:
         if self.stopped_by:
             child.send_signal(self.stopped_by)
         pipes = {STDOUT: child.stdout, STDERR: child.stderr}
-        pumps = [_Pump(pipe, stream, transcript) for stream, pipe in pipes.items() if pipe]
-        for pump in pumps:
-            pump.start()
+        copiers = [
+            _StreamCopier(pipe, stream, transcript) for stream, pipe in pipes.items() if pipe
+        ]
+        for copier in copiers:
+            copier.start()
         code = child.wait()
         self._child = None
         seconds = time.monotonic() - started
-        self._drain(pumps)
+        self._drain(copiers)
         status = 128 - code if code < 0 else code
         killed = code < 0 or code in _SIGNAL_STATUSES
         return CommandExit(status, status - 128 if killed else 0, seconds, transcript)
 
-    def _drain(self, pumps: Sequence[_Pump]) -> None:
+    def _drain(self, copiers: Sequence[_StreamCopier]) -> None:
         """Wait for a slow reader of ours, but not for a daemon that holds the pipe open."""
-        for pump in pumps:
+        for copier in copiers:
             patience = _LINGER_SECONDS
             # More than a pipe can hold was not written by the command that has ended.
-            most = pump.copied + (2 << 20)
-            while pump.is_alive() and patience > 0 and pump.copied < most:
-                pump.join(_TICK)
-                if self.stopped_by or not pump.writing:
+            most = copier.copied + (2 << 20)
+            while copier.is_alive() and patience > 0 and copier.copied < most:
+                copier.join(_TICK)
+                if self.stopped_by or not copier.writing:
                     patience -= _TICK
 
 
-class _Pump(threading.Thread):
+class _StreamCopier(threading.Thread):
     """Copies one of the command's streams to ours. A thread, since Windows cannot poll a pipe."""
 
     def __init__(self, pipe: IO[bytes], stream: int, transcript: Transcript) -> None:
@@ -143,7 +145,7 @@ class _Pump(threading.Thread):
 
 
 def _one_destination() -> bool:
-    """Then one pipe will do for both streams, and their order is exact."""
+    """Tell whether one pipe will do for both streams, which keeps their order exact."""
     try:
         return os.name == "posix" and os.path.sameopenfile(STDOUT, STDERR)
     except OSError:

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import weakref
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -22,18 +23,18 @@ class ShopError(Exception):
     pass
 
 
-def blip():
+def reset():
     raise ConnectionResetError(errno.ECONNRESET, "Connection reset by peer")
 
 
-def raise_from(outer, inner=blip):
+def raise_from(outer, inner=reset):
     try:
         inner()
     except Exception as error:
         raise outer from error
 
 
-def raise_while_handling(make, inner=blip):
+def raise_while_handling(make, inner=reset):
     try:
         inner()
     except Exception as error:
@@ -59,7 +60,7 @@ def test_a_wrapper_takes_the_category_of_its_cause_unless_it_is_a_bug(
 
 
 @pytest.mark.parametrize("outer", [RuntimeError("HTTP 503"), ConnectionError(), TimeoutError()])
-def test_a_bug_dressed_as_a_blip_is_a_bug(verdict, caught, outer):
+def test_a_bug_dressed_as_a_transient_failure_is_a_bug(verdict, caught, outer):
     assert verdict(caught(raise_from, outer, lambda: None.total)).rule == "attribute-missing"
 
 
@@ -74,15 +75,53 @@ def test_a_bug_dressed_as_a_blip_is_a_bug(verdict, caught, outer):
         (lambda error: ShopError(error), TRANSIENT),
     ],
 )
-def test_an_error_raised_while_handling_a_blip_is_a_bug_unless_it_restates_it(
+def test_an_error_raised_while_handling_a_transient_failure_is_a_bug_unless_it_restates_it(
     verdict, caught, make, category
 ):
     assert verdict(caught(raise_while_handling, make)).category is category
 
 
-def test_a_blip_raised_while_handling_a_miss_is_a_blip(verdict, caught):
+def test_a_transient_failure_raised_while_handling_a_miss_is_a_transient_failure(verdict, caught):
     error = caught(raise_while_handling, lambda _: TimeoutError(), lambda: {}["cached"])
     assert verdict(error).category is TRANSIENT
+
+
+def mistake_then_finally():
+    try:
+        {}["total"]
+    finally:
+        reset()
+
+
+def assertion_then_exit():
+    with ExitStack() as stack:
+        stack.callback(reset)
+        raise AssertionError("wrong total")
+
+
+def cleanup_that_raises_again():
+    try:
+        {}["total"]
+    except KeyError:
+        reset()
+        raise
+
+
+def without_source():
+    exec("try: {}['total']\nfinally: reset()")
+
+
+@pytest.mark.parametrize(
+    ("function", "error_type"),
+    [
+        (mistake_then_finally, "KeyError"),
+        (assertion_then_exit, "AssertionError"),
+        (cleanup_that_raises_again, "KeyError"),
+        (without_source, "KeyError"),
+    ],
+)
+def test_a_failing_cleanup_does_not_hide_the_bug_it_replaced(verdict, caught, function, error_type):
+    assert verdict(caught(function)).error_type == error_type
 
 
 @pytest.mark.parametrize(

@@ -116,12 +116,12 @@ def test_a_failed_assertion_anywhere_counts():
 
 
 def test_the_errors_are_bounded_and_a_bug_is_never_among_those_left_out():
-    blips = "".join(f"--- FAIL: T (0s)\n    a.go:{n}: i/o timeout\n" for n in range(1, 200))
-    found = found_in(f"{blips}--- FAIL: U (0s)\n    a.go:900: the cart is empty\n")
+    timeouts = "".join(f"--- FAIL: T (0s)\n    a.go:{n}: i/o timeout\n" for n in range(1, 200))
+    found = found_in(f"{timeouts}--- FAIL: U (0s)\n    a.go:900: the cart is empty\n")
     assert (len(found), found[0]) == (50, ("unrecognised", "a.go:900"))
 
 
-def test_a_blip_in_a_cleanup_does_not_cover_the_slip_that_it_overtook(tmp_path):
+def test_a_transient_failure_in_a_cleanup_does_not_cover_the_mistake_that_it_replaced(tmp_path):
     script = tmp_path / "job.py"
     script.write_text("try:\n    {}['price']\nfinally:\n    raise ConnectionResetError()\n")
     assert found_in(printed_by(script), tmp_path) == [("key-missing", "job.py:2")]

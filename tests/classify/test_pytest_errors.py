@@ -71,7 +71,7 @@ def test_doctests(run, options):
         "--doctest-modules",
         *options,
         cart="""
-        def blips():
+        def timeouts():
             '''
             >>> raise TimeoutError
             '''
@@ -83,7 +83,7 @@ def test_doctests(run, options):
         """,
     )
     assert seen == {
-        "cart.blips": ["timeout", "cart.py:3", ""],
+        "cart.timeouts": ["timeout", "cart.py:3", ""],
         "cart.differs": ["assertion", "cart.py:7", ""],
     }
 

@@ -32,7 +32,7 @@ TRANSIENT, PERMANENT, VALIDATION, CONTEXT = ErrorType
         "timeout が正しくありません",
     ],
 )
-def test_a_blip_that_is_only_talked_about_is_a_bug(verdict, text):
+def test_a_transient_failure_that_is_only_talked_about_is_a_bug(verdict, text):
     assert verdict(text).category is VALIDATION
 
 

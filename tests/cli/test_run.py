@@ -1,4 +1,3 @@
-import argparse
 import json
 import os
 import signal
@@ -7,16 +6,19 @@ import struct
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
 from pytest_error_triage.cli import main
-from pytest_error_triage.cli.project import Project
-from pytest_error_triage.cli.run import retry_card
+from pytest_error_triage.command.run import CommandRunner
 from pytest_error_triage.command.transcript import KEPT_BYTES
+from pytest_error_triage.config.settings import Settings
+from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.store.store import Store
+from pytest_error_triage.text.masking import Masker
 
 SAMPLES = Path(__file__).parent.parent / "ingest" / "samples"
 TRIAGE = (sys.executable, "-m", "pytest_error_triage", "run")
@@ -54,6 +56,13 @@ def runs():
 
 def cards():
     return Store(Path(".triage")).cards()
+
+
+def retry(card):
+    runner = CommandRunner(Path.cwd(), Settings(), Masker({}), Store(Path(".triage")), print)
+    # A page calls it from a thread, which cannot catch signals.
+    with ThreadPoolExecutor() as pool:
+        return pool.submit(runner.retry, card).result().status
 
 
 @pytest.fixture
@@ -129,24 +138,24 @@ def test_a_compilers_or_runners_error_has_its_line_and_is_not_rerun(run, tool, p
     assert all(place in ran.err for place in places)
 
 
-BLIP = "'Error: connection reset by peer'"
+DROPPED = "'Error: connection reset by peer'"
 FLOOD = f"print('compiling\\n' * {KEPT_BYTES // 2})"
 
 
 @pytest.mark.parametrize(
     "code",
     [
-        f"print({BLIP}); raise KeyError('price')",
-        f"print({BLIP}); sys.exit('the totals differ')",
-        f"print({BLIP}, file=sys.stderr); print('Error: the totals differ'); sys.exit(1)",
-        f"print({BLIP}, file=sys.stderr); time.sleep(0.2); print('totals differ'); sys.exit(1)",
+        f"print({DROPPED}); raise KeyError('price')",
+        f"print({DROPPED}); sys.exit('the totals differ')",
+        f"print({DROPPED}, file=sys.stderr); print('Error: the totals differ'); sys.exit(1)",
+        f"print({DROPPED}, file=sys.stderr); time.sleep(0.2); print('totals differ'); sys.exit(1)",
         f"print('AssertionError: 1 != 2'); {RESET}",
         f"print('AssertionError: 1 != 2'); {FLOOD}; {RESET}",
         "assert 0, 'connection reset by peer'",
         "sys.exit(1)",
     ],
 )
-def test_a_blip_on_the_way_or_a_failed_assertion_is_never_rerun(run, code):
+def test_a_transient_failure_on_the_way_or_a_failed_assertion_is_never_rerun(run, code):
     ran = run(code)
     assert (ran.status, ran.runs, ran.report["causes"][0]["category"]) == (1, 1, "VALIDATION")
 
@@ -155,7 +164,7 @@ def test_a_blip_on_the_way_or_a_failed_assertion_is_never_rerun(run, code):
     "code",
     [
         f"print('settings.ini not found, using the defaults'); {RESET}",
-        f"print('warning: this option is old', file=sys.stderr); print({BLIP}); sys.exit(1)",
+        f"print('warning: this option is old', file=sys.stderr); print({DROPPED}); sys.exit(1)",
         f"{FLOOD}; sys.stdout.buffer.write(b'\\xff\\0'); {RESET}",
     ],
 )
@@ -180,7 +189,7 @@ def test_every_attempt_reads_a_redirected_input_from_its_start():
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT"])
 def test_a_signal_is_passed_on_and_nothing_is_rerun(name):
     process = start(
-        f"def leave(*_):\n    print({BLIP}); sys.exit(9)\n"
+        f"def leave(*_):\n    print({DROPPED}); sys.exit(9)\n"
         f"signal.signal(signal.{name}, leave); print('ready'); time.sleep(30)"
     )
     process.stdout.readline()
@@ -200,7 +209,7 @@ def test_a_signal_ends_a_wait_and_the_failure_is_kept():
 
 @posix
 def test_a_command_that_was_killed_is_not_rerun(run):
-    ran = run(f"print({BLIP}); os.kill(os.getpid(), signal.SIGKILL)")
+    ran = run(f"print({DROPPED}); os.kill(os.getpid(), signal.SIGKILL)")
     assert (ran.status, ran.runs) == (137, 1)
 
 
@@ -220,21 +229,20 @@ def test_a_failure_becomes_one_card_which_retry_runs_again_in_its_folder(run, mo
     monkeypatch.chdir(top)
     [card] = cards()
     assert (card.runs, str(card.record.failure.where)) == (2, "web/job.py:5")
-    project = Project(argparse.Namespace(config=None, state=None))
-    assert not retry_card(project, card)
+    assert retry(card) == 1
     assert [again.id for again in cards()] == [card.id]
-    assert retry_card(project, card)
+    assert retry(card) == 0
     assert cards() == []
 
 
-def test_a_secret_is_not_stored_so_retry_asks_for_the_command(run, capfd):
+def test_a_secret_is_not_stored_so_retry_asks_for_the_command(run):
     code = "if runs == 1: sys.exit(f'no entry with password={sys.argv[2]}')"
     ran = run(code, arguments=["--password", "hunter2"])
     [card] = cards()
     assert card.invocation.options[-2:] == ("--password", "***")
     assert "hunter2" not in f"{ran.report}{Path('.triage/triage.db').read_bytes()}"
-    assert not retry_card(Project(argparse.Namespace(config=None, state=None)), card)
-    assert "held a secret" in capfd.readouterr().err
+    with pytest.raises(Refusal, match="held a secret"):
+        retry(card)
     assert run(code, arguments=["--password", "another1"]).runs == 2
     assert cards() == []
 
@@ -297,3 +305,18 @@ def test_ctrl_c_in_a_terminal_reaches_the_command_once():
     os.close(keyboard)
     os.close(terminal)
     assert process.returncode == 11
+
+
+def closed_pipe():
+    reader, writer = os.pipe()
+    os.close(reader)
+    return os.fdopen(writer, "w")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize("sink", [closed_pipe, lambda: Path("/dev/full").open("w")])  # noqa: SIM115
+def test_output_that_cannot_be_written_leaves_the_status_alone(sink, monkeypatch):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    with sink() as stream:
+        process = start("sys.exit(3)", "--report=job.py/out.json", stdout=stream, stderr=stream)
+    assert process.wait(30) == 3

@@ -11,8 +11,5 @@ from pytest_error_triage.classify.rules import (
     network,
 )
 
-KINDS = tuple(
-    kind
-    for area in (models, code, data, environment, access, contention, network, http)
-    for kind in area.KINDS
-)
+_AREAS = (models, code, data, environment, access, contention, network, http)
+SPECS = tuple(spec for area in _AREAS for spec in area.SPECS)

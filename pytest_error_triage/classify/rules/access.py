@@ -1,6 +1,6 @@
 """What a person must grant, renew, pay for or create."""
 
-from pytest_error_triage.classify.rules.kind import Kind
+from pytest_error_triage.classify.rules.spec import RuleSpec
 from pytest_error_triage.model import ErrorType
 
 _SECRET = r"(api[ _-]?key|access[ _-]?(key|token)|auth(entication)?[ _-]token|credentials?)"
@@ -10,8 +10,8 @@ _BARE = (
     r"| [a-z]+s\b(?<!ss))"
 )
 
-KINDS = (
-    Kind(
+SPECS = (
+    RuleSpec(
         "quota-used-up",
         ErrorType.PERMANENT,
         "quota or credit is used up",
@@ -58,7 +58,7 @@ KINDS = (
         unless=r"PerMinute|per[ _-](min|second|100 seconds)",
         hints=r"\bbilling\b|\bquota\b|usage limit|upgrade your plan|\bcredits\b|余额|额度",
     ),
-    Kind(
+    RuleSpec(
         "certificate",
         ErrorType.PERMANENT,
         "bad certificate: {subject} | TLS or host key check failed",
@@ -86,7 +86,7 @@ KINDS = (
         general_types="SSLError ClientSSLError SSLHandshakeException SSLVerificationError",
         hints=r"\bcertificates?\b|\bocsp\b",
     ),
-    Kind(
+    RuleSpec(
         "credentials",
         ErrorType.PERMANENT,
         "HTTP {status}: credentials refused | credentials are missing or wrong",
@@ -151,7 +151,7 @@ KINDS = (
         hints=r"credential|api[ _-]?key|authenticat|\b(access|refresh|auth) token"
         r"|please (log|sign) ?in|凭证|密钥|認証|有効期限",
     ),
-    Kind(
+    RuleSpec(
         "not-found",
         ErrorType.PERMANENT,
         "HTTP {status}: {subject} not found | HTTP {status}: {message} | {message}",
@@ -180,7 +180,7 @@ KINDS = (
         subject=r"(?:url[:=]? ?'?|GET |POST )\w+://[^/\s]+(/[^\s?'#]*)|model [`\"']([\w.:/-]+)",
         hints=r"does not exist|doesn't exist|no longer (exists|available)",
     ),
-    Kind(
+    RuleSpec(
         "permission",
         ErrorType.PERMANENT,
         "no permission for {subject} | HTTP {status}: access denied | permission denied",
@@ -228,7 +228,7 @@ KINDS = (
         subject=r"[Dd]enied[:,] (?:\w+ )?'([^'\n]+)'",
         hints=r"\bdenied\b|\bpermissions?\b|\bprivileges?\b|权限|権限|アクセス権|禁止",
     ),
-    Kind(
+    RuleSpec(
         "host-unknown",
         ErrorType.PERMANENT,
         "unknown host {endpoint} | unknown host",

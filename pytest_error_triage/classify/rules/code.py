@@ -1,6 +1,6 @@
-"""Failed assertions, and slips in code and tests."""
+"""Failed assertions, and simple mistakes in code and tests."""
 
-from pytest_error_triage.classify.rules.kind import Kind, Tier
+from pytest_error_triage.classify.rules.spec import RuleSpec, Tier
 from pytest_error_triage.model import ErrorType
 
 ASSERTION = (
@@ -49,9 +49,10 @@ COMPILE_ERROR = (
 
 _CORRECT = "Correct {code}: {message}."
 _NONE = "Handle the {none}{at}, or find where it comes from: {message}. | "
+_CODE_ERROR = RuleSpec("code-error", ErrorType.VALIDATION, "{error}", "", tier=Tier.CERTAIN)
 
-KINDS = (
-    Kind(
+SPECS = (
+    RuleSpec(
         "pytest-timeout",
         ErrorType.TRANSIENT,
         "hung for {subject} s | hung until pytest-timeout stopped it",
@@ -61,7 +62,7 @@ KINDS = (
         refined=(("", r"\ATimeout \(?>[\d.]+s(\) from pytest-timeout|$)|^\++ Timeout \++$"),),
         subject=r">([\d.]+?)(?:\.0)?s",
     ),
-    Kind(
+    RuleSpec(
         "assertion",
         ErrorType.VALIDATION,
         "{message}",
@@ -74,7 +75,7 @@ KINDS = (
         tier=Tier.CERTAIN,
         keywords=r"assertion error|\btests? failed|测试失败|測試失敗|テスト(に|が)?失敗",
     ),
-    Kind(
+    RuleSpec(
         "compile-error",
         ErrorType.VALIDATION,
         "{message}",
@@ -86,7 +87,7 @@ KINDS = (
         keywords=r"compilation (failed|error)|compile error|编译(失败|错误)"
         r"|コンパイル(エラー|に失敗)",
     ),
-    Kind(
+    RuleSpec(
         "syntax-error",
         ErrorType.VALIDATION,
         "{message}",
@@ -95,7 +96,7 @@ KINDS = (
         tier=Tier.CERTAIN,
         keywords=r"syntax error|invalid syntax|语法错误|語法錯誤|構文エラー",
     ),
-    Kind(
+    RuleSpec(
         "module-missing",
         ErrorType.VALIDATION,
         "no module named '{subject}' | {message}",
@@ -110,7 +111,7 @@ KINDS = (
         subject=r"(?:named|find module|find package|resolve|resolve import|provides package)"
         r" ['\"]?([\w@./-]+)",
     ),
-    Kind(
+    RuleSpec(
         "import-error",
         ErrorType.VALIDATION,
         "cannot import name '{subject}' | {message}",
@@ -121,7 +122,7 @@ KINDS = (
         keywords=r"import error|导入(错误|失败)|インポートエラー",
         subject=r"cannot import name '?(\w+)",
     ),
-    Kind(
+    RuleSpec(
         "name-undefined",
         ErrorType.VALIDATION,
         "{message}",
@@ -131,7 +132,7 @@ KINDS = (
         tier=Tier.CERTAIN,
         subject=r"(?:name|variable) '(\w+)'|^(\w+) is not defined",
     ),
-    Kind(
+    RuleSpec(
         "fixture-missing",
         ErrorType.VALIDATION,
         "{message}",
@@ -141,7 +142,7 @@ KINDS = (
         tier=Tier.CERTAIN,
         subject=r"fixture '(\w+)' not found",
     ),
-    Kind(
+    RuleSpec(
         "attribute-missing",
         ErrorType.VALIDATION,
         "{message}",
@@ -152,7 +153,7 @@ KINDS = (
         tier=Tier.CERTAIN,
         subject=r"attribute '(\w+)'",
     ),
-    Kind(
+    RuleSpec(
         "type-error",
         ErrorType.VALIDATION,
         "{message}",
@@ -164,7 +165,7 @@ KINDS = (
         tier=Tier.CERTAIN,
         keywords=r"\btype error|类型错误|類型錯誤|型エラー",
     ),
-    Kind(
+    RuleSpec(
         "key-missing",
         ErrorType.VALIDATION,
         "{error}",
@@ -173,29 +174,18 @@ KINDS = (
         tier=Tier.CERTAIN,
         says=r"关键字不在字典中|キー[^\n。]{0,8}ディレクトリ内に存在しません",
     ),
-    Kind(
-        "code-error",
-        ErrorType.VALIDATION,
-        "{error}",
-        "Check the length before the lookup{at}: {message}.",
+    _CODE_ERROR._replace(
+        next_step="Check the length before the lookup{at}: {message}.",
         types="IndexError *OutOfBoundsException",
         says=r"index out of (range|bounds)",
-        tier=Tier.CERTAIN,
     ),
-    Kind(
-        "code-error",
-        ErrorType.VALIDATION,
-        "{error}",
-        "Guard the division{at} against a divisor of zero.",
+    _CODE_ERROR._replace(
+        next_step="Guard the division{at} against a divisor of zero.",
         types="ZeroDivisionError",
         says=r"divi(de|sion) by zero",
-        tier=Tier.CERTAIN,
     ),
-    Kind(
-        "code-error",
-        ErrorType.VALIDATION,
-        "{error}",
-        "Fix the {name}{at}: {said}. | Fix the {name}{at}.",
+    _CODE_ERROR._replace(
+        next_step="Fix the {name}{at}: {said}. | Fix the {name}{at}.",
         types="OverflowError RecursionError NotImplementedError"
         " StopIteration UnicodeError UnicodeDecodeError UnicodeEncodeError RangeError"
         " NullPointerException NullReferenceException ArithmeticException"
@@ -203,9 +193,8 @@ KINDS = (
         says=r"nil pointer dereference|assignment to entry in nil map"
         r"|all goroutines are asleep|WARNING: DATA RACE|concurrent map (writes|read)"
         r"|attempt to \w+ with overflow|on a ('…'|`None`) value$",
-        tier=Tier.CERTAIN,
     ),
-    Kind(
+    RuleSpec(
         "warning",
         ErrorType.VALIDATION,
         "{error}",
@@ -213,7 +202,7 @@ KINDS = (
         types="Warning *Warning",
         tier=Tier.CERTAIN,
     ),
-    Kind(
+    RuleSpec(
         "crash",
         ErrorType.VALIDATION,
         "{subject} crashed | the process crashed",
@@ -223,7 +212,7 @@ KINDS = (
         tier=Tier.CERTAIN,
         subject=r"(worker '\w+') crashed",
     ),
-    Kind(
+    RuleSpec(
         "misuse",
         ErrorType.VALIDATION,
         "{message}",
@@ -258,7 +247,7 @@ KINDS = (
         r"|received invalid connection|Must call \S{1,40} first",
         refined=(("", r"Connection refused by Responses|No response can be found for"),),
     ),
-    Kind(
+    RuleSpec(
         "element-missing",
         ErrorType.VALIDATION,
         "{message}",

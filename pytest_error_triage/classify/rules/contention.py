@@ -1,6 +1,6 @@
 """Something is busy, held or not ready yet."""
 
-from pytest_error_triage.classify.rules.kind import Kind
+from pytest_error_triage.classify.rules.spec import RuleSpec
 from pytest_error_triage.model import ErrorType
 
 _IN_USE = (
@@ -8,8 +8,8 @@ _IN_USE = (
     r"|別のプロセス(が使用中|で使用されて)"
 )
 
-KINDS = (
-    Kind(
+SPECS = (
+    RuleSpec(
         "rate-limit",
         ErrorType.TRANSIENT,
         "rate limited (HTTP {status}) | rate limited",
@@ -53,7 +53,7 @@ KINDS = (
         r"|concurrent requests[^\n.]{0,20} (reached|exceeded)|wait \d+ ?\w+ (before|and) (re)?try"
         r"|過於頻繁|大量のリクエスト",
     ),
-    Kind(
+    RuleSpec(
         "deadlock",
         ErrorType.TRANSIENT,
         "lost to a concurrent transaction",
@@ -75,7 +75,7 @@ KINDS = (
         unless=r"_ModuleLock|would (\w+ ){0,2}deadlock",
         general_types="PessimisticLockingFailureException",
     ),
-    Kind(
+    RuleSpec(
         "locked",
         ErrorType.TRANSIENT,
         "{subject} is in use | {message}",
@@ -102,7 +102,7 @@ KINDS = (
         status=(423,),
         refined=(("PermissionError FileNotFoundException", _IN_USE),),
     ),
-    Kind(
+    RuleSpec(
         "pool-exhausted",
         ErrorType.TRANSIENT,
         "no free connection",
@@ -123,7 +123,7 @@ KINDS = (
         r"|接続が多すぎ|残りの接続スロット|连接过多|剩余连接槽"
         r"|すべての接続が使用中",
     ),
-    Kind(
+    RuleSpec(
         "port-in-use",
         ErrorType.TRANSIENT,
         "address already in use",
@@ -137,7 +137,7 @@ KINDS = (
         r"|位址已經有?在使用"
         r"|つのみを使用できます",
     ),
-    Kind(
+    RuleSpec(
         "not-ready",
         ErrorType.TRANSIENT,
         "service is not ready: {message}",
@@ -185,7 +185,7 @@ KINDS = (
         general_types="RetriableError RetriableException",
         general_codes="Kafka:retriable SMTP:421 SMTP:450 SMTP:451",
     ),
-    Kind(
+    RuleSpec(
         "stale-element",
         ErrorType.TRANSIENT,
         "the page changed under the test",

@@ -1,10 +1,10 @@
 """Values, statements and requests that are wrong as they stand."""
 
-from pytest_error_triage.classify.rules.kind import Kind, Tier
+from pytest_error_triage.classify.rules.spec import RuleSpec, Tier
 from pytest_error_triage.model import ErrorType
 
-KINDS = (
-    Kind(
+SPECS = (
+    RuleSpec(
         "constraint",
         ErrorType.VALIDATION,
         "{message}",
@@ -19,7 +19,7 @@ KINDS = (
         r"|Duplicate entry '|duplicate key (value|error)|违反\w{1,6}约束|制約違反|制約に違反",
         tier=Tier.CERTAIN,
     ),
-    Kind(
+    RuleSpec(
         "invalid-data",
         ErrorType.VALIDATION,
         "{message}",
@@ -31,7 +31,7 @@ KINDS = (
         r"|Parameter validation failed|does not match format|values to unpack",
         tier=Tier.CERTAIN,
     ),
-    Kind(
+    RuleSpec(
         "bad-query",
         ErrorType.VALIDATION,
         "{message}",
@@ -62,7 +62,7 @@ KINDS = (
         subject=r"no such (?:table|column): ([\w.]+)|Unknown column '([\w.]+)"
         r"|(?:relation|column) \"([\w.]+)\"[^\n]{0,80} does not exist",
     ),
-    Kind(
+    RuleSpec(
         "bad-argument",
         ErrorType.VALIDATION,
         "{message}",
@@ -80,7 +80,7 @@ KINDS = (
         keywords=r"\b(key|method|attribute|column|element|field|function|property|class|symbol)"
         r"(?<!api key)(?<!access key)( \S{1,60})? not found",
     ),
-    Kind(
+    RuleSpec(
         "bad-value",
         ErrorType.VALIDATION,
         "{message}",
@@ -89,7 +89,7 @@ KINDS = (
         " ArithmeticError LookupError FileExistsError IsADirectoryError NotADirectoryError",
         tier=Tier.BROAD,
     ),
-    Kind(
+    RuleSpec(
         "complaint",
         ErrorType.VALIDATION,
         "{error}",

@@ -1,6 +1,6 @@
 """What the machine lacks: variables, files, programs, libraries and room."""
 
-from pytest_error_triage.classify.rules.kind import Kind, Tier
+from pytest_error_triage.classify.rules.spec import RuleSpec, Tier
 from pytest_error_triage.model import ErrorType
 
 _VARIABLE = r"(?-i:[A-Z][A-Z\d]{0,40}_[A-Z\d_]{1,60})"
@@ -17,23 +17,22 @@ _SHARED_LIBRARY = (
     r"|共有オブジェクトファイルを開けません"
 )
 
-KINDS = (
-    Kind(
-        "env-unset",
-        ErrorType.PERMANENT,
-        "{subject} is not set | {message}",
-        "Set {subject} in the environment. | Set the variable in the environment: {message}.",
+_ENV_UNSET = RuleSpec(
+    "env-unset",
+    ErrorType.PERMANENT,
+    "{subject} is not set | {message}",
+    "Set {subject} in the environment. | Set the variable in the environment: {message}.",
+)
+
+SPECS = (
+    _ENV_UNSET._replace(
         codes="os.environ",
         tier=Tier.REFINED,
         refined=(("ValidationError", r"environment variable"),),
         subject=r"\A'([^'\n]{1,100})'\Z|\A[\s\S]{0,600}?variables?:? [\"'`$]{0,2}([A-Z][A-Z\d_]+)\b"
         r"|\b([A-Z][A-Z\d]*_[A-Z\d_]+)\b|\b([A-Z]{3,})\W? env",
     ),
-    Kind(
-        "env-unset",
-        ErrorType.PERMANENT,
-        "{subject} is not set | {message}",
-        "Set {subject} in the environment. | Set the variable in the environment: {message}.",
+    _ENV_UNSET._replace(
         types="UndefinedValueError",
         says=rf"\benv(ironment)?[ _]var(iable)?s?\b[^\n]{{0,80}}\b({_UNSET}|must be|n't set)"
         r"|\b(missing|unset|set|define|setting|add|no|required?)\b[^\n]{0,80} env(ironment)? var"
@@ -46,7 +45,7 @@ KINDS = (
         r"_(KEY|TOKEN|SECRET|PASSWORD|URL|HOME)\b|\bin (the|your) environment\b"
         r"|make sure (the )?\w+ environment variable is set",
     ),
-    Kind(
+    RuleSpec(
         "library-missing",
         ErrorType.PERMANENT,
         "{subject} cannot be loaded | {message}",
@@ -57,7 +56,7 @@ KINDS = (
         refined=(("ImportError OSError", _SHARED_LIBRARY),),
         subject=r"(?<![\w.+-])([\w.+-]{1,100}\.(?:so[.\d]*|dylib|dll))\b",
     ),
-    Kind(
+    RuleSpec(
         "program-missing",
         ErrorType.PERMANENT,
         "{subject} is not installed | {message}",
@@ -90,7 +89,7 @@ KINDS = (
         hints=r"please install|could not be (found|located)"
         r"|\bis [\w-]{1,40} installed|make sure [^\n]{1,60} installed",
     ),
-    Kind(
+    RuleSpec(
         "file-missing",
         ErrorType.PERMANENT,
         "{subject} does not exist | {message}",
@@ -112,7 +111,7 @@ KINDS = (
         subject=r"(?:directory|specified|。)[:,] (?:\w+ )?['\"]([^'\"\n]+)"
         r"|(?<![^\s'])(?!ENOENT)([^\s:']{1,200})'?: [Nn]o such file|(?<!\S)(\S{1,200}) \(No such",
     ),
-    Kind(
+    RuleSpec(
         "database-missing",
         ErrorType.PERMANENT,
         "database {subject} does not exist | {message}",
@@ -124,7 +123,7 @@ KINDS = (
         r"|Data source name not found|extension \S{1,60} is not available",
         subject=r"database \\?[\"']([\w.-]+)",
     ),
-    Kind(
+    RuleSpec(
         "disk-full",
         ErrorType.PERMANENT,
         "no space left on the disk",
@@ -138,7 +137,7 @@ KINDS = (
         r"|\bno space left|磁碟空間不足|(ディスク|ストレージ)の?容量が不足",
         status=(507,),
     ),
-    Kind(
+    RuleSpec(
         "limit-reached",
         ErrorType.PERMANENT,
         "{error}",
@@ -149,7 +148,7 @@ KINDS = (
         r"|メモリを確保できません|无法分配内存|ファイルを開きすぎ|打开的文件过多"
         r"|when used memory >|requires more system memory|内存不足|メモリ不足",
     ),
-    Kind(
+    RuleSpec(
         "package-missing",
         ErrorType.PERMANENT,
         "{subject} is not in the package index | {message}",
@@ -162,7 +161,7 @@ KINDS = (
         tier=Tier.KEYWORD,
         subject=r"(?:found for|the requirement|locate package) (\S+)",
     ),
-    Kind(
+    RuleSpec(
         "not-configured",
         ErrorType.PERMANENT,
         "{message}",

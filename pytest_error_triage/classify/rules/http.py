@@ -1,6 +1,6 @@
 """What is left of HTTP and gRPC once the specific kinds have had their say."""
 
-from pytest_error_triage.classify.rules.kind import Kind, Tier
+from pytest_error_triage.classify.rules.spec import RuleSpec, Tier
 from pytest_error_triage.model import ErrorType
 
 #: A status that stands alone, or after a word that reports one. "order 503" is no status.
@@ -11,8 +11,8 @@ _BARE = (
     r"(?<!\d,)(?<!\d, )(429|50[234])(?![\w/%-]|[.,:]\d| (?!errors)[a-z]+s\b)"
 )
 
-KINDS = (
-    Kind(
+SPECS = (
+    RuleSpec(
         "unavailable",
         ErrorType.TRANSIENT,
         "HTTP {status} from the service | the service is unavailable",
@@ -52,7 +52,7 @@ KINDS = (
         + r"|一時的な(エラー|障害|問題)"
         + r"|unable to process [^\n.]{0,20}please retry",
     ),
-    Kind(
+    RuleSpec(
         "bad-request",
         ErrorType.VALIDATION,
         "HTTP {status}: {message} | {message}",
@@ -65,7 +65,7 @@ KINDS = (
         general_codes="INVALID_ARGUMENT InvalidArgument FAILED_PRECONDITION OUT_OF_RANGE"
         " UNIMPLEMENTED ALREADY_EXISTS ValidationException",
     ),
-    Kind(
+    RuleSpec(
         "server-error",
         ErrorType.VALIDATION,
         "HTTP {status}: {message} | {message}",
@@ -74,7 +74,7 @@ KINDS = (
         status=(500,),
         tier=Tier.LAST,
     ),
-    Kind(
+    RuleSpec(
         "command-failed",
         ErrorType.VALIDATION,
         "command exited with status {subject} | {message}",

@@ -1,13 +1,13 @@
 """A language model's refusal of an input that is longer than its window."""
 
-from pytest_error_triage.classify.rules.kind import Kind
+from pytest_error_triage.classify.rules.spec import RuleSpec
 from pytest_error_triage.model import ErrorType
 
 _INPUT = r"\b(prompts?|inputs?|conversation|context|messages|chat history)"
 _GAP = r"[^\n.]{0,60}"
 
-KINDS = (
-    Kind(
+SPECS = (
+    RuleSpec(
         "context-overflow",
         ErrorType.CONTEXT,
         "prompt has {tokens} tokens, limit {limit} | prompt is over the limit of {limit} tokens"

@@ -1,10 +1,10 @@
 """Connections that fail, drop or take too long."""
 
-from pytest_error_triage.classify.rules.kind import Kind
+from pytest_error_triage.classify.rules.spec import RuleSpec
 from pytest_error_triage.model import ErrorType
 
-KINDS = (
-    Kind(
+SPECS = (
+    RuleSpec(
         "connection-refused",
         ErrorType.TRANSIENT,
         "connection refused",
@@ -18,7 +18,7 @@ KINDS = (
         r"|Connection to \S{1,300} refused"
         r"|連線被拒",
     ),
-    Kind(
+    RuleSpec(
         "connection-reset",
         ErrorType.TRANSIENT,
         "connection reset",
@@ -77,7 +77,7 @@ KINDS = (
         r"|\bConnectionLoss\b",
         unless=r"invalid (HTTP method|method encountered)",
     ),
-    Kind(
+    RuleSpec(
         "response-truncated",
         ErrorType.TRANSIENT,
         "response was cut short",
@@ -100,7 +100,7 @@ KINDS = (
         keywords=r"(?<!config)(?<!json)(?<!yaml): unexpected EOF$|truncated response"
         r"|retries exceeded: EOF$",
     ),
-    Kind(
+    RuleSpec(
         "dns-temporary",
         ErrorType.TRANSIENT,
         "temporary DNS failure",
@@ -110,7 +110,7 @@ KINDS = (
         r"|解析名稱時發生暫時性"
         r"|域名解析(暂时|出现暂时性)|名前解決[^\n。]{0,4}一時的",
     ),
-    Kind(
+    RuleSpec(
         "timeout",
         ErrorType.TRANSIENT,
         "timed out (HTTP {status}) | timed out",
@@ -153,7 +153,7 @@ KINDS = (
         r"|タイム ?アウト(?!の?(値|設定|時間))"
         r"|(did not|didn't|is not) respond(?! to ('|method))|no response from",
     ),
-    Kind(
+    RuleSpec(
         "unreachable",
         ErrorType.TRANSIENT,
         "cannot reach the service",

@@ -1,4 +1,4 @@
-"""The types, codes and status that a message mentions, and its words without the decoys."""
+"""Find the types, codes and status that a message mentions, apart from names and values."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from pytest_error_triage.classify.evidence import Evidence
 from pytest_error_triage.classify.patterns import captured, regex
 
 #: Names, paths, statements and positions: a trigger word in these is not evidence.
-_DECOYS = (
+_NOT_EVIDENCE = (
     r"\[(?:SQL|parameters): [^\n]*|^(?:LINE \d+|QUERY|STATEMENT):[^\n]*"
     r"|Command [\"'\[][\s\S]{0,8000}?(?= returned non-zero| died with| timed out after)"
     r"|Failing row contains [^\n]*|input_value=[^\n]*|<\w+ at 0x\w+(?: state=\w+ )?"
@@ -20,7 +20,7 @@ _DECOYS = (
     r"|(?<![\w.-])[\w.-]{1,100}\.(?:py|[jt]sx?|go|rs|java|json|ya?ml|txt|csv|log|toml|html)\b"
     r"|\b(?i:line|port|row|column|pid|id|offset|position|index)[ =:#]{1,2}\d+"
     r"|\btest_\w+(?:\[[^\]\n]{0,200}\])?|(?<![\w-])--[a-z][\w-]*|thread '[^'\n]{1,200}'"
-    # A blip or a status that is the topic of the sentence: "no route for HTTP 429".
+    # A failure or a status that is the topic of the sentence: "no route for HTTP 429".
     r"|(?i:\b(?:for|about|cover|covers|handle|support|unknown|unsupported|duplicate|unregistered)"
     r" (?:an? |the )?(?:(?:(?:http|status|code|event|error|state) ){1,3}(?:[45]\d\d|timeout)"
     r"|connection (?:reset|refused))\b(?![ :]{1,2}(?:by|from|Too|Bad|Service|Gateway)))"
@@ -31,12 +31,12 @@ _QUOTED = (
     r"(?<![\w\\])[bu]?(?P<quote>\\{0,3}[\"'`])(?P<value>[^\"'`\n\\:,{ ][^\"'`\n\\]{0,47})(?P=quote)"
 )
 #: After these, a quotation is the error itself.
-_SPEAKS = (
+_BEFORE_MESSAGE = (
     r"(?i)(?:err|error|errors|message|msg|details?|reason|exception|caused?|description|thrown"
     r"|failed|failure|returned|desc|\bstr|with|says?|said|body|response|text|title|\bat"
     r"|\b\d{3})\W*$|(?:code|codename|type|status|kind)\\*[\"']?(?: ?[:=] ?)$"
 )
-_COMPLAINS = (
+_BEFORE_VALUE = (
     r"(?i)\b(?:(?:unknown|invalid|unsupported|unrecogni[sz]ed|bad|no such) (?!error|response)\w+"
     r"|pars(?:e|ing)(?: \w+)?|convert|expected|got|input|key|name|one of|choose from)[: (]{1,2}$"
 )
@@ -86,9 +86,9 @@ _CODE = r"(?!Test)[A-Z]\w{2,60}(?i:ed|reset|unavailable|busy|denied|exception|er
 _FETCH = r"(?:^|TypeError: )(?:fetch failed|Failed to fetch|Network ?(?:Error|request)|terminated$)"
 
 
-def with_clues(evidence: Evidence) -> tuple[Evidence, str]:
-    """`evidence` with what its words mention, and those words with their decoys blanked."""
-    words = regex(_DECOYS).sub("…", regex(_BREAK).sub(" ", evidence.words))
+def with_mentions(evidence: Evidence) -> tuple[Evidence, str]:
+    """Return `evidence` with what it mentions, and its words with names and values blanked."""
+    words = regex(_NOT_EVIDENCE).sub("…", regex(_BREAK).sub(" ", evidence.words))
     words = regex(_QUOTED).sub(_blank_value, words)
     types, codes = list(evidence.types), list(evidence.codes)
     for owner, token in dict.fromkeys(regex(_TOKEN).findall(words)):
@@ -115,7 +115,7 @@ def with_clues(evidence: Evidence) -> tuple[Evidence, str]:
 
 
 def spelled_out(evidence: Evidence) -> str:
-    """The names of the error's classes and codes as words, each on a line: "stream reset"."""
+    """Spell the error's classes and codes as words, each on a line: "stream reset"."""
     classes = [name.rpartition(".")[2] for name in evidence.types if "builtins." not in name]
     codes = [code for code in evidence.codes if regex(_CODE).fullmatch(code)]
     names = "\n".join(dict.fromkeys([*classes, *codes][:50]))
@@ -124,28 +124,28 @@ def spelled_out(evidence: Evidence) -> str:
 
 
 def _blank_value(found: re.Match[str]) -> str:
-    return found[0] if _is_spoken(found) else "'…'"
+    return found[0] if _is_message(found) else "'…'"
 
 
-def _is_spoken(found: re.Match[str]) -> bool:
-    """Whether a quotation is an error's own words, and not a value that it complains of."""
+def _is_message(found: re.Match[str]) -> bool:
+    """Tell whether a quotation is an error's own words, and not a value that it complains of."""
     value, following = found["value"], found.string[found.end() : found.end() + 1]
     before = found.string[max(0, found.start() - 60) : found.start()].rpartition("\n")[2]
     if following == ":" and before.strip()[-1:] in "{,":
-        return bool(regex(_SPEAKS).search(f"{value}:"))
+        return bool(regex(_BEFORE_MESSAGE).search(f"{value}:"))
     if value.startswith("Result::"):  # Rust names the method that panicked.
         return True
     if not before.strip():
         return following in "\n)."
-    if regex(_COMPLAINS).search(before):
+    if regex(_BEFORE_VALUE).search(before):
         return False
     # A sentence in a repr, OSError(104, 'Connection reset'), or after a colon.
     sentence = " " in value and regex(r"(?:\(|, |\w: )$").search(before)
-    return bool(sentence or regex(_SPEAKS).search(before))
+    return bool(sentence or regex(_BEFORE_MESSAGE).search(before))
 
 
 def asserted_status(message: str, known: Container[int | None] = ()) -> int | None:
-    """The error status that a failed assertion found on a response.
+    """Return the error status that a failed assertion found on a response.
 
     `known` holds the statuses of the responses at hand, for assertions that show only numbers.
     """

@@ -1,17 +1,17 @@
-"""Which error decides, among a wrapper, its cause and the members of a group."""
+"""Choose the error that decides, among a wrapper, its cause and the members of a group."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from pytest_error_triage.classify.evidence import Evidence
 from pytest_error_triage.classify.frames import is_library
-from pytest_error_triage.classify.rulebook import Match, match, match_user
-from pytest_error_triage.classify.rules.kind import Tier
+from pytest_error_triage.classify.rulebook import RuleMatch, match, match_user
+from pytest_error_triage.classify.rules.spec import Tier
 from pytest_error_triage.model import ErrorType, Rule
 
 
-class Ruling(NamedTuple):
-    match: Match
+class ChainMatch(NamedTuple):
+    match: RuleMatch
     #: From the outermost error down to the one that decided.
     chain: tuple[Evidence, ...]
 
@@ -20,32 +20,32 @@ class Ruling(NamedTuple):
         return self.match.rule.category
 
 
-def judge(evidence: Evidence, rules: Sequence[Rule], path: str) -> Ruling:
+def match_chain(evidence: Evidence, rules: Sequence[Rule], path: str) -> ChainMatch:
     if rules and (own := match_user(rules, evidence, path)):
-        return Ruling(own, (evidence,))
+        return ChainMatch(own, (evidence,))
     if evidence.members:
-        rulings = [judge(member, rules, path) for member in evidence.members]
-        worst = max(rulings, key=lambda each: (each.category.rank, -each.match.tier))
-        return Ruling(worst.match, (evidence, *worst.chain))
+        matches = [match_chain(member, rules, path) for member in evidence.members]
+        worst = max(matches, key=lambda each: (each.category.rank, -each.match.tier))
+        return ChainMatch(worst.match, (evidence, *worst.chain))
     own = match(evidence)
     wrapped = evidence.cause or evidence.context
-    # An assertion or a slip in the code stands, whatever led up to it.
+    # An assertion or a simple mistake stands, whatever led up to it.
     stands = own.tier <= Tier.CERTAIN and own.rule.category is not ErrorType.TRANSIENT
     if wrapped and not stands and own.rule.id != "pytest-timeout":
-        inner = judge(wrapped, rules, path)
+        inner = match_chain(wrapped, rules, path)
         if evidence.cause or _translates(evidence, wrapped):
             # A status read from a response is a fact. What the client tripped over is not.
             answered = evidence.status and own.tier <= Tier.STATUS and inner.match.tier > Tier.USER
             decides = not answered and _cause_decides(own, inner.match)
         else:
-            decides = _context_decides(own, inner.match) or _overtaken(own, inner.match)
+            decides = _context_decides(own, inner.match) or _may_mask(own, inner.match)
         if decides:
-            return Ruling(inner.match, (evidence, *inner.chain))
-    return Ruling(own, (evidence,))
+            return ChainMatch(inner.match, (evidence, *inner.chain))
+    return ChainMatch(own, (evidence,))
 
 
 def _translates(outer: Evidence, handled: Evidence) -> bool:
-    """Whether an error raised without `from` only restates the one that was being handled."""
+    """Tell whether an error raised without `from` only restates the one that was being handled."""
     if len(handled.message) > 8 and handled.message in outer.message:
         return True
     # An error's first frame is the one that caught it.
@@ -54,8 +54,8 @@ def _translates(outer: Evidence, handled: Evidence) -> bool:
     return by_library and outer.name not in ("ValueError", "RuntimeError", "Exception")
 
 
-def _cause_decides(own: Match, inner: Match) -> bool:
-    """A wrapper takes the category of its cause, unless it knows better."""
+def _cause_decides(own: RuleMatch, inner: RuleMatch) -> bool:
+    """Tell whether a wrapper takes the category of its cause. It does unless it knows better."""
     mine, theirs = own.rule.category, inner.rule.category
     if inner.tier is Tier.USER:
         return True
@@ -82,8 +82,8 @@ def _cause_decides(own: Match, inner: Match) -> bool:
     return own.tier > Tier.GENERAL or inner.tier <= own.tier
 
 
-def _context_decides(own: Match, inner: Match) -> bool:
-    """An error raised while handling a blip may be a bug, so it never inherits TRANSIENT."""
+def _context_decides(own: RuleMatch, inner: RuleMatch) -> bool:
+    """Tell whether a handled error decides. Its handler may be a bug, so TRANSIENT never passes."""
     if inner.rule.category in (ErrorType.TRANSIENT, ErrorType.VALIDATION):
         return own.rule.category is inner.rule.category is ErrorType.TRANSIENT and (
             inner.tier < own.tier
@@ -92,11 +92,11 @@ def _context_decides(own: Match, inner: Match) -> bool:
     return own.tier is Tier.NONE or doubtful
 
 
-def _overtaken(own: Match, inner: Match) -> bool:
-    """Whether a printed blip may have come from a cleanup, while a slip was on its way out.
+def _may_mask(own: RuleMatch, inner: RuleMatch) -> bool:
+    """Tell whether a printed transient failure may be a cleanup's, which replaced a mistake.
 
-    A text does not show whether the project was handling the slip, so the safer reading wins.
+    A text does not show whether the project was handling the mistake, so the safer reading wins.
     """
-    slip, blip = inner.evidence, own.rule.category is ErrorType.TRANSIENT
-    in_project = bool(slip.frames) and not is_library(slip.frames[0].path)
-    return blip and inner.tier is Tier.CERTAIN and in_project and not slip.live
+    mistake, transient = inner.evidence, own.rule.category is ErrorType.TRANSIENT
+    in_project = bool(mistake.frames) and not is_library(mistake.frames[0].path)
+    return transient and inner.tier is Tier.CERTAIN and in_project and not mistake.live

@@ -13,7 +13,7 @@ class Tier(IntEnum):
     USER = 0
     #: An exception to a later tier: the ImportError that is about a shared library.
     REFINED = 1
-    #: A failed assertion or a slip in the code, whatever else its text says.
+    #: A failed assertion or a simple mistake, whatever else its text says.
     CERTAIN = 2
     SPECIFIC = 3
     STATUS = 4
@@ -22,13 +22,13 @@ class Tier(IntEnum):
     #: Types that are raised for anything: ValueError.
     BROAD = 6
     KEYWORD = 7
-    #: A keyword for a blip, and the words that cast doubt on one: "timeout must be positive".
+    #: A transient keyword, and the words that cast doubt on one: "timeout must be positive".
     HINT = 8
     LAST = 9
     NONE = 10
 
 
-class Kind(NamedTuple):
+class RuleSpec(NamedTuple):
     """Any one sign will do. Each becomes a `Rule` of the same id.
 
     Names are separated by spaces, and may hold a `*`. A pattern is matched in
@@ -50,7 +50,7 @@ class Kind(NamedTuple):
     general_types: str = ""
     general_codes: str = ""
     keywords: str = ""
-    #: Words that are better than nothing, where no other rule speaks. Never for a blip.
+    #: Words that are better than nothing, where no other rule speaks. Never TRANSIENT.
     hints: str = ""
     #: Class names (or none) and a pattern, which together overrule every other sign.
     refined: tuple[tuple[str, str], ...] = ()
@@ -78,5 +78,5 @@ class Kind(NamedTuple):
         if self.hints:
             yield Tier.LAST, Rule(*head, message=self.hints)
         if self.keywords:
-            blip = self.category is ErrorType.TRANSIENT
-            yield Tier.HINT if blip else Tier.KEYWORD, Rule(*head, message=self.keywords)
+            transient = self.category is ErrorType.TRANSIENT
+            yield Tier.HINT if transient else Tier.KEYWORD, Rule(*head, message=self.keywords)
