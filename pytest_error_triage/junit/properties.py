@@ -1,76 +1,87 @@
-"""What triage adds to any JUnit document: its properties, the plans, and true counts."""
+"""Add a report to a JUnit document: the properties, the plans, and true counts."""
 
 from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from xml.etree.ElementTree import Element
 
-from pytest_error_triage.junit import document as junitxml
-from pytest_error_triage.junit.document import PLAN_MARK, PREFIX, Kept
-from pytest_error_triage.junit.suite import sections, summary
-from pytest_error_triage.model import Cause, Record, Report, Verdict
-from pytest_error_triage.model.codec import encode
-from pytest_error_triage.report import wording
+from pytest_error_triage.junit import saved
+from pytest_error_triage.junit.document import PLAN_MARK, PREFIX, add_properties, edit_plan
+from pytest_error_triage.junit.saved import SavedRecord
+from pytest_error_triage.junit.strict import restrict
+from pytest_error_triage.model import Cause, Record, Report
+from pytest_error_triage.report import markdown, wording
+from pytest_error_triage.report.json import counts
+from pytest_error_triage.text.phrases import plain
 
-if TYPE_CHECKING:
-    from xml.etree.ElementTree import Element
+SCHEMA = "1"
+#: The most that a section of the report holds. libxml2 refuses a start tag of over 10 MB.
+SECTION_SIZE = 64_000
 
-_pack = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _RESULTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 
 
-def finish(
-    root: Element, report: Report, cases: Sequence[tuple[Element, Record]], *, strict: bool
+def describe(
+    root: Element, report: Report, cases: Mapping[Element, Record], *, strict: bool
 ) -> None:
     """Describe `report` in the document. Both are masked already."""
-    _describe_cases(root, report, dict(cases), strict=strict)
-    short = [*summary(report)]
+    _describe_cases(root, report, cases, strict=strict)
+    summary = {"schema": SCHEMA, "result": report.result, "counts": json.dumps(counts(report))}
     for number, suite in enumerate(root.findall("testsuite")):
         # Jest writes a suite for each file, so only the first one gets the long texts.
-        pairs = [*short, *sections(report)] if number == 0 else short
-        junitxml.add_properties(suite, ((PREFIX + name, value) for name, value in pairs))
+        _add(suite, summary | _sections(report) if number == 0 else summary)
     _recount(root)
     if strict:
-        from pytest_error_triage.junit.strict import restrict
-
         restrict(root)
 
 
+def _add(owner: Element, properties: Mapping[str, str]) -> None:
+    add_properties(owner, ((PREFIX + name, value) for name, value in properties.items()))
+
+
+def _sections(report: Report) -> dict[str, str]:
+    sections = {
+        "fix_plan": _bounded(wording.plan_section(report)),
+        "escalation": _bounded(wording.escalation_section(report)),
+        "report": markdown.render(report, SECTION_SIZE),
+    }
+    return sections | {"notes": json.dumps(report.notes)} if report.notes else sections
+
+
+def _bounded(section: str) -> str:
+    if len(section) > SECTION_SIZE:
+        section = section[: SECTION_SIZE - 100].rpartition("\n")[0]
+        section += "\nThe rest is left out for size. Each failing testcase has its own."
+    return plain(section)
+
+
 def _describe_cases(
-    root: Element, report: Report, records: dict[Element, Record], *, strict: bool
+    root: Element, report: Report, cases: Mapping[Element, Record], *, strict: bool
 ) -> None:
-    if not records:
-        return
     causes = {record.cause or record.id: c for c in report.causes for record in c.records}
-    texts = {cause.id: _texts(cause) for cause in report.causes}
+    plans = {cause.id: _plan(cause) for cause in report.causes}
     described = set()
     for suite in list(root.iter("testsuite")):
-        for_suite = []
-        for case in suite.findall("testcase"):
-            if (record := records.get(case)) is None:
-                continue
-            failing = bool(record.attempts[-1].failures)
-            cause = causes.get(record.cause or record.id) if failing else None
-            plan = texts[cause.id] if cause else {}
-            kept = Kept(_without_texts(record))
+        for case in filter(cases.__contains__, suite.findall("testcase")):
+            record = cases[case]
+            cause = causes.get(record.cause or record.id) if record.attempts[-1].failures else None
+            plan = plans[cause.id] if cause else {}
+            entry = SavedRecord(record)
             if cause and cause.id not in described:
                 described.add(cause.id)
-                kept = kept._replace(plan=cause._replace(records=()), tests=len(cause.records))
-            packed = _pack(encode(kept))
-            verdict = record.verdict
-            _append_plan(case, verdict, plan)
+                entry = SavedRecord(record, cause._replace(records=()), len(cause.records))
+            if plan:
+                _append_plan(case, record, plan)
             if strict:
-                for_suite.append((junitxml.kept_name(case), packed))
+                _add(suite, {f"record.{saved.key_of(case)}": saved.pack(entry)})
             else:
-                pairs = {**_decision(record, verdict, cause), **plan, "record": packed}
-                junitxml.add_properties(case, ((PREFIX + k, v) for k, v in pairs.items()))
-        if for_suite:
-            junitxml.add_properties(suite, for_suite)
+                _add(case, _decision(record, cause) | plan | {"record": saved.pack(entry)})
 
 
-def _decision(record: Record, verdict: Verdict, cause: Cause | None) -> dict[str, str]:
+def _decision(record: Record, cause: Cause | None) -> dict[str, str]:
+    verdict = record.verdict
     return {
         "id": record.id,
         "category": verdict.category.value,
@@ -83,40 +94,28 @@ def _decision(record: Record, verdict: Verdict, cause: Cause | None) -> dict[str
     }
 
 
-def _texts(cause: Cause) -> dict[str, str]:
+def _plan(cause: Cause) -> dict[str, str]:
     texts = {}
     if cause.step:
-        texts["fix_plan"] = wording.plain(wording.step_text(cause.step))
+        texts["fix_plan"] = plain(wording.step_text(cause.step))
     if cause.escalation:
-        texts["escalation"] = wording.plain(wording.escalation_text(cause.escalation))
+        texts["escalation"] = plain(wording.escalation_text(cause.escalation))
     return texts
 
 
-def _without_texts(record: Record) -> Record:
-    """The tracebacks are in the file already."""
-    attempts = (
-        attempt._replace(failures=tuple(f._replace(text="") for f in attempt.failures))
-        for attempt in record.attempts
-    )
-    return record._replace(attempts=tuple(attempts))
-
-
-def _append_plan(case: Element, verdict: Verdict, plan: dict[str, str]) -> None:
-    """For the readers that show no properties."""
-    if not plan:
-        return
-    lines = [wording.plain(f"{verdict.category}: {verdict.cause}")]
+def _append_plan(case: Element, record: Record, plan: Mapping[str, str]) -> None:
+    """Repeat the plan in the failure's text, for the readers that show no properties."""
+    lines = [plain(f"{record.verdict.category}: {record.verdict.cause}")]
     lines += [f"{name.replace('_', ' ').capitalize()}: {text}" for name, text in plan.items()]
     # Indented, so that no line of a message can pass for the mark.
     block = "\n".join(line.replace("\n", "\n  ") for line in lines)
-    junitxml.edit_plan(case, lambda text: text + PLAN_MARK + junitxml.legal(block))
+    edit_plan(case, lambda text: text + PLAN_MARK + block)
 
 
 def _recount(suite: Element) -> Counter[str]:
     """Count each testcase once, by the first of failure, error and skipped that it has."""
-    totals: Counter[str] = Counter()
     cases = suite.findall("testcase")
-    totals["tests"] = len(cases)
+    totals = Counter(tests=len(cases))
     for case in filter(len, cases):
         totals[next((key for t, key in _RESULTS.items() if case.find(t) is not None), "")] += 1
     for inner in suite.findall("testsuite"):

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from xml.etree.ElementTree import Element, SubElement
 
-from pytest_error_triage.junit.document import FAILED, FLAKY, OUTPUT, RERUN, element, seconds
-
-if TYPE_CHECKING:
-    from xml.etree.ElementTree import Element
+from pytest_error_triage.junit.document import FAILED, FLAKY, OUTPUT, RERUN, properties_of, seconds
 
 _COUNTS = ("name", "time", "tests", "failures", "errors")
 _RESULTS = (*FAILED, "skipped", *FLAKY, *RERUN)
@@ -38,6 +35,7 @@ _NO_TEXT = ("testsuites", "testsuite", "testcase", "properties", "property")
 
 
 def restrict(node: Element) -> None:
+    """Drop from `node`, and from all within it, whatever the schema lacks."""
     if node.tag == "testcase":
         _print_properties(node)
     if node.tag == "property" and node.get("value") is None:
@@ -46,7 +44,7 @@ def restrict(node: Element) -> None:
         del node.attrib[key]
     for key in _REQUIRED.get(node.tag, ()):
         node.set(key, node.get(key, ""))
-    if node.tag in ("testsuites", "testsuite") and node.get("time") is not None:
+    if node.get("time") is not None:
         node.set("time", f"{abs(seconds(node)):.3f}")
 
     allowed = _CHILDREN.get(node.tag, ())
@@ -55,8 +53,7 @@ def restrict(node: Element) -> None:
     children = [child for child in node if child.tag in allowed]
     if node.tag in (*FLAKY, *RERUN):
         children = [found for found in map(node.find, allowed) if found is not None]
-    if children != list(node):
-        node[:] = children
+    node[:] = children
     if node.tag in _NO_TEXT:
         node.text = None
     for child in children:
@@ -66,16 +63,8 @@ def restrict(node: Element) -> None:
 
 
 def _print_properties(case: Element) -> None:
-    """A testcase may have no properties, so the user's own become part of its output."""
-    lines = [
-        f"{entry.get('name', '')}={entry.get('value', entry.text or '')}\n"
-        for holder in case.findall("properties")
-        for entry in holder.findall("property")
-    ]
-    if not lines:
-        return
-    output = case.find("system-out")
-    if output is None:
-        case.append(element("system-out", "".join(lines)))
-    else:
+    """Move the user's own properties into the testcase's output, since it may have none."""
+    lines = [f"{e.get('name', '')}={e.get('value', e.text or '')}\n" for e in properties_of(case)]
+    if lines:
+        output = (case.findall("system-out") or [SubElement(case, "system-out")])[0]
         output.text = "".join(lines) + (output.text or "")

@@ -10,9 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pytest_error_triage.cli import main
-from pytest_error_triage.junit import files
+from pytest_error_triage.junit import read
 
-SAMPLES = Path(__file__).parent.parent / "ingest" / "samples"
+SAMPLES = Path(__file__).parent / "samples"
 RECOUNTED = ("tests", "failures", "errors", "skipped")
 RUNNERS = sorted(SAMPLES.glob("*.xml"))
 
@@ -337,7 +337,7 @@ def test_a_bad_file_is_refused_with_its_line_and_the_output_is_left(junit, conte
 def test_a_missing_or_oversized_file_is_refused(junit):
     assert "gone.xml: cannot read the file" in junit(Path("gone.xml")).printed
     with Path("huge.xml").open("wb") as file:
-        file.truncate((files.MAX_MEBIBYTES << 20) + 1)
+        file.truncate((read.MAX_MEBIBYTES << 20) + 1)
     assert "huge.xml: the file is larger than the limit" in junit(Path("huge.xml")).printed
 
 

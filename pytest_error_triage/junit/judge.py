@@ -1,0 +1,126 @@
+"""Classify the failures of a testcase from their words."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from junitparser import Attr, xunit2
+from junitparser.junitparser import Result, Skipped
+
+from pytest_error_triage.classify import Classifier, places
+from pytest_error_triage.classify.rulebook import UNRECOGNISED
+from pytest_error_triage.junit.document import seconds
+from pytest_error_triage.junit.pytest_cases import phase_of
+from pytest_error_triage.model import Attempt, ErrorType, Failure, Frame, Kind, Record, Stop, digest
+from pytest_error_triage.plan import cause_id
+
+# A colour code, after XML has made it harmless.
+_COLOUR = r"#x1B\[[\d;]*m"
+#: Says that the test failed, and neither why nor where.
+_NO_REASON = (
+    r"(?i)(?:(?:test|process) )?(?:fail\w*|error|abort\w*|exit\w*)?(?: with [a-z ]{1,20}\d+)?\.?"
+)
+# What `go test` says of a test that failed only because one of its subtests did.
+_GO_PARENT = r"(?:\s*(?:===|---) [A-Z]+:? [^\n]*\n?)+"
+
+
+class Case(xunit2.TestCase):
+    """junitparser's testcase, with the place that some runners add."""
+
+    file = Attr()
+    line = Attr()
+
+    @property
+    def failed(self) -> list[Result]:
+        return [result for result in self.result if not isinstance(result, Skipped)]
+
+    @property
+    def place(self) -> tuple[Frame, ...]:
+        line = int(self.line) if re.fullmatch(r"\d{1,9}", self.line or "") else 0
+        return (Frame(self.file.replace("\\", "/"), line),) if self.file else ()
+
+
+class CaseJudge:
+    def __init__(self, classifier: Classifier, root: Path) -> None:
+        self._classifier, self._root = classifier, root
+        # One cause often gives thousands of testcases the same words.
+        self._classify = lru_cache(maxsize=4096)(self._classify_anew)
+        #: The record of the first failed subtest, by the id of its Go test.
+        self._subtests: dict[str, Record] = {}
+
+    def record(self, element: Element, nodeid: str, kind: Kind) -> Record:
+        """Make the record of a testcase that failed at least once."""
+        case = Case.fromelem(element)
+        path = (case.file or "") if kind == "foreign" else nodeid.partition("::")[0]
+
+        def failure(result: Result, owner: Case | xunit2.InterimResult) -> Failure:
+            output = re.sub(_COLOUR, "", f"{owner.system_out or ''}\n{owner.system_err or ''}")
+            found = self._classify(_words(result), output.strip(), phase_of(result.message), path)
+            if not found.frames:
+                return found._replace(frames=case.place)
+            if kind == "foreign":
+                return places.in_package(found, self._root, case.classname or "")
+            return found
+
+        # The testcase's own result decides, although Surefire's reruns come after it in time.
+        earlier = [Attempt((failure(result, result),)) for result in case.interim_result]
+        last = Attempt(tuple(failure(result, case) for result in case.failed), seconds(element))
+        record = Record(nodeid, (*earlier, last), kind=kind)
+        if last.failures and record.verdict.category is ErrorType.TRANSIENT:
+            record = record._replace(stop=Stop.RETRIES if earlier else Stop.NOT_RUN_HERE)
+        return _grouped(self._after_subtests(record, case))
+
+    def _classify_anew(self, words: str, output: str, phase: str, path: str) -> Failure:
+        failure = places.from_anywhere(
+            words,
+            self._root,
+            lambda root: self._classifier.failure(words, root=root, phase=phase, path=path),
+        )
+        # Output is full of errors that were survived, so it decides only as a last resort.
+        if output and re.fullmatch(_NO_REASON, words):
+            logged = self._classifier.output_failures(output, root=self._root)[0]
+            if logged.verdict.rule != UNRECOGNISED.id:
+                return logged._replace(phase=phase)
+        return failure
+
+    def _after_subtests(self, record: Record, case: Case) -> Record:
+        """Give a Go test that has no error of its own the failure of its first failed subtest."""
+        inner = self._subtests.get(record.nodeid)
+        if inner and any(re.fullmatch(_GO_PARENT, result.text or "") for result in case.failed):
+            record = inner._replace(nodeid=record.nodeid)
+        if "/" in (case.name or "") and record.outcome != "recovered":
+            self._subtests.setdefault(record.nodeid.rpartition("/")[0], record)
+        return record
+
+
+def _words(result: Result) -> str:
+    """Return a failure's text, headed by its type and message unless it repeats them."""
+    trace = (result.text or "") + (getattr(result, "stack_trace", None) or "")
+    trace = re.sub(_COLOUR, "", trace).strip("\n").rstrip()
+    message = re.sub(_COLOUR, "", result.message or "").strip()
+    if phase_of(message) != "call":
+        message = message.partition('"')[2].removesuffix('"')
+    kind = (result.type or "").strip()
+    if not re.fullmatch(r"[\w.$:]+", kind) or kind.lower() in ("failure", "error", "failed"):
+        kind = ""
+    if trace and message.lower() in ("failed", "failure", "error"):
+        message = ""
+    if message.partition("\n")[0] in trace and kind.rpartition(".")[2] in trace:
+        return trace
+    head = message if message.startswith(kind) else ": ".join(filter(None, (kind, message)))
+    return f"{head}\n{trace}".strip()
+
+
+def _grouped(record: Record) -> Record:
+    """Make one cause of one specific error, on every shard, where the runner gives no place."""
+    verdict = record.verdict
+    placeless = record.kind == "foreign" and record.failure.where is None and not record.cause
+    if not placeless or verdict.rule == "assertion" or re.fullmatch(_NO_REASON, verdict.message):
+        return record
+    # Some errors name a service or a missing thing, by which the planner groups them already.
+    if cause_id(record) == cause_id(record._replace(nodeid="")):
+        return record
+    return record._replace(cause=digest(verdict.category, verdict.error))

@@ -1,0 +1,103 @@
+"""Give the documents of all runners one shape, in which no failure can be passed over."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element, SubElement
+
+from pytest_error_triage.junit.document import FAILED, FLAKY, SUITES, children, remove
+
+_PLACED = ("testcase", *SUITES)
+_FAILING_STATUSES = ("fail", "failed", "failure", "error")
+
+
+def make_regular(top: Element, name: str) -> Element:
+    """Return a <testsuites> with at least one suite. `name` is for a suite that has to be added."""
+    root = top
+    if top.tag == "testsuite":
+        root = Element("testsuites")
+        root.append(top)
+    _arrange(root)
+    loose = children(root, "testcase", *FAILED)
+    if loose or root.find("testsuite") is None:
+        remove(root, loose)
+        SubElement(root, "testsuite", name=root.get("name") or name).extend(loose)
+    # Innermost first, since an outer suite counts the failures of the inner ones too.
+    for suite in reversed(list(root.iter("testsuite"))):
+        _add_suite_failures(suite)
+    if claim := _unmet_claim(root):
+        suite = SubElement(root, "testsuite", name=root.get("name") or name)
+        _add_case(suite, [Element("error", message=f"{name} {claim}")])
+    return root
+
+
+def _arrange(suite: Element) -> None:
+    """Make every testcase and inner suite a child of the nearest suite."""
+    _write_time_plainly(suite)
+    suite[:] = [node for child in suite for node in (child, *_take_misplaced(child))]
+    for child in suite:
+        if child.tag == "testcase":
+            _write_time_plainly(child)
+            _add_stated_failure(child)
+        elif child.tag in SUITES:
+            child.tag = "testsuite"
+            _arrange(child)
+
+
+def _take_misplaced(node: Element) -> Iterator[Element]:
+    if node.tag in SUITES or not len(node):
+        return
+    for child in list(node):
+        if child.tag in _PLACED:
+            yield child
+        yield from _take_misplaced(child)
+    remove(node, children(node, *_PLACED))
+
+
+def _write_time_plainly(node: Element) -> None:
+    """Rewrite 1,234.5 and 1.234,5. What is ambiguous, as 1,234 is, or no number, stays as it is."""
+    time = node.get("time")
+    if time is None or time.replace(".", "", 1).isdecimal():
+        return
+    text = re.sub(r"[\s'’]", "", time).removesuffix("s")
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        return
+    if re.fullmatch(r"[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?|\d+(\.\d*)?", text):
+        node.set("time", text.replace(",", ""))
+    elif re.fullmatch(r"(\d+|[1-9]\d{0,2}(\.\d{3})+),\d+", text):
+        node.set("time", text.replace(".", "").replace(",", "."))
+    elif text in ("", "NaN"):  # jest-junit's, for a suite that did not run
+        del node.attrib["time"]
+
+
+def _add_stated_failure(case: Element) -> None:
+    status = case.get("status", "")
+    if status.lower() in _FAILING_STATUSES and not _holds(case, *FAILED, *FLAKY):
+        SubElement(case, "failure", message=f"its status is {status!r}, and no reason is given")
+
+
+def _add_suite_failures(suite: Element) -> None:
+    """Give a failure of the suite itself a testcase, so that it is counted and can be triaged."""
+    if own := children(suite, *FAILED):
+        remove(suite, own)
+        _add_case(suite, own)
+    elif claim := _unmet_claim(suite):
+        _add_case(suite, [Element("error", message=f"{suite.get('name') or 'a suite'} {claim}")])
+
+
+def _add_case(suite: Element, results: list[Element]) -> None:
+    SubElement(suite, "testcase", name=suite.get("name") or "testsuite").extend(results)
+
+
+def _unmet_claim(suite: Element) -> str:
+    """Describe the failures that a suite counts, if it holds none."""
+    stated = ((key, suite.get(key, "").strip()) for key in ("failures", "errors"))
+    counts = [f"{key}={value}" for key, value in stated if value.isdecimal() and value.strip("0")]
+    if counts and not _holds(suite, *FAILED, *FLAKY):
+        return f"counts {' and '.join(counts)}, but shows no failed test"
+    return ""
+
+
+def _holds(node: Element, *tags: str) -> bool:
+    return any(next(node.iter(tag), None) is not None for tag in tags)

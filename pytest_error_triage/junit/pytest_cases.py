@@ -1,0 +1,116 @@
+"""How pytest names its testcases, and when it writes several for one test."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from pytest_error_triage.classify.places import has_file
+from pytest_error_triage.junit.document import (
+    FAILED,
+    OUTPUT,
+    PREFIX,
+    add_properties,
+    children,
+    properties_of,
+    remove,
+    seconds,
+)
+from pytest_error_triage.model import Kind
+
+_PHASES = {
+    "collection failure": "collect",
+    "failed on setup with": "setup",
+    "failed on teardown with": "teardown",
+}
+
+
+def is_pytest(suite: Element, root: Element) -> bool:
+    # A merge moves the root's name into a property.
+    named = {entry.get("value") for entry in properties_of(suite)}
+    return suite.get("name") == "pytest" or "pytest tests" in (root.get("name"), *named)
+
+
+def phase_of(message: str | None) -> str:
+    """Tell from the message of a <failure> or an <error> in which phase it happened."""
+    phases = (phase for words, phase in _PHASES.items() if (message or "").startswith(words))
+    return next(phases, "call")
+
+
+def names_of(nodeid: str) -> tuple[str, str]:
+    """Return the classname and the name that pytest gives a node."""
+    address, bracket, parameters = nodeid.partition("[")
+    path, *names = address.split("::")
+    *classes, name = [path.removesuffix(".py").replace("/", "."), *names]
+    return ".".join(classes), name + bracket + parameters
+
+
+def nodeid_of(case: Element, root: Path) -> tuple[str, Kind]:
+    """Recover the node id, as far as the dotted classname still shows it."""
+    classname, name = case.get("classname", ""), case.get("name", "")
+    if any(phase_of(result.get("message")) == "collect" for result in children(case, *FAILED)):
+        return case.get("file") or name.replace(".", "/") + ".py", "collection"
+    if classname in ("", "pytest"):
+        return name or "unnamed test", "foreign"
+    return f"{_address(classname, root)}::{name}", "test"
+
+
+@lru_cache(maxsize=1024)
+def _address(classname: str, root: Path) -> str:
+    parts = classname.split(".")
+    cuts = range(min(len(parts), 20), 0, -1)
+    on_disk = (n for n in cuts if has_file(root, f"{'/'.join(parts[:n])}.py"))
+    # Without the source at hand, capitals tell the classes from the module.
+    by_case = (n for n in cuts if not parts[n - 1][:1].isupper())
+    cut = next(on_disk, None) or next(by_case, len(parts))
+    return "::".join([f"{'/'.join(parts[:cut])}.py", *parts[cut:]])
+
+
+def card_id(case: Element) -> str | None:
+    """Return the id with which the runner marks a testcase that has a record."""
+    entries = properties_of(case)
+    return next((e.get("value") for e in entries if e.get("name") == f"{PREFIX}id"), None)
+
+
+def merge_repeats(suite: Element) -> None:
+    """Leave one testcase for each test that pytest reported more than once."""
+    first: dict[tuple[str | None, str | None], Element] = {}
+    dropped = []
+    for case in suite.findall("testcase"):
+        key = (case.get("classname"), case.get("name"))
+        if case.get("name") is None and len(case) == 0:
+            # What pytest leaves of a test that was interrupted. Readers count it as a pass.
+            dropped.append(case)
+        elif key in first and _same_test(first[key], case):
+            _absorb(first[key], case)
+            dropped.append(case)
+        else:
+            first[key] = case
+    remove(suite, dropped)
+
+
+def _same_test(earlier: Element, later: Element) -> bool:
+    """Names alone do not show it, since tests may share one."""
+    ids = {card_id(earlier), card_id(later)}
+    if len(ids - {None}) > 1:
+        return False
+    if any(phase_of(error.get("message")) == "teardown" for error in later.findall("error")):
+        return earlier.find("failure") is not None and len(ids) == 1
+    # Another rerun plugin leaves an empty testcase for each attempt that it discarded.
+    return None not in ids and not children(earlier, *FAILED, "skipped")
+
+
+def _absorb(case: Element, repeat: Element) -> None:
+    case.set("time", f"{seconds(case) + seconds(repeat):.3f}")
+    known = {(entry.get("name"), entry.get("value")) for entry in properties_of(case)}
+    for child in repeat:
+        if child.tag == "properties":
+            pairs = [(e.get("name", ""), e.get("value", "")) for e in child.findall("property")]
+            add_properties(case, [pair for pair in pairs if pair not in known])
+        elif child.tag in OUTPUT and (same := case.find(child.tag)) is not None:
+            # The later report repeats the output so far, and readers show only one element.
+            old, new = same.text or "", child.text or ""
+            same.text = new if new.startswith(old.rstrip()) else old + new
+        else:
+            case.append(child)
