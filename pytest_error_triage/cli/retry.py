@@ -37,7 +37,12 @@ def retry(project: Project, cards: Sequence[Card]) -> bool:
         alone = card.record.kind in ("command", "foreign") or _polluted(card)
         key = card.invocation._replace(seconds=0, selection=()), card.id if alone else ""
         batches.setdefault(key, []).append(card)
-    with project.store.retrying([card.id for card in cards]):
+    with project.store.claim([card.id for card in cards], "retry"):
+        for card in cards:
+            if card.status == "skipped":
+                project.store.change(
+                    card.id, lambda c: c._replace(status="escalated" if c.escalation else "failed")
+                )
         results = [_retry_batch(project, batch) for batch in batches.values()]
     return all(results)
 

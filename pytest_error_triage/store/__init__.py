@@ -1,1 +1,1 @@
-"""Cards and history, in SQLite under `.triage/`."""
+"""Runs, results and cards, in SQLite under `.triage/`."""

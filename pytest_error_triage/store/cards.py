@@ -1,57 +1,76 @@
-"""How a run changes a card."""
+"""Read and write the rows of the cards."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+import json
+import sqlite3
+from typing import NamedTuple
 
-from pytest_error_triage.model import Card, Cause, Invocation, Record, Status
+from pytest_error_triage.model import Attempt, Card, ErrorType, Failure, Record, Status, Verdict
+from pytest_error_triage.model.codec import decode, encode
+from pytest_error_triage.store.packing import from_blob, to_blob
+from pytest_error_triage.text.phrases import one_line
 
-
-def after_failure(
-    old: Card | None, record: Record, cause: Cause | None, invocation: Invocation, now: float
-) -> Card:
-    """The card of a test that has just failed. A test that then recovered has no `cause`."""
-    # Imported here, so that a green run does not load the planner.
-    from pytest_error_triage.plan import card_plan, same_error
-
-    command, step, escalation = card_plan(record, cause, invocation)
-    status: Status = "resolved" if cause is None else "escalated" if escalation else "failed"
-    card = Card(record, status, record.cause, command, invocation, step, escalation, first_seen=now)
-    if not old or old.status == "resolved" or not same_error(old.record.failure, record.failure):
-        return card
-    return card._replace(
-        status="skipped" if old.status == "skipped" and cause else status,
-        first_seen=old.first_seen,
-        runs=old.runs + 1,
-        tries=old.tries,
-        tried_on=old.tried_on,
-        struck_out=old.struck_out and escalation == old.escalation,
-        diagnosis=old.diagnosis,
-    )
+#: The rule of a card whose stored details could not be read.
+DAMAGED = "damaged-card"
 
 
-def cleared_by(card: Card, orders: Iterable[Sequence[str]], root: Path) -> bool:
-    """Whether a pass counts. An order-dependent test has to pass after its polluters."""
-    polluters = card.diagnosis.polluters if card.diagnosis else ()
-    if not polluters or not all(_exists(polluter, root) for polluter in polluters):
-        return True
-    for order in orders:
-        if card.nodeid in order:
-            # A polluter may be a file, which does its harm on import, wherever its tests run.
-            files = {nodeid.partition("::")[0] for nodeid in order}
-            if files.union(order[: order.index(card.nodeid)]).issuperset(polluters):
-                return True
-    return False
+class Heading(NamedTuple):
+    """A card in one line, which is much quicker to read than the card."""
+
+    id: str
+    nodeid: str
+    status: Status
+    category: str
+    cause: str
+    where: str
 
 
-def _exists(nodeid: str, root: Path) -> bool:
-    """False once a test's file is gone, or no longer has the test's outermost name."""
-    path, _, names = nodeid.partition("::")
+class CardRow(NamedTuple):
+    card: Card
+    #: That of the last run that changed it.
+    time: float
+    deleted: bool = False
+
+
+def headings(db: sqlite3.Connection, *, deleted: bool = False) -> list[Heading]:
+    query = """SELECT id, nodeid, status, category, summary, place FROM cards
+        WHERE deleted = ? ORDER BY nodeid"""
+    rows = db.execute(query, (deleted,))
+    return [Heading(key, from_blob(nodeid), *rest) for key, nodeid, *rest in rows]
+
+
+def read_row(db: sqlite3.Connection, card_id: str) -> CardRow | None:
+    query = """SELECT CAST(data AS BLOB), time, deleted, nodeid, status, category, summary, run
+        FROM cards WHERE id = ?"""
+    found = db.execute(query, (card_id,)).fetchone()
+    if not found:
+        return None
+    data, time, deleted, nodeid, status, category, summary, run = found
     try:
-        source = (root / path).read_text(encoding="utf-8", errors="replace")
-    except OSError:
-        return False
-    name = re.split(r"::|\[", names)[0]
-    return not name.isidentifier() or bool(re.search(rf"\b{name}\b", source))
+        card = decode(Card, json.loads(data))
+        _ = card.record.failure  # every reader counts on it
+    except (ValueError, TypeError, AttributeError):
+        # The heading is enough to list, retry or delete it, and its test's next run replaces it.
+        step = "Retry the card, since its stored details are damaged."
+        verdict = Verdict(ErrorType(category), DAMAGED, "", summary, step)
+        record = Record(from_blob(nodeid), (Attempt((Failure("call", verdict),)),))
+        card = Card(record, status, "", "", run=run, first_seen=time)
+    return CardRow(card, time, bool(deleted))
+
+
+def read(db: sqlite3.Connection, card_id: str) -> Card | None:
+    row = read_row(db, card_id)
+    return row.card if row and not row.deleted else None
+
+
+def write(db: sqlite3.Connection, row: CardRow) -> None:
+    card, failure = row.card, row.card.record.failure
+    place = one_line(str(failure.where or failure.verdict.endpoint))
+    heading = (card.status, failure.verdict.category.value, one_line(failure.verdict.cause), place)
+    data = json.dumps(encode(card), separators=(",", ":"))
+    claim = "(SELECT claim FROM cards WHERE id = ?)"
+    db.execute(
+        f"INSERT OR REPLACE INTO cards VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, {claim}, ?)",
+        (card.id, to_blob(card.nodeid), *heading, card.run, row.time, row.deleted, card.id, data),
+    )

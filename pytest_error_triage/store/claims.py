@@ -1,4 +1,4 @@
-"""Locks that end with their process, so that no card stays `retrying` after a kill.
+"""Locks that end with their process, so that no card stays busy after a kill.
 
 Each is an exclusive transaction on an empty SQLite file, which works on every platform.
 """
@@ -8,37 +8,54 @@ from __future__ import annotations
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import Literal, cast
+
+from pytest_error_triage.store.database import StoreError
+
+Activity = Literal["retry", "diagnose", "blame"]
 
 
 @contextmanager
-def hold(folder: Path) -> Iterator[str]:
-    """Give a token that `is_held` knows until the block or the process ends."""
-    token = os.urandom(8).hex()
+def hold(folder: Path, activity: Activity) -> Iterator[str]:
+    """Give a token that counts as held until the block or the process ends."""
+    token = f"{activity}-{os.urandom(8).hex()}"
     path = _path(folder, token)
-    try:
-        with closing(sqlite3.connect(path, isolation_level=None)) as lock:
+    with ExitStack() as stack:
+        stack.callback(_remove, path)
+        try:
+            lock = stack.enter_context(closing(sqlite3.connect(path, isolation_level=None)))
             lock.execute("PRAGMA journal_mode = OFF")
             lock.execute("BEGIN EXCLUSIVE")
-            yield token
-    finally:
-        path.unlink(missing_ok=True)
+        except sqlite3.Error as error:
+            raise StoreError(f"cannot write to {folder}: {error}") from error
+        yield token
 
 
-def is_held(folder: Path, token: str) -> bool:
-    path = _path(folder, token)
-    if not path.exists():
-        return False
+def activities(db: sqlite3.Connection, folder: Path) -> dict[str, Activity]:
+    """Say, by card id, what living processes are doing with the cards."""
+    rows = db.execute("SELECT id, claim FROM cards WHERE claim IS NOT NULL").fetchall()
+    held = {token for token in {token for _, token in rows} if _is_held(_path(folder, token))}
+    return {key: cast(Activity, token.partition("-")[0]) for key, token in rows if token in held}
+
+
+def _is_held(path: Path) -> bool:
     try:
-        with closing(sqlite3.connect(path, timeout=0)) as lock:
+        # With mode=ro, a lock that has just been removed is not created again.
+        uri = f"{path.absolute().as_uri()}?mode=ro"
+        with closing(sqlite3.connect(uri, timeout=0, uri=True)) as lock:
             lock.execute("PRAGMA user_version")
     except sqlite3.OperationalError:
-        return True
-    with suppress(OSError):
-        path.unlink()
+        return path.exists()
+    _remove(path)
     return False
 
 
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()
+
+
 def _path(folder: Path, token: str) -> Path:
-    return folder / f"retry-{token}.lock"
+    return folder / f"{token}.lock"

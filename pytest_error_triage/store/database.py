@@ -1,36 +1,19 @@
-"""The SQLite file: its format, its transactions and its faults."""
+"""Open the SQLite file, one transaction at a time, and deal with its faults."""
 
 from __future__ import annotations
 
-import json
 import os
 import sqlite3
 import time
-import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
-from pytest_error_triage.store.folder import DATABASE, GREEN_RUN, green_run, prepare
+from pytest_error_triage.store.migrations import GREEN_RUN, upgrade
+from pytest_error_triage.store.schema import FORMAT
 
-FORMAT = 1
+DATABASE = "triage.db"
 BUSY_SECONDS = 30
-
-_SCHEMA = (
-    """CREATE TABLE cards (
-        id TEXT PRIMARY KEY, nodeid BLOB NOT NULL, status TEXT NOT NULL,
-        category TEXT NOT NULL, summary TEXT NOT NULL, place TEXT NOT NULL,
-        run INTEGER NOT NULL, claim TEXT, data TEXT NOT NULL)""",
-    """CREATE TABLE runs (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, rootdir BLOB NOT NULL,
-        orders BLOB NOT NULL, report BLOB)""",
-    """CREATE TABLE history (
-        run INTEGER NOT NULL, nodeid BLOB NOT NULL, outcome TEXT NOT NULL,
-        attempts INTEGER NOT NULL, lost REAL NOT NULL, summary TEXT NOT NULL,
-        PRIMARY KEY (run, nodeid)) WITHOUT ROWID""",
-    f"PRAGMA user_version = {FORMAT}",
-)
 
 
 class StoreError(Exception):
@@ -43,91 +26,87 @@ class SetAside(StoreError):
 
 @contextmanager
 def transaction(folder: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
-    """One atomic use of the store. Reading a store that does not exist creates nothing."""
+    """Use the store atomically. Reading a store that does not exist creates nothing."""
     path = folder / DATABASE
-    identity = None
+    inode = None
     try:
-        if write:
-            prepare(folder)
-        identity = path.stat().st_ino if path.exists() else None
-        with closing(_connect(path, write=write)) as db:
+        inode = path.stat().st_ino if path.exists() else None
+        with (_writing if write else _reading)(path) as db:
             yield db
-            db.execute("COMMIT")
-        if write and identity is None:
-            (folder / GREEN_RUN).unlink(missing_ok=True)
     except (OSError, sqlite3.Error) as error:
         # sqlite3 raises the bare DatabaseError for SQLITE_CORRUPT and SQLITE_NOTADB alone.
         if type(error) is sqlite3.DatabaseError or "no such table" in str(error):
-            raise _set_aside(path, identity, error) from error
+            raise _set_aside(path, inode, error) from error
         raise StoreError(f"cannot use {path}: {error}") from error
 
 
-def _connect(path: Path, *, write: bool) -> sqlite3.Connection:
-    db = sqlite3.connect(
-        path if write or path.exists() else ":memory:", timeout=BUSY_SECONDS, isolation_level=None
-    )
-    try:
-        db.execute("PRAGMA synchronous = NORMAL")
-        db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-        [[found]] = db.execute("PRAGMA user_version")
-        if found > FORMAT:
-            raise StoreError(
-                f"{path} has format {found}, and this release reads formats up to {FORMAT};"
-                " upgrade pytest-error-triage"
-            )
-        if found == 0 and not write:
-            # Its first run is still being written, and a reader must not compete for the lock.
-            db.close()
-            db = sqlite3.connect(":memory:", isolation_level=None)
-            db.execute("BEGIN")
-        if found == 0:
-            for statement in _SCHEMA:
-                db.execute(statement)
-            if green := green_run(path.parent):
-                when, rootdir, tests, orders = green
-                add_run(db, when, rootdir, orders, {"tests": tests})
-    except BaseException:
-        db.close()
-        raise
-    return db
+@contextmanager
+def _writing(path: Path) -> Iterator[sqlite3.Connection]:
+    _make_folder(path.parent)
+    # A power cut can take nothing from a new store, so a first run does not wait for the disk.
+    synchronous = "NORMAL" if path.exists() else "OFF"
+    with _connect(path) as db:
+        db.execute(f"PRAGMA synchronous = {synchronous}")
+        db.execute("BEGIN IMMEDIATE")
+        if (found := _format(db, path)) < FORMAT:
+            upgrade(db, found, path.parent)
+        yield db
+        db.execute("COMMIT")
+    if found < FORMAT:
+        path.with_name(GREEN_RUN).unlink(missing_ok=True)
 
 
-def _set_aside(path: Path, identity: int | None, error: Exception) -> StoreError:
+@contextmanager
+def _reading(path: Path, *, may_upgrade: bool = True) -> Iterator[sqlite3.Connection]:
+    with _connect(path if path.exists() else ":memory:") as db:
+        db.execute("BEGIN")
+        found = _format(db, path)
+        if found == FORMAT:
+            yield db
+            return
+        # A reader does not compete with the first writer for the lock, and may lack the right
+        # to write. It then upgrades a copy.
+        if not (found and may_upgrade):
+            with _connect(":memory:") as copy:
+                if found:
+                    db.backup(copy)
+                upgrade(copy, found, path.parent)
+                yield copy
+            return
+    with suppress(OSError, sqlite3.OperationalError), _writing(path):
+        pass
+    with _reading(path, may_upgrade=False) as db:
+        yield db
+
+
+def _connect(path: Path | str) -> closing[sqlite3.Connection]:
+    return closing(sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None))
+
+
+def _format(db: sqlite3.Connection, path: Path) -> int:
+    found: int = db.execute("PRAGMA user_version").fetchone()[0]
+    if found > FORMAT:
+        raise StoreError(
+            f"{path} has format {found}, and this release reads formats up to {FORMAT};"
+            " upgrade pytest-error-triage"
+        )
+    return found
+
+
+def _make_folder(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    ignore = folder / ".gitignore"
+    # A folder that already holds other things is the user's, and must not be hidden from git.
+    if not ignore.exists() and all(path.name.startswith(DATABASE) for path in folder.iterdir()):
+        ignore.write_text("*\n")
+
+
+def _set_aside(path: Path, inode: int | None, error: Exception) -> StoreError:
     aside = path.with_name(f"{DATABASE}.corrupt-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
     try:
         # Another process may have replaced it with a sound file in the meantime.
-        if path.stat().st_ino == identity:
+        if path.stat().st_ino == inode:
             path.rename(aside)
     except OSError as refusal:
         return StoreError(f"{path} is corrupt ({error}) and cannot be moved: {refusal}")
     return SetAside(f"{path} was corrupt ({error}); it is kept as {aside.name}")
-
-
-def add_run(
-    db: sqlite3.Connection, when: float, rootdir: str, orders: object, report: object
-) -> int:
-    """Only the last run keeps its report. A retry has none, and leaves that one alone."""
-    if report is not None:
-        db.execute("UPDATE runs SET report = NULL WHERE report IS NOT NULL")
-    row = (when, stored(rootdir), pack(orders), None if report is None else pack(report))
-    return db.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?)", row).lastrowid or 0
-
-
-def stored(text: str) -> bytes:
-    """A node id or a path may hold lone surrogates, which SQLite's text cannot."""
-    return text.encode("utf-8", "surrogatepass")
-
-
-def loaded(data: bytes) -> str:
-    return data.decode("utf-8", "surrogatepass")
-
-
-def pack(value: object) -> bytes:
-    return zlib.compress(json.dumps(value).encode(), 1)
-
-
-def unpack(data: bytes) -> Any:
-    try:
-        return json.loads(zlib.decompress(data))
-    except (ValueError, zlib.error) as error:
-        raise sqlite3.DatabaseError("a run is unreadable") from error

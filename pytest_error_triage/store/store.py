@@ -1,117 +1,128 @@
-"""Cards, runs and history. Each method is one transaction."""
+"""The store's public face. Each method is one transaction."""
 
 from __future__ import annotations
 
-import json
 import sqlite3
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from pytest_error_triage.model import Card, Invocation, Report, Status
+from pytest_error_triage.model import Card, History, Invocation, Report, RunIdentity
 from pytest_error_triage.model.codec import decode, encode
-from pytest_error_triage.store import claims
-from pytest_error_triage.store.cards import after_failure, cleared_by
-from pytest_error_triage.store.database import (
-    StoreError,
-    add_run,
-    loaded,
-    stored,
-    transaction,
-    unpack,
-)
-from pytest_error_triage.text.phrases import one_line
+from pytest_error_triage.store import cards, claims, results, runs
+from pytest_error_triage.store.cards import Heading
+from pytest_error_triage.store.claims import Activity
+from pytest_error_triage.store.database import StoreError, transaction
+from pytest_error_triage.store.history import Entry, entries_of, history_of
+from pytest_error_triage.store.packing import decompress, from_blob, pack, unpack
+from pytest_error_triage.store.retention import KEPT_RUNS, prune
+from pytest_error_triage.store.updates import CardUpdate
 
-#: History, and resolved cards, are kept for this many runs.
-KEPT_RUNS = 100
+__all__ = ["KEPT_RUNS", "Entry", "FinishedRun", "Heading", "Store"]
+
+_DOING = {"retry": "being retried", "diagnose": "being diagnosed", "blame": "in use by blame"}
 
 
-class Heading(NamedTuple):
-    """A card in one line, which is much quicker to read than the card."""
+class FinishedRun(NamedTuple):
+    """A run, as it is handed to the store. Its identity is `report.run`."""
 
-    id: str
-    nodeid: str
-    status: Status
-    category: str
-    cause: str
-    where: str
-
-
-class Entry(NamedTuple):
-    """How one test fared in one run."""
-
-    time: float
-    #: "passed", or the outcome of its record.
-    outcome: str
-    attempts: int = 1
-    #: Seconds spent on waits and on the attempts that were thrown away.
-    lost: float = 0.0
-    summary: str = ""
+    report: Report
+    invocation: Invocation
+    #: The tests that passed, and the files that could be imported.
+    passed: Collection[str] = ()
+    skipped: Collection[str] = ()
+    #: The node ids that each worker ran, in order.
+    orders: Mapping[str, Sequence[str]] | None = None
+    #: The edited files, by digest.
+    contents: Mapping[str, bytes] | None = None
 
 
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
+    # Cards
+
     def headings(self, *, resolved: bool = False) -> list[Heading]:
-        """Every open card, and the resolved ones on request, by node id."""
+        """List the open cards, and the resolved ones on request, by node id."""
         with transaction(self.folder) as db:
-            busy = self._busy(db)
-            rows = db.execute(
-                "SELECT id, nodeid, status, category, summary, place FROM cards ORDER BY nodeid"
-            )
-            found = [Heading(key, loaded(nodeid), *rest) for key, nodeid, *rest in rows]
-        found = [h._replace(status="retrying") if h.id in busy else h for h in found]
+            found, retrying = cards.headings(db), self._retrying(db)
+        found = [h._replace(status="retrying") if h.id in retrying else h for h in found]
         return [h for h in found if resolved or h.status != "resolved"]
 
+    def deleted(self) -> list[Heading]:
+        """List the deleted cards that `restore` can still bring back."""
+        with transaction(self.folder) as db:
+            return cards.headings(db, deleted=True)
+
     def cards(self, ids: Iterable[str] | None = None) -> list[Card]:
-        """The cards with these ids that exist, or else every open card."""
+        """Read the cards with these ids that exist, or else every open card."""
         with transaction(self.folder) as db:
             if ids is None:
-                query = "SELECT id FROM cards WHERE status != 'resolved' ORDER BY nodeid"
-                ids = [key for [key] in db.execute(query)]
-            busy = self._busy(db)
-            found = filter(None, (_card(db, key) for key in ids))
-            return [c._replace(status="retrying") if c.id in busy else c for c in found]
+                ids = [h.id for h in cards.headings(db) if h.status != "resolved"]
+            retrying = self._retrying(db)
+            found = filter(None, (cards.read(db, key) for key in ids))
+            return [c._replace(status="retrying") if c.id in retrying else c for c in found]
 
     def earlier(self, ids: Iterable[str]) -> dict[str, Card] | None:
-        """The open ones among these cards, or None if no run was ever recorded."""
+        """Read the open ones among these cards. Return None if no run was ever recorded."""
         with transaction(self.folder) as db:
             if not db.execute("SELECT 1 FROM runs LIMIT 1").fetchone():
                 return None
-            found = filter(None, (_card(db, key) for key in ids))
+            found = filter(None, (cards.read(db, key) for key in ids))
             return {card.id: card for card in found if card.status != "resolved"}
 
     def change(self, card_id: str, edit: Callable[[Card], Card]) -> Card | None:
         """Replace a card with `edit(card)`. A card that has been deleted stays deleted."""
         with transaction(self.folder, write=True) as db:
-            card = _card(db, card_id)
-            if card:
-                _save(db, card := edit(card))
+            row = cards.read_row(db, card_id)
+            if not row or row.deleted:
+                return None
+            card = edit(row.card)
+            cards.write(db, row._replace(card=card))
             return card
 
     def delete(self, ids: Collection[str]) -> None:
         with transaction(self.folder, write=True) as db:
             self._refuse_busy(db, ids)
-            db.executemany("DELETE FROM cards WHERE id = ?", [(key,) for key in ids])
+            db.executemany("UPDATE cards SET deleted = 1 WHERE id = ?", [(key,) for key in ids])
+
+    def restore(self, ids: Collection[str]) -> None:
+        """Undo `delete`."""
+        with transaction(self.folder, write=True) as db:
+            db.executemany("UPDATE cards SET deleted = 0 WHERE id = ?", [(key,) for key in ids])
 
     @contextmanager
-    def retrying(self, ids: Collection[str]) -> Iterator[None]:
-        """Show these cards as `retrying` for as long as the block and the process last."""
-        with transaction(self.folder, write=True) as db:
-            self._refuse_busy(db, ids)
-        with claims.hold(self.folder) as token:
+    def claim(self, ids: Collection[str], activity: Activity) -> Iterator[None]:
+        """Keep any other claim and `delete` off these cards while the block and the process last.
+
+        During a retry their status is `retrying`.
+        """
+        if not ids:
+            yield
+            return
+        with claims.hold(self.folder, activity) as token:
             with transaction(self.folder, write=True) as db:
                 self._refuse_busy(db, ids)
                 db.executemany("UPDATE cards SET claim = ? WHERE id = ?", [(token, k) for k in ids])
-                for card in filter(None, (_card(db, key) for key in ids)):
-                    if card.status == "skipped":
-                        status: Status = "escalated" if card.escalation else "failed"
-                        _save(db, card._replace(status=status))
             yield
+
+    def activities(self) -> dict[str, Activity]:
+        """Say what is being done to each card that is claimed now, by its id."""
+        with transaction(self.folder) as db:
+            return claims.activities(db, self.folder)
+
+    def _retrying(self, db: sqlite3.Connection) -> set[str]:
+        return {key for key, what in claims.activities(db, self.folder).items() if what == "retry"}
+
+    def _refuse_busy(self, db: sqlite3.Connection, ids: Iterable[str]) -> None:
+        busy = claims.activities(db, self.folder)
+        for key in busy.keys() & ids:
+            raise StoreError(f"card {key} is {_DOING[busy[key]]}; wait until that has ended")
+
+    # Runs
 
     def record(
         self,
@@ -119,110 +130,113 @@ class Store:
         invocation: Invocation,
         *,
         passed: Collection[str] = (),
+        skipped: Collection[str] = (),
         orders: Mapping[str, Sequence[str]] | None = None,
         retry: bool = False,
+        contents: Mapping[str, bytes] | None = None,
     ) -> None:
-        """Record a run: failures update their cards, and the node ids in `passed` resolve theirs.
+        """Record a run of this machine: failures update their cards, and passes resolve theirs.
 
-        `orders` holds the node ids that each worker ran. A `retry` leaves each card's
-        recorded order, and the last report, as they were.
+        A `retry` leaves each card's run and options, and the last report, as they were.
         """
-        now, orders, root = time.time(), orders or {}, Path(invocation.rootdir)
-        causes = {record.nodeid: cause for cause in report.causes for record in cause.records}
+        run = FinishedRun(report, invocation, passed, skipped, orders, contents)
         with transaction(self.folder, write=True) as db:
-            run = add_run(db, now, invocation.rootdir, orders, None if retry else encode(report))
-            for record in report.records:
-                old, cause = _card(db, record.id), causes.get(record.nodeid)
-                if old and cause is None and not cleared_by(old, orders.values(), root):
-                    card = old
-                else:
-                    card = after_failure(old, record, cause, invocation, now)._replace(run=run)
-                if retry and old:
-                    ran = card.record._replace(worker=old.record.worker)
-                    card = card._replace(record=ran, run=old.run, invocation=old.invocation)
-                _save(db, card)
-                lost = record.waited + sum(attempt.seconds for attempt in record.attempts[:-1])
-                entry = (record.outcome, len(record.attempts), lost, one_line(record.verdict.cause))
-                query = "INSERT OR REPLACE INTO history VALUES (?, ?, ?, ?, ?, ?)"
-                db.execute(query, (run, stored(record.nodeid), *entry))
-            query = "SELECT id, nodeid FROM cards WHERE status != 'resolved'"
-            for key, nodeid in db.execute(query).fetchall():
-                name = loaded(nodeid)
-                old = _card(db, key) if name in passed and name not in causes else None
-                if old and cleared_by(old, orders.values(), root):
-                    _save(db, old._replace(status="resolved", run=old.run if retry else run))
-            _prune(db, run - KEPT_RUNS)
+            if added := _add(db, run, "retry" if retry else "run"):
+                if not retry:
+                    _keep_report(db, report, added.time)
+                prune(db, range(added.id, added.id + 1))
+
+    def import_runs(self, finished: Iterable[FinishedRun], report: Report | None = None) -> int:
+        """Add runs from elsewhere, in any order, all or none. Return how many were new.
+
+        `report` becomes the last report, unless that is of a later run.
+        """
+        with transaction(self.folder, write=True) as db:
+            added = [row for run in finished if (row := _add(db, run, "import"))]
+            if added:
+                newest = max(row.time for row in added)
+                later = db.execute("SELECT 1 FROM report WHERE time > ?", (newest,)).fetchone()
+                if report and not later:
+                    _keep_report(db, report, newest)
+                prune(db, range(added[0].id, added[-1].id + 1))
+        return len(added)
 
     def last_report(self) -> Report | None:
         with transaction(self.folder) as db:
-            row = db.execute("SELECT report FROM runs WHERE report IS NOT NULL").fetchone()
-            return decode(Report, unpack(row[0])) if row else None
+            [data] = db.execute("SELECT data FROM report").fetchone() or [None]
+        fields = unpack(data, None)
+        return None if fields is None else decode(Report, fields)
 
     def last_rootdir(self) -> Path | None:
         with transaction(self.folder) as db:
-            query = "SELECT rootdir FROM runs WHERE length(rootdir) ORDER BY id DESC LIMIT 1"
+            query = """SELECT rootdir FROM runs WHERE length(rootdir) AND origin != 'import'
+                ORDER BY id DESC LIMIT 1"""
             row = db.execute(query).fetchone()
-        return Path(loaded(row[0])) if row else None
+        return Path(from_blob(row[0])) if row else None
+
+    def identity(self, run: int) -> RunIdentity | None:
+        """Read the identity of the run that a card names."""
+        with transaction(self.folder) as db:
+            return runs.identities(db, [run]).get(run)
+
+    def content(self, digest: str) -> bytes | None:
+        """Read an edited file of a kept run."""
+        with transaction(self.folder) as db:
+            row = db.execute("SELECT data FROM contents WHERE digest = ?", (digest,)).fetchone()
+        return decompress(row[0]) if row else None
 
     def order(self, card: Card) -> list[str]:
-        """All that the card's worker ran, in order, in the run in which the card failed."""
+        """List all that the card's worker ran, in order, in the run in which the card failed."""
         with transaction(self.folder) as db:
-            row = db.execute("SELECT orders FROM runs WHERE id = ?", (card.run,)).fetchone()
-            return list(unpack(row[0]).get(card.record.worker, ())) if row else []
+            return results.order(db, card.run, card.record.worker)
 
-    def history(self) -> dict[str, list[Entry]]:
-        """For each test that failed in the kept runs, every such run of it, oldest first."""
+    # Results
+
+    def baselines(self) -> list[tuple[RunIdentity, set[str]]]:
+        """List each test under the last run in which it passed, newest run first."""
+        tests: dict[int, set[str]] = {}
         with transaction(self.folder) as db:
-            failures: dict[int, dict[str, list[Any]]] = {}
-            for run, nodeid, *rest in db.execute("SELECT * FROM history"):
-                failures.setdefault(run, {})[loaded(nodeid)] = rest
-            found: dict[str, list[Entry]] = {n: [] for run in failures.values() for n in run}
-            query = "SELECT id, time, orders FROM runs WHERE id > (SELECT max(id) FROM runs) - ?"
-            for run, when, orders in db.execute(query + " ORDER BY id", (KEPT_RUNS,)):
-                failed = failures.get(run, {})
-                ran = {nodeid for order in unpack(orders).values() for nodeid in order}
-                for nodeid in (ran & found.keys()) | failed.keys():
-                    found[nodeid].append(Entry(when, *failed.get(nodeid, ["passed"])))
-        return found
+            for run, nodeid in db.execute("SELECT baseline, nodeid FROM tests WHERE baseline"):
+                tests.setdefault(run, set()).add(from_blob(nodeid))
+            found = runs.identities(db, tests)
+        newest_first = sorted(found, key=lambda run: (found[run].time, run), reverse=True)
+        return [(found[run], tests[run]) for run in newest_first]
 
-    def _busy(self, db: sqlite3.Connection) -> set[str]:
-        rows = db.execute("SELECT id, claim FROM cards WHERE claim IS NOT NULL").fetchall()
-        held = {token for token in {row[1] for row in rows} if claims.is_held(self.folder, token)}
-        return {key for key, token in rows if token in held}
+    def histories(self, nodeids: Iterable[str]) -> dict[str, History]:
+        """Sum up how each of these tests has fared. One that never ran is left out."""
+        with transaction(self.folder) as db:
+            found = results.read(db, nodeids, details=False)
+        return {nodeid: history_of(ran) for nodeid, ran in found.items()}
 
-    def _refuse_busy(self, db: sqlite3.Connection, ids: Iterable[str]) -> None:
-        for key in self._busy(db).intersection(ids):
-            raise StoreError(f"card {key} is being retried; wait until that retry has ended")
+    def history(self, nodeids: Iterable[str] | None = None) -> dict[str, list[Entry]]:
+        """List every kept run, oldest first, of these tests or else of those that ever failed."""
+        with transaction(self.folder) as db:
+            wanted = results.failed_tests(db) if nodeids is None else nodeids
+            found = results.read(db, wanted, details=True)
+        return {nodeid: entries_of(ran) for nodeid, ran in found.items()}
 
 
-def _card(db: sqlite3.Connection, card_id: str) -> Card | None:
-    row = db.execute("SELECT data FROM cards WHERE id = ?", (card_id,)).fetchone()
-    try:
-        return _decoded(row[0]) if row else None
-    except (ValueError, TypeError, AttributeError) as error:
-        raise sqlite3.DatabaseError(f"card {card_id} is unreadable") from error
+def _add(db: sqlite3.Connection, run: FinishedRun, origin: runs.Origin) -> runs.RunRow | None:
+    """Store a run and update the cards. Return None if it was there already."""
+    now, report, orders = time.time(), run.report, run.orders or {}
+    identity = report.run or runs.bare_identity(now)
+    if runs.is_stored(db, identity):
+        return None
+    if origin == "import":
+        # Another machine's clock may be ahead, and nothing could then follow its run.
+        identity = identity._replace(time=min(identity.time, now))
+    row = runs.add(db, identity, origin, run.invocation.rootdir)
+    runs.add_contents(db, identity, run.contents or {})
+    failed = {record.nodeid: results.result_of(record) for record in report.records}
+    passed = set(run.passed) - failed.keys()
+    ran = dict.fromkeys(run.skipped, results.SKIPPED) | dict.fromkeys(passed, results.PASSED)
+    known = identity.commit or identity.code or identity.edits or identity.packages
+    results.add(db, row, ran | failed, baseline=bool(known))
+    if failed:  # only a card asks for the order
+        results.add_orders(db, row.id, orders)
+    CardUpdate(db, row, run.invocation, orders).apply(report, passed)
+    return row
 
 
-@lru_cache(maxsize=10_000)
-def _decoded(data: str) -> Card:
-    """A run reads each of its cards twice: for its plan, and again to update it."""
-    return decode(Card, json.loads(data))
-
-
-def _save(db: sqlite3.Connection, card: Card) -> None:
-    failure = card.record.failure
-    place = one_line(str(failure.where or failure.verdict.endpoint))
-    heading = (card.status, failure.verdict.category.value, one_line(failure.verdict.cause), place)
-    row = (card.id, stored(card.nodeid), *heading, card.run, card.id, json.dumps(encode(card)))
-    claim = "(SELECT claim FROM cards WHERE id = ?)"
-    db.execute(f"INSERT OR REPLACE INTO cards VALUES (?, ?, ?, ?, ?, ?, ?, {claim}, ?)", row)
-
-
-def _prune(db: sqlite3.Connection, last_dropped: int) -> None:
-    db.execute("DELETE FROM history WHERE run <= ?", (last_dropped,))
-    db.execute("DELETE FROM cards WHERE status = 'resolved' AND run <= ?", (last_dropped,))
-    # An open card keeps its run, for the order of the tests.
-    query = (
-        "DELETE FROM runs WHERE id <= ? AND report IS NULL AND id NOT IN (SELECT run FROM cards)"
-    )
-    db.execute(query, (last_dropped,))
+def _keep_report(db: sqlite3.Connection, report: Report, when: float) -> None:
+    db.execute("INSERT OR REPLACE INTO report VALUES (1, ?, ?)", (when, pack(encode(report))))

@@ -60,9 +60,9 @@ def test_a_corrupt_store_is_set_aside_whole(triaged, database, damage):
 
 def test_a_newer_format_is_refused_and_left_alone(triaged, error_triage, database):
     with closing(sqlite3.connect(database)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     before = database.read_bytes()
-    stands_with_one_warning(triaged(), "has format 2")
+    stands_with_one_warning(triaged(), "has format 3")
     listing = error_triage("list")
     assert (listing.ret, "upgrade" in listing.stderr.str()) == (2, True)
     assert database.read_bytes() == before

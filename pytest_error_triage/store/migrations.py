@@ -1,0 +1,88 @@
+"""Bring a store of an earlier format up to the current one, inside the caller's transaction."""
+
+from __future__ import annotations
+
+import json
+import re
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pytest_error_triage.store import results, runs, schema
+from pytest_error_triage.store.packing import from_blob, pack, unpack
+from pytest_error_triage.store.results import PASSED, RunResult
+from pytest_error_triage.store.retention import KEPT_RUNS
+
+#: Format 1 kept a green run in this file for as long as there was no database.
+GREEN_RUN = "green-run.json"
+
+
+def upgrade(db: sqlite3.Connection, found: int, folder: Path) -> None:
+    """Upgrade from the format `found`, which is 0 for an empty database."""
+    if found == 1:
+        _from_format_1(db)
+    else:
+        schema.create(db)
+        _from_green_run(db, folder)
+
+
+def _from_green_run(db: sqlite3.Connection, folder: Path) -> None:
+    try:
+        green = json.loads((folder / GREEN_RUN).read_bytes())
+        time, rootdir, tests = float(green["time"]), str(green["rootdir"]), int(green["tests"])
+        ran = {str(nodeid): PASSED for order in green["orders"].values() for nodeid in order}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return
+    results.add(db, runs.add(db, runs.bare_identity(time), "run", rootdir), ran, baseline=False)
+    db.execute("INSERT INTO report VALUES (1, ?, ?)", (time, pack({"tests": tests})))
+
+
+def _from_format_1(db: sqlite3.Connection) -> None:
+    """Copy every card and run.
+
+    Format 1 took each test that ran and did not fail for a pass. Its runs get a bare identity, so
+    those passes are shown, but are neither a baseline nor evidence of flakiness.
+    """
+    old_tables = ("cards", "runs", "history")
+    for table in old_tables:
+        db.execute(f"ALTER TABLE {table} RENAME TO old_{table}")
+    schema.create(db)
+    [[newest]] = db.execute("SELECT max(id) FROM old_runs")
+    renumbered = {}
+    for key, time, rootdir, packed, report in db.execute("SELECT * FROM old_runs ORDER BY id"):
+        run = renumbered[key] = runs.add(db, runs.bare_identity(time), "run", from_blob(rootdir))
+        orders = unpack(packed, {})
+        if db.execute("SELECT 1 FROM old_cards WHERE run = ?", (key,)).fetchone():
+            results.add_orders(db, run.id, orders)
+        if key > newest - KEPT_RUNS:  # an older run has lost its failures
+            ran = {nodeid: PASSED for order in orders.values() for nodeid in order}
+            query = "SELECT nodeid, outcome, attempts, lost, summary FROM old_history WHERE run = ?"
+            for nodeid, outcome, *rest in db.execute(query, (key,)):
+                ran[from_blob(nodeid)] = RunResult(outcome, False, *rest)
+            results.add(db, run, ran, baseline=False)
+        if fields := unpack(report, None) if report else None:
+            for cause in fields.get("causes", ()):
+                _complete_escalation(cause)
+            db.execute("INSERT OR REPLACE INTO report VALUES (1, ?, ?)", (time, pack(fields)))
+    query = """SELECT id, nodeid, status, category, summary, place, run, CAST(data AS BLOB)
+        FROM old_cards"""
+    for *heading, key, data in db.execute(query):
+        number, time = renumbered[key][:2] if key in renumbered else (0, 0.0)
+        with suppress(ValueError, TypeError, AttributeError, LookupError):  # it stays damaged
+            card = json.loads(data)
+            _complete_escalation(card)
+            data = json.dumps({**card, "run": number})
+        row = (*heading, number, time, data)
+        db.execute("INSERT INTO cards VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, NULL, ?)", row)
+    for table in old_tables:
+        db.execute(f"DROP TABLE old_{table}")
+
+
+def _complete_escalation(holder: dict[str, Any]) -> None:
+    """Fill in two fields that format 1 kept only within its sentences."""
+    if escalation := holder.get("escalation"):
+        escalation["attempts"] = sum(line.startswith("attempt ") for line in escalation["tried"])
+        for action in escalation["actions"][-1:]:
+            if asked := re.fullmatch(r"Then run `(.*)`\.", action, re.DOTALL):
+                escalation["command"] = asked[1]

@@ -1,0 +1,102 @@
+"""Keep the identity of each run, and the files that it had edited."""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any, Literal, NamedTuple
+
+from pytest_error_triage.model import EditedFile, Package, RunIdentity, digest
+from pytest_error_triage.model.codec import decode, encode
+from pytest_error_triage.store.packing import compress, pack, to_blob, unpack
+
+Origin = Literal["run", "retry", "import"]
+#: Imported runs of one commit that start this close together are taken for shards of one CI run.
+BATCH_SECONDS = 3600
+
+
+class RunRow(NamedTuple):
+    """What is needed to compare two stored runs."""
+
+    id: int
+    time: float
+    origin: Origin
+    batch: float
+    code: bytes
+    #: A digest of the Python and package versions.
+    environment: str
+
+    @property
+    def subject(self) -> object:
+        """A key that runs share only if they ran the same code, Python and packages."""
+        return (self.code, self.environment) if self.code else self.id
+
+
+def bare_identity(time: float) -> RunIdentity:
+    return RunIdentity(os.urandom(16).hex(), time)
+
+
+def is_stored(db: sqlite3.Connection, identity: RunIdentity) -> bool:
+    return bool(db.execute("SELECT 1 FROM runs WHERE uid = ?", (to_blob(identity.id),)).fetchone())
+
+
+def add(db: sqlite3.Connection, identity: RunIdentity, origin: Origin, rootdir: str) -> RunRow:
+    revision, code, time = to_blob(identity.commit), to_blob(identity.code), identity.time
+    batch = time
+    if origin != "run":
+        query = "SELECT batch FROM runs WHERE origin = ? AND revision = ? AND abs(batch - ?) < ?"
+        [batch] = db.execute(query, (origin, revision, time, BATCH_SECONDS)).fetchone() or [time]
+    edits, packages = _share(db, identity.edits), _share(db, identity.packages)
+    environment = digest(identity.python, packages)
+    rest = pack(encode(identity._replace(edits=(), packages=())))
+    row = (to_blob(identity.id), time, origin, batch, revision, code, environment, edits, packages)
+    added = db.execute(
+        "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (*row, to_blob(rootdir), rest),
+    )
+    return RunRow(added.lastrowid or 0, time, origin, batch, code, environment)
+
+
+def row(db: sqlite3.Connection, run: int | None) -> RunRow | None:
+    query = f"SELECT {', '.join(RunRow._fields)} FROM runs WHERE id = ?"
+    found = db.execute(query, (run,)).fetchone()
+    return RunRow(*found) if found else None
+
+
+def identities(db: sqlite3.Connection, runs: Iterable[int]) -> dict[int, RunIdentity]:
+    """Read the identity of each of these runs that is still kept."""
+
+    @cache
+    def shared(kind: Any, key: str) -> tuple[Any, ...]:
+        [data] = db.execute("SELECT data FROM lists WHERE digest = ?", (key,)).fetchone() or [None]
+        return tuple(kind(*member) for member in unpack(data, ()))
+
+    found = {}
+    for run in runs:
+        query = "SELECT identity, edits, packages FROM runs WHERE id = ?"
+        for data, edits, packages in db.execute(query, (run,)):
+            if fields := unpack(data, None):
+                found[run] = decode(RunIdentity, fields)._replace(
+                    edits=shared(EditedFile, edits), packages=shared(Package, packages)
+                )
+    return found
+
+
+def add_contents(
+    db: sqlite3.Connection, identity: RunIdentity, contents: Mapping[str, bytes]
+) -> None:
+    for key in contents.keys() & {edit.digest for edit in identity.edits}:
+        if not db.execute("SELECT 1 FROM contents WHERE digest = ?", (key,)).fetchone():
+            db.execute("INSERT INTO contents VALUES (?, ?)", (key, compress(contents[key])))
+
+
+def _share(db: sqlite3.Connection, members: Sequence[tuple[str, str]]) -> str:
+    """Store a list once, however many runs have it, and return its key."""
+    text = json.dumps(members)
+    key = digest(text)
+    if not db.execute("SELECT 1 FROM lists WHERE digest = ?", (key,)).fetchone():
+        db.execute("INSERT INTO lists VALUES (?, ?)", (key, compress(text.encode())))
+    return key
