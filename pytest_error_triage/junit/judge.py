@@ -53,7 +53,7 @@ class CaseJudge:
 
     def record(self, element: Element, nodeid: str, kind: Kind) -> Record:
         """Make the record of a testcase that failed at least once."""
-        case = Case.fromelem(element)
+        case: Case = Case.fromelem(element)  # type: ignore[no-untyped-call]
         path = (case.file or "") if kind == "foreign" else nodeid.partition("::")[0]
 
         def failure(result: Result, owner: Case | xunit2.InterimResult) -> Failure:
@@ -98,7 +98,8 @@ class CaseJudge:
 
 def _words(result: Result) -> str:
     """Return a failure's text, headed by its type and message unless it repeats them."""
-    trace = (result.text or "") + (getattr(result, "stack_trace", None) or "")
+    stacks = result.iterchildren(xunit2.StackTrace)  # type: ignore[no-untyped-call]
+    trace = "".join(part.text or "" for part in (result, *stacks))
     trace = re.sub(_COLOUR, "", trace).strip("\n").rstrip()
     message = re.sub(_COLOUR, "", result.message or "").strip()
     if phase_of(message) != "call":

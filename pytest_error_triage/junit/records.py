@@ -83,10 +83,8 @@ class Reader:
         if from_pytest:
             return pytest_cases.nodeid_of(case, self._root)
         # jest-junit gives the classname and the name the same value, which is then used once.
-        parts = (
-            case.get("classname", "").strip() or suite.get("name"),
-            case.get("name", "").strip(),
-        )
+        classname, name = case.get("classname", "").strip(), case.get("name", "").strip()
+        parts = (classname or suite.get("name"), name)
         return "::".join(dict.fromkeys(filter(None, parts))) or "unnamed test", "foreign"
 
 
