@@ -41,9 +41,6 @@ def masked_errors(error: BaseException) -> Iterator[BaseException]:
             yield earlier
 
 
-overtaken = masked_errors
-
-
 def _is_failed_check(error: BaseException) -> bool:
     """Tell whether this is an `assert` or a `pytest.fail`, without importing pytest."""
     kinds = {(kind.__module__, kind.__name__) for kind in type(error).__mro__}
