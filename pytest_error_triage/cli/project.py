@@ -1,51 +1,34 @@
-"""The project that a command was started in."""
+"""The project that a command was started in, and the terminal that it prints to."""
 
 from __future__ import annotations
 
 import argparse
-import os
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_error_triage.config.load import load_settings
-from pytest_error_triage.config.settings import Settings
-from pytest_error_triage.model import Card
-from pytest_error_triage.model.errors import Refusal
-from pytest_error_triage.store.store import Heading, Store
-from pytest_error_triage.text.masking import Masker
-from pytest_error_triage.text.phrases import count, plain
+from pytest_error_triage.cards import project
+from pytest_error_triage.store.store import Store
+from pytest_error_triage.text.phrases import plain
 
 if TYPE_CHECKING:
     from rich.console import Console
 
 ID_HELP = "a card's id, a unique prefix of it, or a node id"
-_TOPS = (".triage", "triage.yaml", "triage.yml", "pytest.ini", "pytest.toml", ".git")
-# A repository may have one of these for each of its packages, so they count for less.
-_PACKAGES = ("pyproject.toml", "tox.ini", "setup.cfg", "setup.py", "package.json")
 
 
-class Project:
+class Project(project.Project):
     """Build it from a command's arguments: `Project(args)`."""
 
     def __init__(self, args: argparse.Namespace) -> None:
-        #: The --config file, if one was named.
-        self.config: Path | None = args.config
         #: False after `--state off`: a command that only adds cards then adds none.
-        self.keeps_cards = args.state != "off"
-        self.root = _find_root(Path.cwd())
-        self.store = Store(self.root / ".triage")
+        self.keeps_cards = (args.state or "").lower() != "off"
+        root, store = project.find_root(Path.cwd()), None
         if args.state and self.keeps_cards:
-            self.store = Store(Path(args.state).absolute())
-            recorded = self.store.last_rootdir()
-            if recorded and recorded.is_dir():
-                self.root = recorded
-        self.mask = Masker(os.environ)
-
-    @cached_property
-    def settings(self) -> Settings:
-        return load_settings(self.root, self.config)
+            store = Store(Path(args.state).absolute())
+            recorded = store.last_rootdir()
+            root = recorded if recorded and recorded.is_dir() else root
+        super().__init__(root, store, args.config)
 
     @cached_property
     def console(self) -> Console:
@@ -55,37 +38,3 @@ class Project:
 
     def say(self, text: str) -> None:
         print(plain(text), flush=True)
-
-    def find(self, names: Iterable[str]) -> list[Card]:
-        """The cards that the user named, each by its id, a unique prefix or its node id."""
-        headings = self.store.headings(resolved=True)
-        return self.store.cards(dict.fromkeys(self._one(name, headings).id for name in names))
-
-    def _one(self, name: str, headings: list[Heading]) -> Heading:
-        path, separator, rest = name.partition("::")
-        local = Path(os.path.normpath(Path.cwd() / path))
-        nodeids = {name}
-        if name and local.is_relative_to(self.root):
-            nodeids.add(local.relative_to(self.root).as_posix() + separator + rest)
-        found = [h for h in headings if h.nodeid in nodeids]
-        found = found or [h for h in headings if name and h.id.startswith(name.lower())]
-        found = found or [h for h in headings if h.nodeid.partition("[")[0] in nodeids]
-        if len(found) == 1:
-            return found[0]
-        if found:
-            some = "".join(f"\n  {h.id}  {h.nodeid}" for h in found[:10])
-            raise Refusal(f"{name!r} fits {count(len(found), 'card')}; name one of them:{some}")
-        if not headings:
-            raise Refusal(f"no cards in {self.store.folder}; run `pytest --triage` first")
-        raise Refusal(f"no card {name!r}; `error-triage list --all` shows the cards")
-
-
-def _find_root(start: Path) -> Path:
-    package = None
-    for folder in (start, *start.parents):
-        if package is None and any((folder / name).exists() for name in _PACKAGES):
-            package = folder
-        found = next((name for name in _TOPS if (folder / name).exists()), None)
-        if found:
-            return package or folder if found == ".git" else folder
-    return package or start

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from rich.panel import Panel
 from rich.text import Text
 
-from pytest_error_triage.cli.delete import delete
+from pytest_error_triage.cli.delete import delete_cards
 from pytest_error_triage.cli.explain import explain
 from pytest_error_triage.cli.guide import guide
 from pytest_error_triage.cli.project import Project
-from pytest_error_triage.cli.retry import retry
-from pytest_error_triage.cli.skip import skip
+from pytest_error_triage.cli.retry import retry_cards
+from pytest_error_triage.cli.skip import skip_cards
 from pytest_error_triage.model import Card
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.report.console import CATEGORY_STYLES, literal
@@ -31,11 +31,11 @@ def _fix(project: Project, card: Card) -> None:
 
 _ACTIONS: dict[str, Callable[[Project, Card], object]] = {
     "fix": _fix,
-    "retry": lambda project, card: retry(project, [card]),
+    "retry": lambda project, card: retry_cards(project, [card]),
     "explain": explain,
     "guide": guide,
-    "skip": skip,
-    "delete": lambda project, card: delete(project, [card]),
+    "skip": lambda project, card: skip_cards(project, [card]),
+    "delete": lambda project, card: delete_cards(project, [card]),
 }
 _WORDS = {
     **{word: name for name in (*_ACTIONS, "next", "quit") for word in (name, name[0])},
@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _review(project: Project, card_id: str, position: str) -> bool:
-    """Stay on a card until it is settled or the user moves on. False ends the review."""
+    """Stay on a card until it is settled or the user moves on. Return False to quit."""
     drawn = None
     while cards := [card for card in project.store.cards([card_id]) if card.status in _WAITING]:
         if cards[0] != drawn:

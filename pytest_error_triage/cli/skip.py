@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Sequence
 
+from pytest_error_triage.cards.actions import skip
 from pytest_error_triage.cli.project import ID_HELP, Project
 from pytest_error_triage.model import Card
-from pytest_error_triage.model.errors import Refusal
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,13 +16,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     project = Project(args)
-    for card in project.find(args.ids):
-        skip(project, card)
+    skip_cards(project, project.find(args.ids))
     return 0
 
 
-def skip(project: Project, card: Card) -> None:
-    if card.status in ("resolved", "retrying"):
-        raise Refusal(f"card {card.id} is {card.status}, so there is nothing to set aside")
-    project.store.change(card.id, lambda card: card._replace(status="skipped"))
-    project.say(f"Skipped {card.id} ({card.nodeid}) until its error changes or it is retried.")
+def skip_cards(project: Project, cards: Sequence[Card]) -> None:
+    skip(project, cards)
+    for card in cards:
+        project.say(f"Skipped {card.id} ({card.nodeid}) until its error changes or it is retried.")
