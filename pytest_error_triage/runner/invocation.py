@@ -30,7 +30,7 @@ _SECRET = r"(?i)secret|passw|token$|credential|(api|access|private)[-_]?key"
 
 def invocation_of(run: Run) -> Invocation:
     """The ini file's `addopts` is left out, since it applies to a retry anyway."""
-    config, settings_file = run.config, run.engine.settings_file
+    config, settings_file = run.config, run.settings_file
     options, selection, masked = [], [], False
     arguments = shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))
     arguments += map(str, config.invocation_params.args)

@@ -10,8 +10,8 @@ import pytest
 
 from pytest_error_triage.model import Record
 from pytest_error_triage.model.codec import encode
-from pytest_error_triage.runner import bystander
-from pytest_error_triage.runner.ledger import Ledger
+from pytest_error_triage.runner import other_rerunners
+from pytest_error_triage.runner.results import ResultsPlugin
 
 #: Options from `addopts` that would stop the run early, choose its tests or write files.
 _OVERRIDES = {
@@ -22,7 +22,7 @@ _OVERRIDES = {
     "cov_fail_under": 0,
     **dict.fromkeys(("lf", "failedfirst", "newfirst", "usepdb", "trace"), False),
     **dict.fromkeys(("stepwise", "stepwise_skip", "stepwise_reset"), False),
-    **dict.fromkeys(bystander.OPTIONS, 0),
+    **dict.fromkeys(other_rerunners.OPTIONS, 0),
 }
 _EXACTLY = {"numprocesses": 0, "keyword": "", "deselect": None}
 
@@ -66,11 +66,11 @@ class Observer:
 
 
 class Answer:
-    """The hooks that report to the parent, in the process that has the ledger."""
+    """The hooks that report to the parent, in the process that gathers the results."""
 
-    def __init__(self, observer: Observer, ledger: Ledger) -> None:
+    def __init__(self, observer: Observer, results: ResultsPlugin) -> None:
         self._observer = observer
-        self._ledger = ledger
+        self._results = results
         # Opened now, because a test may replace the file system.
         self._progress = (observer.folder / "progress").open("ab", buffering=0)
 
@@ -79,6 +79,6 @@ class Answer:
 
     def pytest_sessionfinish(self) -> None:
         self._progress.close()
-        ledger = self._ledger
-        order = [nodeid for order in ledger.orders.values() for nodeid in order]
-        self._observer.answer(ledger.records(), ledger.passed(), order, ledger.skipped_files)
+        results = self._results
+        order = [nodeid for order in results.orders.values() for nodeid in order]
+        self._observer.answer(results.records(), results.passed(), order, results.skipped_files)
