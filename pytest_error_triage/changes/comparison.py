@@ -36,7 +36,8 @@ def compare(
     content: Callable[[str], bytes | None] = lambda digest: None,
 ) -> Comparison:
     """`content` gives the stored content of a file that was uncommitted in the baseline."""
-    files, problem = {}, ""
+    files: dict[str, Versions] = {}
+    problem = ""
     try:
         files = _changed_files(root, baseline, now, content)
     except Refusal as refusal:
@@ -117,7 +118,7 @@ def _changed_files(
             " give a nearer base with --triage-base REF"
         )
     committed = git.read_files(root, baseline.commit, sorted(paths)) if paths else {}
-    files = {}
+    files: dict[str, Versions] = {}
     for path in sorted(paths):
         old = committed.get(path)
         if then.get(path) == "":

@@ -159,8 +159,8 @@ def test_the_json_follows_its_schema(tmp_path, report):
 
 
 def test_a_report_of_an_unknown_format_is_refused(tmp_path):
-    with pytest.raises(ValueError, match=r"must end in \.md or \.json"):
-        write_report(tmp_path / "report.html", Report())
+    with pytest.raises(ValueError, match=r"must end in \.md"):
+        write_report(tmp_path / "report.pdf", Report())
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs links and modes")
