@@ -3,7 +3,7 @@
 from argparse import ArgumentTypeError
 
 SETTINGS_FILES = ("triage.yaml", "triage.yml")
-REPORT_SUFFIXES = (".md", ".json")
+REPORT_SUFFIXES = (".md", ".json", ".html")
 
 
 def whole_number(text: str) -> int:
@@ -23,5 +23,5 @@ def seconds(text: str) -> float:
 
 def report_file(text: str) -> str:
     if not text.lower().endswith(REPORT_SUFFIXES):
-        raise ArgumentTypeError(f"expected a name that ends in .md or .json, got {text!r}")
+        raise ArgumentTypeError(f"expected a name that ends in .md, .json or .html, got {text!r}")
     return text
