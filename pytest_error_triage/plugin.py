@@ -41,6 +41,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="FILE",
         help="also write a .md, .json or .html file",
     )
+    add("--triage-base", metavar="REF", help="look for suspects among the changes since this ref")
     add("--triage-observe", help=argparse.SUPPRESS)  # see experiment/child.py
 
 

@@ -11,7 +11,7 @@ from pytest_error_triage.model import Attempt, ErrorType, Failure, Record, Stop
 from pytest_error_triage.runner import fixture, private, service_activity
 from pytest_error_triage.runner.marker import marker_of
 from pytest_error_triage.runner.run import Run
-from pytest_error_triage.runner.verdicts import classify_failure
+from pytest_error_triage.runner.verdicts import captured_output, classify_failure
 
 #: The failures that another attempt may cure.
 _CURABLE = (ErrorType.TRANSIENT, ErrorType.CONTEXT)
@@ -23,6 +23,8 @@ class Attempts:
         self._item = item
         self._ended: list[Attempt] = []
         self._stop: Stop | None = None
+        #: What the last attempt that failed had printed.
+        self.output = ""
         self._begin(0.0)
 
     def _begin(self, waited: float) -> None:
@@ -92,7 +94,7 @@ class Attempts:
         """Give the record of the attempts, if any of them failed, and tell the breaker."""
         if not any(attempt.failures for attempt in self._ended):
             return None
-        record = Record(self._item.nodeid, tuple(self._ended))
+        record = Record(self._item.nodeid, tuple(self._ended), output=self.output)
         if not self._ended[-1].failures:
             self._run.policy.settle(record)
         elif record.verdict.category is ErrorType.TRANSIENT:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import pytest
@@ -13,7 +13,7 @@ from pytest_error_triage.text import compression
 if TYPE_CHECKING:
     from pytest_error_triage.model import Verdict
 
-Prompt = TypeVar("Prompt")
+Prompt = TypeVar("Prompt", bound=Sequence[Any])
 
 #: A model counts tokens in its own way, so a fitted prompt stays a little under the limit.
 MARGIN = 0.95

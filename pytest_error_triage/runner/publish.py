@@ -87,7 +87,12 @@ class Publisher:
         if self._store is None:
             return
         record = partial(
-            self._store.record, self._report, self._invocation, passed=passed, orders=orders
+            self._store.record,
+            self._report,
+            self._invocation,
+            passed=passed,
+            skipped=skipped,
+            orders=orders,
         )
         with self._guard(_CARDS):
             try:

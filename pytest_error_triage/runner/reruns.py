@@ -17,6 +17,7 @@ from pytest_error_triage.runner import private, service_activity
 from pytest_error_triage.runner.attempts import Attempts
 from pytest_error_triage.runner.results import attach_record
 from pytest_error_triage.runner.run import Run
+from pytest_error_triage.runner.verdicts import captured_output
 
 
 class RerunnableTest:
@@ -53,6 +54,7 @@ class RerunnableTest:
     def record_failure(self, report: pytest.TestReport, error: BaseException | None) -> None:
         self._attempts = self._attempts or Attempts(self._run, self.item)
         self._attempts.record_failure(error, report.when, report.longreprtext)
+        self._attempts.output = captured_output(report)
 
     def tear_down(self, nextitem: Any) -> None:
         if not self.last:

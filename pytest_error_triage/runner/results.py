@@ -15,7 +15,7 @@ from pytest_error_triage.model import Attempt, Frame, Kind, Record, digest
 from pytest_error_triage.model.codec import decode, encode, masked
 from pytest_error_triage.runner import private
 from pytest_error_triage.runner.run import Run
-from pytest_error_triage.runner.verdicts import classify_failure
+from pytest_error_triage.runner.verdicts import captured_output, classify_failure
 
 #: The attribute of a report on which a worker tells the controller of a usage error.
 USAGE_ERROR = "error_triage_usage_error"
@@ -118,7 +118,8 @@ class ResultsPlugin:
         if not failure.frames:
             path, _, function = name.partition("[")[0].partition("::")
             failure = failure._replace(frames=(Frame(path, 0, function),))
-        return Record(name, (Attempt((failure,)),), kind=kind, worker=_worker_of(report))
+        record = Record(name, (Attempt((failure,)),), kind=kind, worker=_worker_of(report))
+        return record._replace(output=captured_output(report))
 
     def passed(self) -> set[str]:
         """Name the tests that passed, and the files that could be imported."""

@@ -12,7 +12,7 @@ from pytest_error_triage.model import ErrorType, Failure, Frame, Verdict
 from pytest_error_triage.runner.marker import category_named, marker_of
 from pytest_error_triage.runner.run import Run
 
-TEXT_KEPT = 8000
+TEXT_KEPT, OUTPUT_KEPT = 8000, 4000
 
 
 def classify_failure(
@@ -71,7 +71,17 @@ def _shortened(text: str) -> str:
     """Keep the end of a traceback, without the environment that pytest shows as an argument."""
     if "environ({" in text:
         text = re.sub(r"environ\(\{.*", "environ(...)", text)
-    if len(text) > TEXT_KEPT:
-        # Cut at a line's end, so that no half of a secret escapes its pattern.
-        text = "...\n" + text[-TEXT_KEPT:].partition("\n")[2]
-    return text
+    return _tail(text, TEXT_KEPT)
+
+
+def captured_output(report: pytest.TestReport) -> str:
+    """Give the end of what an attempt has printed and logged, under pytest's headings."""
+    if not report.sections:
+        return ""
+    share = OUTPUT_KEPT // len(report.sections)
+    return "\n".join(f"--- {name} ---\n{_tail(text, share)}" for name, text in report.sections)
+
+
+def _tail(text: str, most: int) -> str:
+    """Cut at a line's end, so that no half of a secret escapes its pattern."""
+    return text if len(text) <= most else "...\n" + text[-most:].partition("\n")[2]
