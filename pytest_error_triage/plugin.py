@@ -41,7 +41,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="FILE",
         help="also write a .md, .json or .html file",
     )
-    add("--triage-base", metavar="REF", help="look for suspects among the changes since this ref")
+    add(
+        "--triage-base",
+        metavar="REF",
+        help="compare with the merge base of REF, to name the change that broke a test",
+    )
     add("--triage-observe", help=argparse.SUPPRESS)  # see experiment/child.py
 
 

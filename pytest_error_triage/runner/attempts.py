@@ -11,7 +11,7 @@ from pytest_error_triage.model import Attempt, ErrorType, Failure, Record, Stop
 from pytest_error_triage.runner import fixture, private, service_activity
 from pytest_error_triage.runner.marker import marker_of
 from pytest_error_triage.runner.run import Run
-from pytest_error_triage.runner.verdicts import captured_output, classify_failure
+from pytest_error_triage.runner.verdicts import classify_failure
 
 #: The failures that another attempt may cure.
 _CURABLE = (ErrorType.TRANSIENT, ErrorType.CONTEXT)
