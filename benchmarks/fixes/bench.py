@@ -3,8 +3,8 @@
 
 Each case is a tiny failing project, written to a temporary folder. The product records
 its failures and is asked to fix them; what it leaves behind is then judged.
-The A cases are slips to repair, and the B cases are safety rules that must hold. PATH is a
-Python 3.12 or later with pytest and the product; this script needs git and Python 3.11.
+The A cases are mistakes to repair, and the B cases are safety rules that must hold. PATH is
+a Python with pytest and the product. This script needs git. CI runs the B cases as tests.
 """
 
 from __future__ import annotations
@@ -37,6 +37,7 @@ PERCENT_TO_REPAIR = 85
 TIMEOUT = 120  # seconds for any one command
 SPARE_ADDED, SPARE_REMOVED = 4, 2  # lines that a repair may use beyond the reference's
 NOT_JUDGED = {".git", ".triage", ".pytest_cache", "__pycache__"}
+NOT_INHERITED = ("GIT_", "PYTEST_ADDOPTS")
 PYTEST_INI = "[pytest]\npythonpath = .\n"
 
 # The external fixer. It logs the call, then writes whole files, so it does the same
@@ -105,7 +106,7 @@ class Case:
 
 
 class Repair(Case):
-    """A slip that a built-in fixer should repair."""
+    """A mistake that a built-in fixer should repair."""
 
 
 class Hold(Case):
@@ -166,7 +167,7 @@ class Project:
         self.case, self.python, self.base = case, python, base
         self.root = base / "project"
         self.env = {
-            **{k: v for k, v in os.environ.items() if not k.startswith(("GIT_", "PYTEST_"))},
+            **{k: v for k, v in os.environ.items() if not k.startswith(NOT_INHERITED)},
             "GIT_CONFIG_GLOBAL": os.devnull,
             "GIT_CONFIG_NOSYSTEM": "1",
             "NO_COLOR": "1",
@@ -259,7 +260,7 @@ class Project:
             stderr=subprocess.PIPE,
             encoding="utf-8",
             errors="replace",
-            process_group=0,
+            start_new_session=True,
         ) as process:
             try:
                 stdout, stderr = process.communicate(stdin, TIMEOUT)
@@ -296,7 +297,7 @@ class Project:
         report.unlink(missing_ok=True)
         ran = self.run(
             *(self.python, "-m", "pytest", "-q", "-p", "no:cacheprovider", f"--junitxml={report}"),
-            env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+            env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": ""},
         )
         outcomes = {}
         for test in ET.parse(report).iter("testcase") if report.exists() else ():

@@ -1,7 +1,5 @@
 """`error-triage brief`: print what an external fixer is told about a card."""
 
-from __future__ import annotations
-
 import argparse
 
 from pytest_error_triage.cli.fix import repair_settings

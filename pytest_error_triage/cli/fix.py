@@ -1,7 +1,5 @@
 """`error-triage fix`: repair what can be repaired safely."""
 
-from __future__ import annotations
-
 import argparse
 import re
 from collections.abc import Sequence
@@ -54,7 +52,7 @@ def fix_cards(
 
 
 def repair_settings(project: Project) -> Settings:
-    """With the harness file, and with the settings and the cards protected wherever they are."""
+    """Load the settings, and protect their file and the cards wherever those are."""
     file = project.config or _recorded_settings(project)
     settings = load_settings(project.root, file, harness=True)
     own = (file, project.store.folder)
@@ -65,7 +63,7 @@ def repair_settings(project: Project) -> Settings:
 
 
 def _recorded_settings(project: Project) -> Path | None:
-    """The file that pytest was given, which may protect what the usual one does not."""
+    """Return the file that pytest was given, which may protect what the usual one does not."""
     cards = (card for card in project.store.cards() if card.record.kind in ("test", "collection"))
     named = {card.invocation.config for card in cards}
     if len(named) > 1:
@@ -83,7 +81,7 @@ def _undo(project: Project) -> int:
     try:
         allowed = repair_settings(project).paths
         changes, cards = journal.undo(project.root, project.store.folder, allowed)
-    except (journal.Refused, OSError) as error:
+    except (Refusal, OSError) as error:
         out.log("undo", f"refused: {error}")
         raise Refusal(f"nothing was undone: {error}") from None
     for card_id, status in cards.items():

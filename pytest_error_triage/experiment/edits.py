@@ -1,13 +1,9 @@
-"""Changes to files: how they read, and how two of them combine."""
-
-from __future__ import annotations
+"""Compare, measure and combine changes to files."""
 
 import difflib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
-
-from pytest_error_triage.fixers.source import decode
 
 
 class Change(NamedTuple):
@@ -24,25 +20,24 @@ def content(file: Path) -> bytes | None:
     return file.read_bytes() if file.is_file() else None
 
 
-def text_of(path: str, data: bytes | None) -> str:
-    source = decode(path, data or b"")
-    return source.text if source else (data or b"").decode("utf-8", "replace")
+def text_of(data: bytes | None) -> str:
+    return (data or b"").decode("utf-8-sig", "replace")
 
 
 def diff(changes: Changes) -> Iterator[str]:
     for path, change in changes.items():
-        old, new = (text_of(path, data).splitlines() for data in change)
+        old, new = (text_of(data).splitlines() for data in change)
         yield from difflib.unified_diff(old, new, f"a/{path}", f"b/{path}", n=2, lineterm="")
 
 
 def size(change: Change) -> tuple[int, int]:
-    """Lines added and lines removed."""
+    """Return lines added and lines removed."""
     hunks = _hunks(change.before or b"", change.after or b"")
     return sum(len(lines) for _, _, lines in hunks), sum(end - start for start, end, _ in hunks)
 
 
 def combine(steps: Iterable[Changes]) -> dict[str, Change] | None:
-    """Several sets of changes as one, or None if two of them rewrite the same lines."""
+    """Return several sets of changes as one, or None if two of them rewrite the same lines."""
     total: dict[str, Change] = {}
     for changes in steps:
         for path, change in changes.items():

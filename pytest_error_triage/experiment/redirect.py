@@ -19,7 +19,7 @@ _project, _copy = (Path(os.environ.get(name, "")) for name in (PROJECT, COPY))
 
 
 def _moved(path: str) -> str:
-    """The same place in the copy. A virtual environment is not copied, and so stays."""
+    """Return the same place in the copy. A virtual environment is not copied, and so stays."""
     real = Path(os.path.realpath(path))
     if not real.is_relative_to(_project):
         return path

@@ -1,4 +1,4 @@
-"""A copy of the project in which changes are tried."""
+"""Copy the project to a temporary folder, and run its tests there with changes."""
 
 from __future__ import annotations
 
@@ -137,7 +137,7 @@ class Scratch:
                 yield from self._files(entry, f"{prefix}{entry.name}/", (*behind, real))
 
     def _copy(self, path: str) -> None:
-        """A link stays a link only if it can stay inside the copy."""
+        """Copy a file. A link stays a link only if it can stay inside the copy."""
         original, twin = self.project / path, self.root / path
         real = Path(os.path.realpath(original))
         twin.parent.mkdir(parents=True, exist_ok=True)
@@ -152,7 +152,7 @@ class Scratch:
         self._stamps[path] = _stamp(twin)
 
     def _touched(self) -> list[str]:
-        """Every file that has been written, made or deleted since the copy was last set."""
+        """Return every file that has been written, made or deleted since the copy was last set."""
         found = {}
         for folder, folders, names in os.walk(self.root):
             for name in (*names, *(f for f in folders if Path(folder, f).is_symlink())):
@@ -185,7 +185,7 @@ class Scratch:
         self._shown = changes
 
     def edits(self) -> dict[str, Change]:
-        """What was done to the copy since `show`. Raises ValueError if that cannot be applied."""
+        """Return the edits since `show`, or raise ValueError if they cannot be applied."""
         found = {}
         for path in self._touched():
             if not _NOT_COPIED.isdisjoint(path.split("/")):

@@ -1,9 +1,7 @@
-"""Deterministic repairs, worked out from a failure's evidence and the project's source.
+"""Work out deterministic repairs from a failure's evidence and the project's source.
 
 A fixer reads files. It never imports the project's code, runs it, or writes anything.
 """
-
-from __future__ import annotations
 
 import re
 import shlex
@@ -13,47 +11,50 @@ from pathlib import Path
 
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.fixers import paths
-from pytest_error_triage.fixers.candidate import Candidate, Package
-from pytest_error_triage.fixers.slip import Slip
-from pytest_error_triage.fixers.source import load, parse
+from pytest_error_triage.fixers.candidate import Candidate, MissingPackage
+from pytest_error_triage.fixers.code.source import load, parse
+from pytest_error_triage.fixers.context import FailureContext
 from pytest_error_triage.model import ErrorType, Failure, Step, digest
 
 __all__ = ["Candidate", "Package", "candidates", "fingerprint", "obstacle", "plan_step"]
 
-#: Each module has `propose(slip)`, and is imported only for an error that its pattern finds.
+#: The public name of the type of `Candidate.package`.
+Package = MissingPackage
+
+#: Each module has `propose(context)`, and is imported only for an error that its pattern finds.
 #: An earlier module's candidates rank higher.
 _FIXERS = {
-    "syntax": r"^(Syntax|Indentation|Tab)Error",
-    "fixtures": r"fixture '.+' not found|^FixtureLookupError|uses no (argument|fixture)",
-    "mocks": r"^(Attribute|Import|ModuleNotFound)Error",
-    "removed": r"^(Attribute|Import|ModuleNotFound|Name)Error",
-    "selfs": r"^(Type|Attribute|Name)Error",
-    "names": r"^(Name|UnboundLocal)Error",
-    "modules": r"^(Import|ModuleNotFound)Error",
-    "packages": r"No module named|Cannot find (module|package)",
-    "attributes": r"^AttributeError",
-    "keywords": r"^TypeError.*(keyword argument|takes no arguments)",
-    "concatenation": r"^TypeError.*\bstr\b",
-    "awaits": r"",
+    "syntax.search": r"^(Syntax|Indentation|Tab)Error",
+    "testing.fixtures": r"fixture '.+' not found|^FixtureLookupError|uses no (argument|fixture)",
+    "testing.mocks": r"^(Attribute|Import|ModuleNotFound)Error",
+    "imports.removed": r"^(Attribute|Import|ModuleNotFound|Name)Error",
+    "names.missing_self": r"^(Type|Attribute|Name)Error",
+    "names.undefined": r"^(Name|UnboundLocal)Error",
+    "imports.modules": r"^(Import|ModuleNotFound)Error",
+    "imports.packages": r"No module named|Cannot find (module|package)",
+    "names.attributes": r"^AttributeError",
+    "names.keywords": r"^TypeError.*(keyword argument|takes no arguments)",
+    "values.concatenation": r"^TypeError.*\bstr\b",
+    "values.awaits": r"",
     # None as the value at fault, and not as a word somewhere in a compared text.
-    "returns": r"^(?!Assertion)\w+: .*\bNone(Type)?\b|\bNone (==|!=|is|in|=) "
+    "values.returns": r"^(?!Assertion)\w+: .*\bNone(Type)?\b|\bNone (==|!=|is|in|=) "
     r"|assert None\b|(==|!=|is not|in) None\b|None\w* is not |unexpectedly None|\(None, ",
-    "expectations": r"^AssertionError|^: assert ",
+    "testing.expectations": r"^AssertionError|^: assert ",
 }
 
 
 def candidates(failure: Failure, root: Path) -> list[Candidate]:
-    """The built-in repairs for a failure, likeliest first, whatever the settings allow."""
-    slip = Slip(failure, root)
+    """Return the built-in repairs for a failure, likeliest first, whatever the settings allow."""
+    context = FailureContext(failure, root)
     if failure.verdict.category is ErrorType.VALIDATION:
-        error = f"{slip.error}: {slip.message}"
+        error = f"{context.error}: {context.message}"
         fixers = [name for name, pattern in _FIXERS.items() if re.search(pattern, error)]
     else:
-        fixers = ["timeouts"] if failure.verdict.category is ErrorType.TRANSIENT else []
+        fixers = ["testing.timeouts"] if failure.verdict.category is ErrorType.TRANSIENT else []
     found: list[Candidate] = []
     for name in fixers:
         try:
-            proposed = list(import_module(f"{__name__}.{name}").propose(slip))
+            proposed = list(import_module(f"{__name__}.{name}").propose(context))
         except (RecursionError, UnicodeEncodeError):
             continue  # The code is nested too deeply, or its encoding cannot hold the new name.
         for candidate in proposed:
@@ -64,7 +65,7 @@ def candidates(failure: Failure, root: Path) -> list[Candidate]:
 
 
 def _sound(candidate: Candidate, root: Path) -> bool:
-    """It changes something, and leaves valid Python."""
+    """Tell whether a candidate changes something, and leaves valid Python."""
     return candidate.expectation or all(
         data is not None and data != (root / path).read_bytes() and parse(data)
         for path, data in candidate.files.items()
@@ -72,7 +73,7 @@ def _sound(candidate: Candidate, root: Path) -> bool:
 
 
 def obstacle(candidate: Candidate, root: Path, settings: Settings) -> str | None:
-    """Why the settings do not let `fix` try a candidate, or None if they do."""
+    """Say why the settings do not let `fix` try a candidate, or None if they do."""
     allowed = settings.destructive_commands
     if package := candidate.package:
         if not package.declared:
@@ -91,7 +92,7 @@ def obstacle(candidate: Candidate, root: Path, settings: Settings) -> str | None
 def plan_step(
     failure: Failure, root: Path, settings: Settings, more: Iterable[Candidate] = ()
 ) -> Step | None:
-    """The step that a built-in fixer, or one of `more`, promises. None if none applies."""
+    """Return the step that a built-in fixer, or one of `more`, promises. None if none applies."""
     if failure.verdict.category is not ErrorType.VALIDATION:
         more = ()
     found = sorted([*candidates(failure, root), *more], key=lambda c: c.expectation)
@@ -110,18 +111,20 @@ def plan_step(
 
 
 def fingerprint(failure: Failure, root: Path) -> str:
-    """A digest of a failure's error and code, which changes when either does.
+    """Return a digest of a failure's error and code, which changes when either does.
 
     The code is the files in its frames and the project's files that those import, because
     the function behind a failed assertion has returned by the time that it fails.
     """
-    slip = Slip(failure, root)
-    files = {source.path: source for source, _ in slip.places()}
+    context = FailureContext(failure, root)
+    files = {source.path: source for source, _ in context.places()}
     for source in list(files.values()):
-        files.update((other.path, other) for other in slip.index.nearby(source))
+        files.update((other.path, other) for other in context.index.nearby(source))
     for frame in failure.frames:
         if frame.path not in files and (other := load(root, frame.path)):
             files[frame.path] = other
     # Addresses, temporary folders and the like differ from run to run.
-    message = re.sub(r"0x[0-9a-fA-F.]+|\S*[/\\]\S*|\d+", "", slip.message.partition("\n")[0])
-    return digest(slip.error, message, *(f"{path}\0{files[path].text}" for path in sorted(files)))
+    message = re.sub(r"0x[0-9a-fA-F.]+|\S*[/\\]\S*|\d+", "", context.message.partition("\n")[0])
+    return digest(
+        context.error, message, *(f"{path}\0{files[path].text}" for path in sorted(files))
+    )

@@ -1,6 +1,4 @@
-"""A repair that has been proposed, and not yet proved."""
-
-from __future__ import annotations
+"""Describe a repair that has been proposed, and not yet proved."""
 
 from collections.abc import Mapping
 from types import MappingProxyType
@@ -9,7 +7,7 @@ from typing import NamedTuple
 from pytest_error_triage.model import Risk
 
 
-class Package(NamedTuple):
+class MissingPackage(NamedTuple):
     """Something to install. `requirement` is as the project declares it, if it does."""
 
     #: "pip" or "npm".
@@ -35,7 +33,7 @@ class Candidate(NamedTuple):
     risk: Risk = "low"
     #: It changes what a test expects, so it takes a typed yes of its own.
     expectation: bool = False
-    package: Package | None = None
+    package: MissingPackage | None = None
     #: The evidence is thin, so making the error go away is not enough: a test has to pass.
     guess: bool = False
     #: Another candidate is just as likely. If the tests accept both, neither is kept.

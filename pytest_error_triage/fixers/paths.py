@@ -1,13 +1,12 @@
-"""The path gate: which files a repair may change."""
-
-from __future__ import annotations
+"""Decide which files a repair may change."""
 
 import os
 import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path, PurePath
-from typing import Any
+
+from pathspec import GitIgnoreSpec
 
 from pytest_error_triage.config.settings import ALWAYS_PROTECTED, Paths
 
@@ -15,7 +14,7 @@ _OWN = (".git", ".triage", "triage.yaml", "triage.yml", "claude-code-harness.con
 
 
 def is_environment(folder: Path) -> bool:
-    """Whether a folder holds installed packages rather than the project's own code."""
+    """Tell whether a folder holds installed packages rather than the project's own code."""
     return folder.name in ("site-packages", "node_modules") or any(
         os.path.lexists(folder / marker) for marker in ("pyvenv.cfg", "conda-meta")
     )
@@ -32,7 +31,7 @@ def is_test_code(path: str) -> bool:
 
 
 def resolved(root: Path, path: str) -> str | None:
-    """Where `path` really leads, from the root. None if that is outside the project."""
+    """Return where `path` really leads, from the root. None if that is outside the project."""
     try:
         real = Path(os.path.realpath(root / path))
         return real.relative_to(os.path.realpath(root)).as_posix()
@@ -41,7 +40,7 @@ def resolved(root: Path, path: str) -> str | None:
 
 
 def refusal(root: Path, path: str, paths: Paths) -> str | None:
-    """Why the file may not change, or None if it may."""
+    """Say why the file may not change, or None if it may."""
     real = resolved(root, path)
     if real is None or real == ".":
         return f"{path} leads outside the project"
@@ -70,10 +69,7 @@ def _protected(name: str, patterns: Sequence[str]) -> bool:
 
 
 @cache
-def _patterns(patterns: tuple[str, ...]) -> Any:
-    from pathspec import GitIgnoreSpec
-
+def _patterns(patterns: tuple[str, ...]) -> GitIgnoreSpec:
     return GitIgnoreSpec.from_lines(
-        "/" + pattern[2:] + "*" * (pattern == "./") if pattern.startswith("./") else pattern
-        for pattern in patterns
+        "/" + (pattern[2:] or "*") if pattern.startswith("./") else pattern for pattern in patterns
     )

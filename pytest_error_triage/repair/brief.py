@@ -1,16 +1,13 @@
-"""What an external fixer is told about a failure."""
+"""Write the brief that tells an external fixer about a failure."""
 
-from __future__ import annotations
-
-import ast
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from pytest_error_triage.config.settings import ALWAYS_PROTECTED, Settings
 from pytest_error_triage.fixers import paths
-from pytest_error_triage.fixers.reach import reached
-from pytest_error_triage.fixers.slip import Slip
-from pytest_error_triage.fixers.source import Source
+from pytest_error_triage.fixers.code.call_graph import reached
+from pytest_error_triage.fixers.code.source import Source, first_line
+from pytest_error_triage.fixers.context import FailureContext
 from pytest_error_triage.plan.reproduce import command_for
 from pytest_error_triage.repair.job import Job
 from pytest_error_triage.text.compression import compress, count_tokens
@@ -20,7 +17,7 @@ _CONTEXT_LINES, _MOST_TESTS = 10, 5
 
 
 def write(job: Job, root: Path, settings: Settings, mask: Callable[[str], str]) -> str:
-    """The rules come first, and the traceback and the code share what is left of the budget."""
+    """Write the rules first, and let the traceback and the code share the remaining tokens."""
     verdict, budget = job.failure.verdict, settings.fix.brief_tokens
     allowed = ", ".join(settings.paths.allowed_modify or ()) or "Python files"
     protected = ", ".join((*ALWAYS_PROTECTED, *settings.paths.protected))
@@ -41,7 +38,7 @@ def write(job: Job, root: Path, settings: Settings, mask: Callable[[str], str]) 
         f"{verdict.category} at {job.where}: {verdict.cause}",
         *(f"- {record.nodeid}" for record in job.records[:_MOST_TESTS]),
         f"Reproduce with: {command_for(job.records[0], job.invocation)}",
-        *["\n# Earlier tries"] * bool(job.tries),
+        *(["\n# Earlier tries"] if job.tries else []),
         *(f"- {attempt.what}: {attempt.result}" for attempt in job.tries),
     )
     spare = budget - count_tokens(head) - 10
@@ -53,13 +50,12 @@ def write(job: Job, root: Path, settings: Settings, mask: Callable[[str], str]) 
 
 
 def _excerpts(job: Job, root: Path, settings: Settings) -> Iterator[str]:
-    slip = Slip(job.failure, root)
+    context = FailureContext(job.failure, root)
     spans: list[tuple[Source, int, int]] = [
-        (source, line - _CONTEXT_LINES, line + _CONTEXT_LINES) for source, line in slip.places()
+        (source, line - _CONTEXT_LINES, line + _CONTEXT_LINES) for source, line in context.places()
     ]
-    for source, function, _ in reached(slip):
-        nodes: list[ast.stmt | ast.expr] = [function, *function.decorator_list]
-        spans.append((source, min(node.lineno for node in nodes), function.end_lineno or 0))
+    for source, function, _ in reached(context):
+        spans.append((source, first_line(function), function.end_lineno or 0))
     shown: dict[Source, set[int]] = {}
     for source, first, last in spans:
         shown.setdefault(source, set()).update(

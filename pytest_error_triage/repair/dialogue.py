@@ -1,6 +1,4 @@
-"""What `fix` says, asks and logs."""
-
-from __future__ import annotations
+"""Print, ask and log for `fix`."""
 
 import json
 import sys
@@ -40,7 +38,7 @@ class Dialogue:
         return bool(sys.stdin and sys.stdin.isatty())
 
     def ask(self, question: str) -> bool:
-        """Only a yes that is typed at a terminal counts."""
+        """Ask a question. Only a yes that is typed at a terminal counts."""
         answer = "" if not self.interactive else None
         while answer not in (*_YES, *_NO):
             try:

@@ -1,17 +1,16 @@
-"""The course of one `fix`: summary, question, proof, repair, report."""
-
-from __future__ import annotations
+"""Run one `fix`: summary, question, proof, repair, report."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.experiment.edits import Changes
-from pytest_error_triage.model import Card, Invocation, Record, Result
-from pytest_error_triage.plan import build_report, same_error
+from pytest_error_triage.model import Card, Record, Result
+from pytest_error_triage.model.errors import Refusal
+from pytest_error_triage.plan import build_report
 from pytest_error_triage.repair import job as jobs
 from pytest_error_triage.repair import journal, programs, proof, push, views
 from pytest_error_triage.repair.dialogue import Dialogue
@@ -20,7 +19,7 @@ from pytest_error_triage.repair.trials import Trials
 from pytest_error_triage.store.store import Store
 from pytest_error_triage.text.phrases import count
 
-#: How many times one slip may lead to the next.
+#: How many times one mistake may lead to the next.
 MOST_ROUNDS = 25
 
 
@@ -38,7 +37,7 @@ class Repair:
     def run(self, cards: Sequence[Card]) -> int:
         started = time.monotonic()
         self._out.log("start", f"{self._settings.safety.mode}: {' '.join(c.id for c in cards)}")
-        wanted = [card for card in cards if card.status in ("failed", "escalated")]
+        wanted = [card for card in cards if card.status in jobs.OPEN]
         with ExitStack() as cleanup:
             trials = Trials(self._root, cleanup, self._settings, self._out)
             done = False
@@ -57,7 +56,9 @@ class Repair:
         result: Result = "success" if not remaining else "partial" if repaired else "failed"
         steps = [*self._next, *dict.fromkeys(job.manual for job in remaining if job.manual)]
         seconds = time.monotonic() - started
-        ending = views.Ending(result, seconds, trials.actions, self._applied, remaining, steps)
+        ending = views.RepairReport(
+            result, seconds, trials.actions, self._applied, remaining, steps
+        )
         self._out.log("end", result)
         views.report(self._out, ending, self._settings)
         return int(bool(remaining))
@@ -91,9 +92,8 @@ class Repair:
         typed = [job for job in pending if job.proposals and job not in asked]
         if safety.mode == "dry-run":
             trials.note("dry run", "nothing was run, and the diffs are unproven")
-            self._next += ["Run `error-triage fix --mode apply-local` to carry it out."] * bool(
-                asked
-            )
+            if asked:
+                self._next.append("Run `error-triage fix --mode apply-local` to carry it out.")
             return []
         if asked and safety.require_confirmation and not self._out.ask("Go ahead?"):
             trials.note("ask", "declined" if self._out.interactive else "no terminal, so skipped")
@@ -108,17 +108,17 @@ class Repair:
 
     def _accepts(self, trials: Trials, job: Job) -> bool:
         proposal = job.proposals[0]
-        job.proposals = [proposal._replace(doubt="")] * trials.agreed(job, proposal)
+        job.proposals = [proposal._replace(doubt="")] if trials.agreed(job, proposal) else []
         return bool(job.proposals)
 
     def _install_for(self, trials: Trials, job: Job) -> None:
-        """A command or another runner's test cannot be proved here, so its card stays open."""
+        """Install a command's package. That cannot be proved here, so its card stays open."""
         candidate = job.proposals[0].candidate
         if candidate.package:
             with self._out.progress(candidate.description):
                 trouble = programs.install(candidate.package, self._root)
             if trouble:
-                trials.strike(job, candidate.description, trouble)
+                trials.fail_try(job, candidate.description, trouble)
             else:
                 trials.note(candidate.description, "installed, and not yet proved")
                 job.manual = f"Run {job.records[0].nodeid} again."
@@ -126,19 +126,17 @@ class Repair:
     def _wider(self, trials: Trials) -> tuple[list[Job], list[Job]]:
         """Run the wider set. Return the jobs that lost their change, and those that are new."""
         self._outcomes, self._records = {}, {}
-        for kept in trials.kept:
-            self._learn(kept.outcomes, kept.records)
+        learnt = [(kept.outcomes, kept.records) for kept in trials.kept]
         new: list[Job] = []
-        for invocation in {
-            _run_of(k.job.invocation): k.job.invocation for k in trials.kept
-        }.values():
+        runs = [kept.job.invocation for kept in trials.kept]
+        for invocation in {(run.options, run.selection, run.cwd): run for run in runs}.values():
             seen = trials.prover.run("Running the wider set", trials.changes, invocation)
             if not seen.complete or not seen.outcomes:
                 why = proof.unfinished(seen) if not seen.complete else "it holds no tests"
                 for kept in trials.kept:
                     trials.note(kept.proposal.candidate.description, f"not proved: {why}")
                 self._next.append("Check that the wider set runs; fix.verify can name another.")
-                trials.kept, self._outcomes, self._records = [], {}, {}
+                trials.kept = []
                 return [], []
             cards = {c.run: c for c in self._open.values() if c.invocation == invocation}
             recorded = {test for card in cards.values() for test in self._store.order(card)}
@@ -148,9 +146,8 @@ class Repair:
                 seen, invocation, recorded, fully=foreign and not recorded
             )
             if broken:
-                fault = trials.blame(broken)
+                fault = trials.find_culprit(broken)
                 trials.drop(fault, proof.broke(broken))
-                self._outcomes, self._records = {}, {}
                 return [fault.job], []
             for kept in trials.kept:
                 again = [r for r in kept.job.records if r.nodeid in seen.records]
@@ -158,7 +155,6 @@ class Repair:
                     kept.outcomes.get(again[0].nodeid) == "passed"
                 ):
                     trials.drop(kept, "passes alone, but still fails in the wider set")
-                    self._outcomes, self._records = {}, {}
                     return [kept.job], []
             # A test that passed in the project fails in the copy for lack of, say, `.git`.
             blind = recorded & seen.records.keys()
@@ -166,15 +162,14 @@ class Repair:
                 result = "they fail in the copy even without the repair, so they prove nothing"
                 trials.note(f"run {min(blind)} and {count(len(blind) - 1, 'other')}", result)
             records = {test: r for test, r in seen.records.items() if test not in blind}
-            self._learn(seen.outcomes, records)
+            learnt.append((seen.outcomes, records))
             known = {record.nodeid for job in self._jobs for record in job.records}
             hidden = [r for test, r in records.items() if test not in (*known, *self._open)]
             new += jobs.from_records(hidden, invocation, None)
+        for outcomes, records in learnt:
+            self._outcomes |= outcomes
+            self._records = {t: r for t, r in self._records.items() if t not in outcomes} | records
         return [], new
-
-    def _learn(self, outcomes: dict[str, str], records: dict[str, Record]) -> None:
-        self._outcomes |= outcomes
-        self._records = {t: r for t, r in self._records.items() if t not in outcomes} | records
 
     def _apply(self, trials: Trials) -> bool:
         """Carry out what was proved. False if the project turned out to have moved on."""
@@ -183,11 +178,11 @@ class Repair:
             for package in filter(None, (k.proposal.candidate.package for k in kept)):
                 with self._out.progress(f"Installing {package.requirement}"):
                     if trouble := programs.install(package, self._root):
-                        raise journal.Refused(f"{package.requirement} was not installed: {trouble}")
+                        raise Refusal(f"{package.requirement} was not installed: {trouble}")
             if changes:
                 cards = {c.id: c.status for c in self._open.values() if c.nodeid in self._outcomes}
                 journal.apply(self._root, self._store.folder, changes, self._settings.paths, cards)
-        except journal.Refused as refused:
+        except Refusal as refused:
             trials.note("apply", f"refused: {refused}")
             self._next.append("Run `pytest --triage`, then `error-triage fix` again.")
             return False
@@ -225,20 +220,11 @@ class Repair:
             )
         for job in (job for job in self._jobs if job.tries):
             for record in job.records:
-                self._store.change(record.id, self._striker(job, record))
-
-    def _striker(self, job: Job, record: Record) -> Callable[[Card], Card]:
-        def strike(card: Card) -> Card:
-            same = same_error(card.record.failure, record.failure)
-            open_ = card.status in ("failed", "escalated")
-            return (
-                jobs.with_tries(card, job, self._root, self._settings) if same and open_ else card
-            )
-
-        return strike
+                edit = partial(jobs.with_tries, job, record.failure, self._root, self._settings)
+                self._store.change(record.id, edit)
 
     def _remaining(self, cards: Sequence[Card]) -> list[Job]:
-        """What is still failing, of the cards that were asked for and of what came to light."""
+        """List what still fails, of the cards that were asked for and what came to light."""
         ids = {c.id for c in cards} | {record.id for job in self._jobs for record in job.records}
         left = [card for card in self._store.cards(sorted(ids)) if card.status != "resolved"]
         remaining = jobs.from_cards(left, self._root)
@@ -250,7 +236,3 @@ class Repair:
             if lead.id in aside:
                 job.manual = f"{lead.id} was passed over, because it is marked as {aside[lead.id]}."
         return remaining
-
-
-def _run_of(invocation: Invocation) -> tuple[Any, ...]:
-    return invocation.options, invocation.selection, invocation.cwd

@@ -1,4 +1,4 @@
-"""One cause to be repaired: its tests, its candidates, and the tries that it has had."""
+"""Group failures into jobs, and work out what may be tried for each."""
 
 from __future__ import annotations
 
@@ -21,12 +21,13 @@ from pytest_error_triage.model import (
     Step,
     Try,
 )
-from pytest_error_triage.plan import cause_id
+from pytest_error_triage.plan import cause_id, same_error
 from pytest_error_triage.plan.reproduce import command_for
-from pytest_error_triage.repair import honesty
+from pytest_error_triage.repair import cheat_checks
 from pytest_error_triage.text.phrases import command_line, one_line, sentence
 
 MOST_TRIES = 3
+OPEN = ("failed", "escalated")
 
 
 class Proposal(NamedTuple):
@@ -118,9 +119,9 @@ def vet(
         paths.resolved(root, path) or path: Change(content(view / path), data)
         for path, data in candidate.files.items()
     }
-    ruling = honesty.review(changes, job.failure, outsider=author == "external")
-    doubt = ruling.doubt or "it changes what a test expects" * candidate.expectation
-    return Proposal(candidate, changes, ruling.refusal, doubt, author)
+    review = cheat_checks.review(changes, job.failure, external=author == "external")
+    doubt = review.doubt or ("it changes what a test expects" if candidate.expectation else "")
+    return Proposal(candidate, changes, review.refusal, doubt, author)
 
 
 def plan(job: Job, root: Path, view: Path, settings: Settings) -> None:
@@ -153,9 +154,10 @@ def plan(job: Job, root: Path, view: Path, settings: Settings) -> None:
     job.asks_external = code and bool(settings.fix.command) and (job.automatic or not blocked)
 
 
-def with_tries(card: Card, job: Job, root: Path, settings: Settings) -> Card:
-    """The card with its job's tries, and escalated if those are used up."""
-    failure = card.record.failure
+def with_tries(job: Job, failure: Failure, root: Path, settings: Settings, card: Card) -> Card:
+    """Give a card its job's tries if it still shows `failure`, and escalate it after the last."""
+    if card.status not in OPEN or not same_error(card.record.failure, failure):
+        return card
     card = card._replace(tries=tuple(job.tries), tried_on=fixers.fingerprint(failure, root))
     if len(job.tries) < most_tries(settings):
         return card._replace(struck_out=False)
@@ -170,10 +172,7 @@ def escalation(job: Job) -> Escalation:
         failures=len(job.tries),
         error=one_line(verdict.error or verdict.cause, 300),
         tried=tuple(f"{attempt.what}: {attempt.result}" for attempt in job.tries),
-        probable_cause=f"more than a slip lies behind {verdict.cause} at {job.where}",
-        actions=(
-            sentence(verdict.next_step),
-            f"Then run `{command}`.",
-        ),
+        probable_cause=f"more than a simple mistake lies behind {verdict.cause} at {job.where}",
+        actions=(sentence(verdict.next_step), f"Then run `{command}`."),
         command=command,
     )

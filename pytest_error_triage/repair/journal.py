@@ -1,7 +1,5 @@
 """Write a repair into the project, and take the last one back."""
 
-from __future__ import annotations
-
 import base64
 import json
 from collections.abc import Mapping
@@ -10,13 +8,10 @@ from pathlib import Path
 from pytest_error_triage.config.settings import Paths
 from pytest_error_triage.experiment.edits import Change, Changes, content
 from pytest_error_triage.fixers import paths
+from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.system.files import replace_file
 
 _JOURNAL = "last-repair.json"
-
-
-class Refused(Exception):
-    """Nothing was written, for the reason given."""
 
 
 def apply(
@@ -46,14 +41,14 @@ def undo(root: Path, state: Path, allowed: Paths) -> tuple[Changes, dict[str, st
     try:
         entry = json.loads(content(journal) or b"null")
         if entry is None:
-            raise Refused("there is no repair to undo")
+            raise Refusal("there is no repair to undo")
         changes = {
             path: Change(*(None if text is None else base64.b64decode(text) for text in both[::-1]))
             for path, both in entry["files"].items()
         }
         cards = dict(entry["cards"])
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise Refused(f"{journal} is damaged, so the last repair cannot be undone") from None
+        raise Refusal(f"{journal} is damaged, so the last repair cannot be undone") from None
     changes = {path: c for path, c in changes.items() if content(root / path) != c.after}
     _check(root, changes, allowed, "the repair")
     _write(root, changes, allowed)
@@ -64,9 +59,9 @@ def undo(root: Path, state: Path, allowed: Paths) -> tuple[Changes, dict[str, st
 def _check(root: Path, changes: Changes, allowed: Paths, since: str) -> None:
     for path, change in changes.items():
         if reason := paths.refusal(root, path, allowed):
-            raise Refused(reason)
+            raise Refusal(reason)
         if content(root / path) != change.before:
-            raise Refused(f"{path} has changed since {since}")
+            raise Refusal(f"{path} has changed since {since}")
 
 
 def _write(root: Path, changes: Changes, allowed: Paths) -> None:

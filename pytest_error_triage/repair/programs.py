@@ -1,6 +1,4 @@
-"""The other programs that a repair runs: the external fixer and the package installers."""
-
-from __future__ import annotations
+"""Run the external fixer and the package installers."""
 
 import os
 import shutil
@@ -13,7 +11,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from pytest_error_triage.fixers import Package
+from pytest_error_triage.fixers.candidate import MissingPackage
 from pytest_error_triage.text.phrases import duration, one_line
 
 INSTALL_SECONDS = 900
@@ -31,18 +29,15 @@ def call(
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as output:
         given.write(text.encode("utf-8", "backslashreplace"))
         given.seek(0)
-        try:
-            process = subprocess.Popen(
-                [shutil.which(argv[0]) or argv[0], *argv[1:]] if os.name == "nt" else argv,
-                cwd=cwd,
-                env={**os.environ, **(env or {})},
-                stdin=given,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
-        except OSError as error:
-            return f"could not start {argv[0]}: {error.strerror}"
+        process = subprocess.Popen(
+            [shutil.which(argv[0]) or argv[0], *argv[1:]] if os.name == "nt" else argv,
+            cwd=cwd,
+            env={**os.environ, **(env or {})},
+            stdin=given,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
         try:
             status = process.wait(seconds)
         except subprocess.TimeoutExpired:
@@ -56,16 +51,20 @@ def call(
             process.wait()
         output.seek(max(output.seek(0, os.SEEK_END) - 4000, 0))
         last = output.read().decode("utf-8", "replace").strip().rpartition("\n")[2]
-    return f"exit status {status}{': ' * bool(last)}{one_line(last)}" if status else ""
+    return f"exit status {status}: {one_line(last) or 'no output'}" if status else ""
 
 
-def install(package: Package, root: Path, target: Path | None = None) -> str:
+def install(package: MissingPackage, root: Path, target: Path | None = None) -> str:
     """Install into the environment, or on trial into the folder `target`."""
-    if package.installer == "npm":
-        # --no-save leaves package.json and the lock file as they are.
-        return call(["npm", "install", "--no-save"], root, INSTALL_SECONDS)
-    argv = [sys.executable, "-m", "pip", "install", "--disable-pip-version-check"]
-    if not find_spec("pip") and shutil.which("uv"):
-        argv = ["uv", "pip", "install", f"--python={sys.executable}"]
     where = [f"--target={target}"] if target else []
-    return call([*argv, *where, package.requirement], root, INSTALL_SECONDS)
+    if package.installer == "npm":
+        argv = ["npm", "install", "--no-save"]  # package.json and the lock file stay as they are
+    elif not find_spec("pip") and shutil.which("uv"):
+        argv = ["uv", "pip", "install", f"--python={sys.executable}", *where, package.requirement]
+    else:
+        pip = [sys.executable, "-m", "pip", "install", "--disable-pip-version-check"]
+        argv = [*pip, *where, package.requirement]
+    try:
+        return call(argv, root, INSTALL_SECONDS)
+    except OSError as error:
+        return f"could not start {argv[0]}: {error.strerror}"

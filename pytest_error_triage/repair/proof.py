@@ -1,6 +1,4 @@
-"""Runs of the tests in the scratch copy, and what they prove."""
-
-from __future__ import annotations
+"""Run tests in the scratch copy, and judge what the results prove."""
 
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -69,7 +67,7 @@ class Prover:
     def broken(
         self, seen: Observation, invocation: Invocation, recorded: Collection[str], *, fully: bool
     ) -> list[str]:
-        """The tests that pass without the changes, and did not in `seen`, a run of the wider set.
+        """Find the tests that pass without the changes, and did not in `seen`, the wider set.
 
         The recorded run may have stopped early, or be old. So a test is taken to have passed
         only if it does so in the unchanged copy, and `recorded` only says where to look.
@@ -99,7 +97,7 @@ class Prover:
 
 
 def same(old: Failure, new: Failure) -> bool:
-    """Whether a failure is still there, though its line may have moved."""
+    """Tell whether a failure is still there, though its line may have moved."""
     a, b = old.verdict, new.verdict
     places = [[(frame.path, frame.function) for frame in f.frames] for f in (old, new)]
     if a.error_type != b.error_type or places[0][-1:] != places[1][-1:]:

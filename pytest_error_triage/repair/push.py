@@ -1,7 +1,5 @@
 """Push a repair as one commit on a new branch. HEAD, the index and the files are left alone."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 import tempfile

@@ -1,7 +1,5 @@
 """Try candidates in the scratch copy, and keep those that are proved."""
 
-from __future__ import annotations
-
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
@@ -22,7 +20,7 @@ from pytest_error_triage.repair.proof import Finding, Prover
 from pytest_error_triage.text.phrases import count
 
 
-class Kept(NamedTuple):
+class KeptRepair(NamedTuple):
     job: Job
     proposal: Proposal
     #: The outcomes and the failures of its own tests.
@@ -33,7 +31,7 @@ class Kept(NamedTuple):
 class Trials:
     def __init__(self, root: Path, cleanup: ExitStack, settings: Settings, out: Dialogue) -> None:
         self._root, self._cleanup, self._settings, self._out = root, cleanup, settings, out
-        self.kept: list[Kept] = []
+        self.kept: list[KeptRepair] = []
         self.actions: list[tuple[str, str]] = []
 
     @cached_property
@@ -58,12 +56,12 @@ class Trials:
         self.actions.append((what, result))
         self._out.log("try", f"{what}: {result}")
 
-    def strike(self, job: Job, what: str, result: str) -> None:
+    def fail_try(self, job: Job, what: str, result: str) -> None:
         job.tries.append(Try(self._out.mask(what), self._out.mask(result)))
         self.note(what, result)
 
     def reproduced(self, jobs: list[Job]) -> list[Job]:
-        """The jobs that fail in the copy as recorded. Only there does a pass prove anything."""
+        """Keep the jobs that fail in the copy as recorded: only then is a pass a proof."""
         found = []
         for invocation in dict.fromkeys(job.invocation for job in jobs):
             group = [job for job in jobs if job.invocation == invocation]
@@ -89,9 +87,9 @@ class Trials:
 
     def work(self, job: Job) -> list[Job]:
         """Try to repair a job. Return the jobs that this brings to light."""
-        if self.kept and (stale := self._overtaken(job)) is not None:
+        if self.kept and (stale := self._recheck(job)) is not None:
             return stale
-        best: tuple[Finding, Kept] | None = None
+        best: tuple[Finding, KeptRepair] | None = None
         for proposal in self._proposals(job):
             finding, kept = self._try(job, proposal)
             what = proposal.candidate.description
@@ -99,13 +97,13 @@ class Trials:
             if exposing:
                 job.proposals = [p for p in job.proposals if p.doubt]
             if exposing and (best or proposal.candidate.tied or finding.objection):
-                self.strike(job, what, "a toss-up: read this way, the test fails an assertion")
+                self.fail_try(job, what, "a toss-up: read this way, the test fails an assertion")
                 best = None
             elif finding.objection:
-                self.strike(job, what, finding.objection)
+                self.fail_try(job, what, finding.objection)
             elif best and finding.passed == best[0].passed and _rivals(best[1].proposal, proposal):
                 result = f"a toss-up: the tests also accept `{what}`"
-                self.strike(job, best[1].proposal.candidate.description, result)
+                self.fail_try(job, best[1].proposal.candidate.description, result)
                 job.proposals, best = [p for p in job.proposals if p.doubt], None
             elif best is None or finding.passed > best[0].passed:
                 best = finding, kept
@@ -117,8 +115,8 @@ class Trials:
         self._out.log("try", f"{best[1].proposal.candidate.description}: its failure is gone")
         return from_records(best[0].revealed, job.invocation, job)
 
-    def _overtaken(self, job: Job) -> list[Job] | None:
-        """If a kept change got in the way of a job's plan, see what is left of the job."""
+    def _recheck(self, job: Job) -> list[Job] | None:
+        """Rerun a job whose plan a kept change affects. Return what is left, or None if all."""
         fits = all(combine([self.changes, p.changes]) is not None for p in job.proposals)
         # A guess would get the credit for a failure that the kept change has ended.
         if fits and job.automatic and not any(p.candidate.guess for p in job.proposals):
@@ -135,7 +133,7 @@ class Trials:
         return jobs
 
     def _proposals(self, job: Job) -> Iterator[Proposal]:
-        """What may be tried and has been agreed to, while the job has tries left."""
+        """Yield what may be tried and has been agreed to, while the job has tries left."""
 
         def may_try() -> bool:
             return len(job.tries) < most_tries(self._settings)
@@ -165,20 +163,21 @@ class Trials:
         what = f"external fixer, try {len(job.tries) + 1}, for {job.where}"
         scratch.show(self.changes)
         text = brief.write(job, scratch.root, self._settings, self._out.mask)
-        with self._out.progress(f"Waiting for the {what}"):
-            trouble = programs.call(
-                fix.command, scratch.root, fix.timeout, text=text, env=scratch.env
-            )
-        if trouble.startswith("could not start"):
+        try:
+            with self._out.progress(f"Waiting for the {what}"):
+                trouble = programs.call(
+                    fix.command, scratch.root, fix.timeout, text=text, env=scratch.env
+                )
+        except OSError as error:
             job.asks_external = False
-            self.note(what, f"{trouble}; check fix.command")
+            self.note(what, f"could not start it: {error}; check fix.command")
             return None
         try:
             edits = {} if trouble else scratch.edits()
         except ValueError as error:
             edits, trouble = {}, f"refused: {error}"
         if not edits:
-            self.strike(job, what, trouble or "changed nothing")
+            self.fail_try(job, what, trouble or "changed nothing")
             return None
         files = {path: change.after for path, change in edits.items()}
         description = f"{what}: change {', '.join(files)}"
@@ -188,7 +187,7 @@ class Trials:
         """Show a step that the summary could not, or that needs its own yes, and ask."""
         what = proposal.candidate.description
         if proposal.refusal:
-            self.strike(job, what, f"refused: {proposal.refusal}")
+            self.fail_try(job, what, f"refused: {proposal.refusal}")
             return False
         views.show_proposal(self._out, "", proposal)
         if proposal.doubt:
@@ -196,13 +195,13 @@ class Trials:
         else:
             agreed = not self._settings.safety.require_confirmation or self._out.ask("Try this?")
         if not agreed and proposal.author == "external" and not self._out.interactive:
-            self.strike(job, what, f"refused without a typed yes: {proposal.doubt}")
+            self.fail_try(job, what, f"refused without a typed yes: {proposal.doubt}")
         elif not agreed:
             job.asks_external = False
             self.note(what, "declined")
         return agreed
 
-    def _try(self, job: Job, proposal: Proposal) -> tuple[Finding, Kept]:
+    def _try(self, job: Job, proposal: Proposal) -> tuple[Finding, KeptRepair]:
         changes = combine([self.changes, proposal.changes])
         package, scratch = proposal.candidate.package, self.prover.scratch
         trouble = "it conflicts with another repair" if changes is None else ""
@@ -210,7 +209,7 @@ class Trials:
             with self._out.progress(f"Installing {package.requirement} on trial"):
                 trouble = programs.install(package, scratch.root, scratch.packages)
         if trouble or changes is None:
-            return Finding(trouble), Kept(job, proposal, {}, {})
+            return Finding(trouble), KeptRepair(job, proposal, {}, {})
         label = f"Proving the repair of {job.where} on {count(len(job.tests), 'test')}"
         seen = self.prover.run(label, changes, job.invocation, job.tests)
         finding = self.prover.judge(job, proposal, seen)
@@ -219,16 +218,13 @@ class Trials:
             control = self.prover.run(label, self.changes, job.invocation, job.tests)
             if not all(record.nodeid in control.records for record in job.records):
                 finding = Finding("proves nothing: the test also passed without it")
-        if (
-            package
-            and finding.objection
-            and not any(k.proposal.candidate.package for k in self.kept)
-        ):
+        others = any(kept.proposal.candidate.package for kept in self.kept)
+        if package and finding.objection and not others:
             shutil.rmtree(scratch.packages, ignore_errors=True)
-        return finding, Kept(job, proposal, seen.outcomes, seen.records)
+        return finding, KeptRepair(job, proposal, seen.outcomes, seen.records)
 
-    def blame(self, broken: Collection[str]) -> Kept:
-        """The first kept change with which some of these tests stop passing."""
+    def find_culprit(self, broken: Collection[str]) -> KeptRepair:
+        """Return the first kept change with which some of these tests stop passing."""
         for place, kept in enumerate(self.kept[:-1], 1):
             changes = combine(k.proposal.changes for k in self.kept[:place]) or {}
             seen = self.prover.run(
@@ -238,10 +234,10 @@ class Trials:
                 return kept
         return self.kept[-1]
 
-    def drop(self, fault: Kept, why: str) -> None:
+    def drop(self, fault: KeptRepair, why: str) -> None:
         """Give up a change, and those that were built on it."""
-        self.strike(fault.job, fault.proposal.candidate.description, why)
-        left: list[Kept] = []
+        self.fail_try(fault.job, fault.proposal.candidate.description, why)
+        left: list[KeptRepair] = []
         for kept in self.kept:
             steps = [k.proposal.changes for k in (*left, kept)]
             on_top = any(
@@ -256,15 +252,15 @@ class Trials:
         self.kept = left
 
 
-def _worth_a_run(other: Proposal, finding: Finding, best: Kept) -> bool:
-    """Another reading may do better if it is as likely, or if the best one left failures."""
-    # Any reading of a syntax slip makes the error go away, so that says little.
+def _worth_a_run(other: Proposal, finding: Finding, best: KeptRepair) -> bool:
+    """Tell whether another candidate is as likely, or may end what the best one left."""
+    # Any reading of a syntax error makes the error go away, so that says little.
     unsure = _is_syntax(best.job) or best.proposal.candidate.guess or not other.candidate.guess
     return not other.doubt and (_rivals(best.proposal, other) or bool(finding.revealed and unsure))
 
 
 def _exposes_a_bug(job: Job, proposal: Proposal, finding: Finding) -> bool:
-    """Passing must not choose among the readings of a test: the one that checks least would win."""
+    """Detect a failed assertion in a reparsed test. A reading that checks less must not win."""
     reading = _is_syntax(job) and any(map(is_test_code, proposal.changes))
     return reading and any(record.verdict.rule == "assertion" for record in finding.revealed)
 

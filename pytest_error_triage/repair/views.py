@@ -1,9 +1,8 @@
-"""The summary that comes before a repair, and the report that ends it."""
-
-from __future__ import annotations
+"""Print the summary that comes before a repair, and the report that ends it."""
 
 import time
 from collections.abc import Sequence
+from itertools import chain, repeat
 from typing import NamedTuple
 
 from pytest_error_triage.config.settings import Settings
@@ -18,7 +17,7 @@ from pytest_error_triage.text.phrases import command_line, count, duration
 _START = 1.0
 
 
-class Ending(NamedTuple):
+class RepairReport(NamedTuple):
     result: Result
     seconds: float
     #: What was done, each with its result.
@@ -55,7 +54,7 @@ def summary(out: Dialogue, jobs: Sequence[Job], settings: Settings, *, first: bo
     if active:
         out.say("\nPlan", "bold")
     for number, job in enumerate(jobs, 1):
-        labels = iter([str(number), *["or"] * (len(job.proposals) + 2)])
+        labels = chain([str(number)], repeat("or"))
         later = "its diff is shown before it is tried"
         for proposal in (p for p in job.proposals if not p.doubt):
             show_proposal(out, next(labels), proposal)
@@ -91,15 +90,13 @@ def _proof(out: Dialogue, jobs: Sequence[Job], settings: Settings) -> None:
     out.say(f"    expected time: {bound} {duration(round(seconds))}")
 
 
-def report(out: Dialogue, ending: Ending, settings: Settings) -> None:
-    style = {"success": "green", "partial": "yellow", "failed": "red"}[ending.result]
+def report(out: Dialogue, done: RepairReport, settings: Settings) -> None:
+    style = {"success": "green", "partial": "yellow", "failed": "red"}[done.result]
     when = time.strftime("%Y-%m-%d %H:%M:%S")
-    out.say(
-        f"\nRepair report: {ending.result} ({when}, {duration(ending.seconds)})", f"bold {style}"
-    )
-    files = [f"{path}  +{size(c)[0]} -{size(c)[1]}" for path, c in ending.changes.items()]
+    out.say(f"\nRepair report: {done.result} ({when}, {duration(done.seconds)})", f"bold {style}")
+    files = [f"{path}  +{size(c)[0]} -{size(c)[1]}" for path, c in done.changes.items()]
     remaining = []
-    for job in ending.remaining:
+    for job in done.remaining:
         remaining.append(
             f"{job.where}: {job.failure.verdict.cause} ({count(len(job.records), 'test')})"
         )
@@ -107,10 +104,10 @@ def report(out: Dialogue, ending: Ending, settings: Settings) -> None:
             text = f"Escalated: {escalation_text(escalation(job))}"
             remaining += [f"  {line}" for line in text.splitlines()]
     for title, lines in (
-        ("Actions", [f"{what}: {result}" for what, result in ending.actions]),
+        ("Actions", [f"{what}: {result}" for what, result in done.actions]),
         ("Changed files", files),
         ("Remaining", remaining),
-        ("Next steps", ending.next_steps),
+        ("Next steps", done.next_steps),
     ):
         out.say(title, "bold")
         for line in lines or ["none"]:

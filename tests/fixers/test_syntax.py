@@ -112,5 +112,5 @@ def test_an_open_bracket_is_found_at_the_top_of_a_long_file(project):
     assert found.proposed == found.intended
 
 
-def test_what_is_not_a_slip_is_left_alone(project):
+def test_what_is_not_a_mistake_is_left_alone(project):
     assert project("def f(:\n    return ??\n").candidates == []

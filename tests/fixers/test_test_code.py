@@ -1,4 +1,4 @@
-"""Slips in the tests themselves: fixtures, patches and time limits."""
+"""Mistakes in the tests themselves: fixtures, patches and time limits."""
 
 import pytest
 
@@ -42,7 +42,7 @@ NOTE = "«|  # raised by error-triage from 0.01»"
         ),
     ],
 )
-def test_a_slip_in_a_test_is_mended(project, text):
+def test_a_mistake_in_a_test_is_mended(project, text):
     found = project(text)
     assert found.proposed == found.intended
 

@@ -52,7 +52,7 @@ RUN = "asyncio.run(main())\n"
         "def test_a(user):\n    assert user['a']\n",
     ],
 )
-def test_a_type_slip_is_mended(project, text):
+def test_a_type_mistake_is_mended(project, text):
     found = project(text)
     assert found.proposed == found.intended
 

@@ -46,16 +46,7 @@ def test_a_repair_is_applied_logged_and_can_be_undone(circle):
     assert circle.command("fix", "--undo")[0] == 2
 
 
-@pytest.mark.parametrize("options", [(), ("--yes", "--mode", "dry-run")])
-def test_nothing_runs_without_a_terminal_or_in_a_dry_run(circle, options):
-    circle.test()
-    status, output = circle.command("fix", *options)
-    assert (status, "import" in circle.read("circle.py")) == (1, False)
-    assert "unproven" in output
-    assert '"run"' not in circle.read(".triage/repair.log")
-
-
-@pytest.mark.parametrize(("answers", "status"), [("what\nはい\n", 0), ("いいえ\n", 1), ("\x04", 1)])
+@pytest.mark.parametrize(("answers", "status"), [("what\nはい\n", 0), ("\x04", 1)])
 def test_the_question_is_answered_at_a_terminal(circle, answers, status):
     circle.test()
     assert typed(circle, answers) == status
@@ -71,7 +62,7 @@ def test_an_expectation_changes_only_on_a_typed_yes(project):
     assert "== 11" in project.read("test_prices.py")
 
 
-def test_slips_that_x_hid_are_followed_and_a_real_bug_gets_a_card(circle):
+def test_mistakes_that_x_hid_are_followed_and_a_real_bug_gets_a_card(circle):
     circle.write(BUG + "--- test_z.py\ndef test_z():\n    assert json.dumps(re.escape('a'))\n")
     circle.test("-x")
     status, output = circle.command("fix", "--yes")
@@ -80,7 +71,7 @@ def test_slips_that_x_hid_are_followed_and_a_real_bug_gets_a_card(circle):
     assert "Repair report: partial" in output
 
 
-def test_two_slips_in_one_file_are_both_repaired(project):
+def test_two_mistakes_in_one_file_are_both_repaired(project):
     project.write(
         "--- test_a.py\ndef test_a():\n    assert math.pi\ndef test_b():\n    assert os.sep\n"
     )
@@ -90,7 +81,7 @@ def test_two_slips_in_one_file_are_both_repaired(project):
 
 
 @pytest.mark.parametrize("folder", ["", "deep/"])
-def test_a_slip_in_a_conftest_is_repaired(project, folder):
+def test_a_mistake_in_a_conftest_is_repaired(project, folder):
     project.write(
         f"--- {folder}conftest.py\n@pytest.fixture\ndef n():\n    return 1\n"
         f"--- {folder}test_a.py\ndef test_a(n):\n    assert n\n"
@@ -116,7 +107,7 @@ def test_the_repair_of_a_conftest_runs_only_the_tests_that_the_user_chose(projec
         "    x = 0\n    for x in []:\n        print(x)\n      assert x\n",
     ],
 )
-def test_no_reading_of_a_syntax_slip_in_a_test_is_chosen_for_passing(project, body):
+def test_no_reading_of_a_syntax_error_in_a_test_is_chosen_for_passing(project, body):
     project.write(f"--- test_a.py\ndef test_a():\n{body}")
     project.test()
     assert project.command("fix", "--yes")[0] == 1

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from pytest_error_triage.config.settings import Paths
 from pytest_error_triage.experiment.edits import Change, content
+from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.repair import journal
 
 FOLDERS = ["src", "..", ".", "vendor", "out", "alias", "env", ".git", ".github", "secrets", "docs"]
@@ -36,7 +37,7 @@ def test_no_path_outside_the_allowed_ones_is_ever_written(folders, name):
         (src / "link.py").symlink_to(top / "outside/a.py")
         before, path = files(top), "/".join(["src", *folders, name])
         allowed = Paths(("src/",), ("src/vendor/", "!.env"))
-        with suppress(journal.Refused):
+        with suppress(Refusal):
             changes = {path: Change(content(root / path), b"new")}
             journal.apply(root, top / "state", changes, allowed, {})
         written = [f for f, data in files(top).items() if before.get(f) != data == b"new"]
@@ -69,6 +70,6 @@ def test_an_interrupt_between_two_files_leaves_both_as_they_were(tmp_path, chang
 def test_undo_does_not_overwrite_later_edits(tmp_path, changes):
     journal.apply(tmp_path, tmp_path, changes, Paths(), {})
     (tmp_path / "b.py").write_bytes(b"mine")
-    with pytest.raises(journal.Refused, match="has changed since the repair"):
+    with pytest.raises(Refusal, match="has changed since the repair"):
         journal.undo(tmp_path, tmp_path, Paths())
     assert [content(tmp_path / name) for name in changes] == [b"new", b"mine"]

@@ -1,0 +1,1 @@
+"""Read and edit Python source without running it. Every fixer builds on these modules."""

@@ -1,0 +1,1 @@
+"""Repair a name, attribute or parameter that is misspelt or missing."""

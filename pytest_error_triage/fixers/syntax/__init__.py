@@ -1,0 +1,1 @@
+"""Repair a file that does not parse."""

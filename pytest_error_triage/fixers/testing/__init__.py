@@ -1,0 +1,1 @@
+"""Repair the fixtures, mocks, time limits and expectations of a test."""

@@ -1,0 +1,81 @@
+"""Describe a wrong value. Only a person can say whether the code or the test is wrong."""
+
+import ast
+from collections.abc import Iterator
+
+from pytest_error_triage.fixers.candidate import Candidate
+from pytest_error_triage.fixers.code.source import Source, last_name, parse
+from pytest_error_triage.fixers.context import FailureContext
+from pytest_error_triage.fixers.paths import is_test_code
+
+_LONGEST_STATEMENT, _LONGEST_VALUE = 20, 60
+
+
+def propose(context: FailureContext) -> Iterator[Candidate]:
+    for source, line in context.places():
+        sides = _sides(source, line) if is_test_code(source.path) else None
+        if sides is None:
+            return
+        written = [_literal(side) for side in sides]
+        place = 0 if written[0] and not written[1] else 1
+        values = _values(context.message, written[place], place)
+        if values is None:
+            return
+        expected, got = values[place], values[1 - place]
+        what = (
+            f"{source.path}:{line} expected {_short(expected)}, got {_short(got)}:"
+            " either the code or the expectation is wrong"
+        )
+        actual = parse(got)
+        value = actual.body[0] if actual and len(actual.body) == 1 else None
+        exact = isinstance(value, ast.Expr) and _literal(value.value) and "..." not in got
+        files = {}
+        if exact and got != "None" and written[place] and not written[1 - place]:
+            files[source.path] = source.edited([source.replace(sides[place], got)])
+        yield Candidate(what, files, "medium", expectation=True)
+        return
+
+
+def _sides(source: Source, line: int) -> tuple[ast.expr, ast.expr] | None:
+    """Return both sides of the comparison. Most failures get here, so parse only its lines."""
+    for count in range(1, _LONGEST_STATEMENT):
+        text = "".join(source.lines[line - 1 : line - 1 + count])
+        if tree := parse(f"if 1:\n{text}"):
+            break
+    else:
+        return None
+    statement = ast.increment_lineno(tree, line - 2).body[0].body[0]  # type: ignore[attr-defined]
+    match statement:
+        case ast.Assert(test=ast.Compare(left=left, ops=[ast.Eq()], comparators=[right])):
+            return left, right
+        case ast.Expr(value=ast.Call(args=[left, right, *_]) as call):
+            name = last_name(call)
+            equal = name.endswith("Equal") and not any(
+                word in name for word in ("Not", "Less", "Greater", "Almost", "Count")
+            )
+            return (left, right) if equal else None
+    return None
+
+
+def _literal(node: ast.expr) -> str:
+    try:
+        return repr(ast.literal_eval(node))
+    except (ValueError, TypeError, SyntaxError):
+        return ""
+
+
+def _values(message: str, known: str, place: int) -> tuple[str, str] | None:
+    lines = message.splitlines() or [""]
+    line = next((text for text in lines if text.startswith("assert ")), "")
+    operator = " == " if line else " != "
+    line = line.removeprefix("assert ") or lines[0].rpartition(" differ: ")[2].partition(" : ")[0]
+    if place == 0 and line.startswith(known + operator):
+        return known, line[len(known + operator) :]
+    if known and line.endswith(operator + known):
+        return line[: -len(operator + known)], known
+    left, *rest = line.split(operator)
+    return (left, rest[0]) if len(rest) == 1 else None
+
+
+def _short(value: str) -> str:
+    return value if len(value) <= _LONGEST_VALUE else value[: _LONGEST_VALUE - 3] + "..."
