@@ -36,5 +36,9 @@ class Project(project.Project):
 
         return console_for()
 
-    def say(self, text: str) -> None:
-        print(plain(text), flush=True)
+    def say(self, text: str, style: str = "") -> None:
+        """Print text without breaking its lines, so that a command or a node id can be pasted."""
+        if style:
+            self.console.print(plain(text), style=style, soft_wrap=True)
+        else:
+            print(plain(text), flush=True)

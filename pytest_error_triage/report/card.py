@@ -86,6 +86,17 @@ def guidance(card: Card) -> Iterator[tuple[str, str]]:
         yield "Check it, which resolves the card:", f"error-triage retry {card.id}"
 
 
+def next_command(card: Card) -> str:
+    """Choose the one command that takes a card furthest."""
+    if card.step and card.step.automatic:
+        return f"error-triage fix {card.id}"
+    if card.suspects and not card.suspects[0].proven and card.suspects[0].kind == "code":
+        return "error-triage blame"
+    if card.record.verdict.category is ErrorType.TRANSIENT and card.record.kind != "foreign":
+        return f"error-triage retry {card.id}"
+    return f"error-triage {'guide' if card.escalation else 'explain'} {card.id}"
+
+
 def _command_for(card: Card) -> str:
     verdict = card.record.verdict
     if verdict.rule == "env-unset" and verdict.subject.isidentifier():

@@ -24,6 +24,8 @@ class Heading(NamedTuple):
     category: str
     cause: str
     where: str
+    #: Cards that fail for one reason share it.
+    cause_id: str = ""
 
 
 class CardRow(NamedTuple):
@@ -34,7 +36,7 @@ class CardRow(NamedTuple):
 
 
 def headings(db: sqlite3.Connection, *, deleted: bool = False) -> list[Heading]:
-    query = """SELECT id, nodeid, status, category, summary, place FROM cards
+    query = """SELECT id, nodeid, status, category, summary, place, cause FROM cards
         WHERE deleted = ? ORDER BY nodeid"""
     rows = db.execute(query, (deleted,))
     return [Heading(key, from_blob(nodeid), *rest) for key, nodeid, *rest in rows]
@@ -70,7 +72,8 @@ def write(db: sqlite3.Connection, row: CardRow) -> None:
     heading = (card.status, failure.verdict.category.value, one_line(failure.verdict.cause), place)
     data = json.dumps(encode(card), separators=(",", ":"))
     claim = "(SELECT claim FROM cards WHERE id = ?)"
+    state = (card.cause, card.run, row.time, row.deleted)
     db.execute(
-        f"INSERT OR REPLACE INTO cards VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, {claim}, ?)",
-        (card.id, to_blob(card.nodeid), *heading, card.run, row.time, row.deleted, card.id, data),
+        f"INSERT OR REPLACE INTO cards VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {claim}, ?)",
+        (card.id, to_blob(card.nodeid), *heading, *state, card.id, data),
     )

@@ -69,12 +69,13 @@ def _from_format_1(db: sqlite3.Connection) -> None:
         FROM old_cards"""
     for *heading, key, data in db.execute(query):
         number, time = renumbered[key][:2] if key in renumbered else (0, 0.0)
+        cause_id = ""
         with suppress(ValueError, TypeError, AttributeError, LookupError):  # it stays damaged
             card = json.loads(data)
             _complete_escalation(card)
-            data = json.dumps({**card, "run": number})
-        row = (*heading, number, time, data)
-        db.execute("INSERT INTO cards VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, NULL, ?)", row)
+            cause_id, data = str(card["cause"]), json.dumps({**card, "run": number})
+        row = (*heading, cause_id, number, time, data)
+        db.execute("INSERT INTO cards VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, NULL, ?)", row)
     for table in old_tables:
         db.execute(f"DROP TABLE old_{table}")
 

@@ -1,0 +1,60 @@
+"""`error-triage` without a command: show what is open, and what to do next."""
+
+from __future__ import annotations
+
+import argparse
+
+from pytest_error_triage.cli.project import Project
+from pytest_error_triage.store.store import Heading
+from pytest_error_triage.text.phrases import count, one_line
+
+CAUSES_SHOWN = 6
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """It has no options of its own."""
+
+
+def run(args: argparse.Namespace) -> int:
+    project = Project(args)
+    if project.store.earlier(()) is None:
+        project.say("No run is recorded here yet. Start with one of these:")
+        project.say("  pytest --triage")
+        project.say("  error-triage import FILE...    (the JUnit files of a CI run)")
+    else:
+        _show_open_cards(project)
+    project.say("\n`error-triage --help` lists every command.")
+    return 0
+
+
+def _show_open_cards(project: Project) -> None:
+    headings = project.store.headings()
+    causes: dict[str, list[Heading]] = {}
+    for heading in headings:
+        if heading.status != "skipped":
+            causes.setdefault(heading.cause_id or heading.id, []).append(heading)
+    waiting = sum(map(len, causes.values()))
+    summary = f"{count(waiting, 'card')} to deal with, from {count(len(causes), 'cause')}"
+    aside = f"; {len(headings) - waiting:,} set aside" if len(headings) > waiting else ""
+    project.say(f"{summary if causes else 'Nothing to deal with'}{aside}.")
+    for group in sorted(causes.values(), key=len, reverse=True)[:CAUSES_SHOWN]:
+        _show_cause(project, group)
+    if len(causes) > CAUSES_SHOWN:
+        more = count(len(causes) - CAUSES_SHOWN, "more cause")
+        project.say(f"\n... and {more}; `error-triage list` shows every card.")
+
+
+def _show_cause(project: Project, group: list[Heading]) -> None:
+    # Imported here, since it loads the planner.
+    from pytest_error_triage.report.card import next_command
+    from pytest_error_triage.report.console import CATEGORY_STYLES
+
+    for card in project.store.cards([group[0].id]):
+        category = card.record.verdict.category
+        others = f" and {len(group) - 1:,} more" if len(group) > 1 else ""
+        project.say(f"\n{card.nodeid}{others}", "bold")
+        cause = one_line(group[0].cause, max(40, project.console.width - 14))
+        project.say(f"  {category}  {cause}", CATEGORY_STYLES[category])
+        for suspect in card.suspects[:1]:
+            project.say(f"  {'Proven' if suspect.proven else 'Likely'} cause: {suspect}")
+        project.say(f"  {next_command(card)}", "cyan")
