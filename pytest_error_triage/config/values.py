@@ -92,6 +92,8 @@ def share(key: str, node: Node) -> float:
 
 def date(key: str, node: Node) -> str:
     """Read a date with its year first. In any other order, day and month could be mixed up."""
+    if node.empty:
+        node.refuse(f"'{key}' has no value; give it a date, written as YYYY-MM-DD")
     try:
         day = datetime.strptime(re.sub(r"[/.]", "-", (node.text or "").strip()), "%Y-%m-%d")
     except ValueError:
