@@ -1,3 +1,10 @@
+import base64
+import html
+import json
+import os
+import shlex
+from urllib.parse import quote, quote_plus
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -23,7 +30,7 @@ SECRETS = [
     ("Server=db;Pwd={};Port=1", "hunter2"),
     ("connect(password='{}')", "two words"),
     ('{{"client_secret": "{}"}}', "abcdefgh"),
-    ('"{{\\"token\\": \\"{}\\"}}"', "abcdefgh"),
+    ('"{{\\"token\\": \\"{}\\"}}"', "abcd3fgh"),
     ("api_key    = '{}'", "abcdefgh"),
     ("X-Api-Key: {}", "abc123def"),
     ("PAYMENT_KEY={}", "abc123def"),
@@ -31,6 +38,23 @@ SECRETS = [
     ("['login', '--password', '{}']", "hunter2"),
     ("curl -u app:{} localhost", "hunter2"),
     ("mysql -uroot -p{} shop", "hunter2"),
+    ("['curl', '-s', '-u', 'app:{}', 'localhost']", "hunter2"),
+    ("['mysql', '-uroot', '-p{}']", "hunter2"),
+    ("docker login -u ci -p {} registry", "hunter2"),
+    ("sshpass -p {} ssh build", "hunter2"),
+    ("['redis-cli', '-h', 'cache', '-a', '{}']", "hunter2"),
+    ("get(url, auth=('app', '{}'))", "swordfish"),
+    ("[(b'x-api-key', b'{}')]", "abc123def"),
+    ("[('cookie', 'session={}')]", "abc123def"),
+    ("{{'Authorization': 'ApiKey {}'}}", BODY),
+    ("sent Basic {} to it", "dXNlcjpwYXNzMQ=="),
+    ("Uid=app; Pwd={};", "hunter2"),
+    ("password='{}'", "$2b$12$abcdef"),
+    ("/a.csv?sv=1&sig={}", "abcdef%2B12"),
+    ("/a.csv?X-Goog-Signature={}&b=1", BODY),
+    ("/open?dsn=mysql%3A%2F%2Fapp%3A{}%40db", "hunter2"),
+    ("/login?next=%2Fa%3Ftoken%3D{}%26b", "abc123def"),
+    ("assert '{}' == ''", "ghp_a1B2c3D4...B2c3D4a1B2c3D4"),
     ("bad {}.", "ghp_" + BODY),
     ("bad {}.", "sk-proj-" + BODY),
     ("bad {}.", "sk_live_" + BODY),
@@ -62,6 +86,15 @@ def test_what_is_shaped_like_a_secret_is_masked_and_the_rest_stays(template, sec
         "ssh://git@example.com/shop.git",
         "task-0123456789abcdef0123 and disk-0123456789abcdef",
         "tests/test_token.py:12: AssertionError",
+        "unexpected token: 'while'",
+        "assert {'token': 'NUMBER'} == {'token': 'STRING'}",
+        "Node(token=plus_sign)",
+        "password: '<hidden>', password='{{ db_pw }}', secret='[FILTERED]', token='${TOKEN}'",
+        'url = f"postgres://{user}:{password}@{host}"',
+        "fields = ('token', 'created')",
+        "['docker', 'run', '-p', '5432:5432', 'mysql']",
+        "Basic authentication is required",
+        "PWD=/builds/shop2 cache_key='user:1234'",
         "tests::token::refreshes_1",
     ],
 )
@@ -98,22 +131,90 @@ def test_a_value_is_found_escaped_shortened_or_taken_out_of_its_url():
 
 
 def test_a_value_that_was_learnt_later_is_masked_too():
-    mask = Masker({"TOKEN": "first-value"})
-    mask.learn({"TOKEN": "second-value"})
-    assert mask("first-value second-value") == "*** ***"
+    mask = Masker({"TOKEN": "value-1"})
+    mask.learn({"TOKEN": "value-2", "PIN_SECRET": 48291736, "OTHER": None, "LIST": []})
+    assert mask("value-1 value-2 48291736") == "*** *** ***"
+
+
+def test_a_change_to_the_real_environment_is_learnt(monkeypatch):
+    mask = Masker(os.environ)
+    monkeypatch.setenv("SHOP_DB", "host=db password=tulip-4417")
+    assert mask("saw tulip-4417") == "saw tulip-4417"
+    mask.learn(os.environ)
+    assert mask("saw tulip-4417") == "saw ***"
+
+
+@pytest.mark.parametrize("word", ["postgres", "Bookshop", "test_db", "my-shop", "123456"])
+def test_a_password_that_is_an_ordinary_word_is_masked_only_as_a_password(word):
+    mask = Masker({"DB_PASSWORD": word, "DATABASE_URL": f"x://{word}:{word}@db"})
+    kept = f'{word}/a.csv --database={word}: password authentication failed for user "{word}"'
+    assert mask(kept) == kept
+    for place in (
+        "x://app:{}@db",
+        "app:{}@tcp(db)",
+        "the password is {}.",
+        "DB_PW={}",
+        "token: {}",
+    ):
+        assert mask(place.format(word)) == place.format("***")
+
+
+@pytest.mark.parametrize("value", ["qzkvbnxa", "abcdeabcdeabcdea", "correct-horse-battery-staple"])
+def test_letters_that_are_no_ordinary_word_are_masked_anywhere(value):
+    assert Masker({"DB_PASSWORD": value})(f"no {value}/a.csv") == "no ***/a.csv"
+
+
+def test_a_secret_that_its_name_gave_away_is_masked_in_the_rest_of_the_text():
+    text = f"api_key = '{BODY}'\nE  assert '{BODY[:12]}...{BODY[-13:]}' == ''\nE  + {BODY}"
+    assert Masker({})(text) == "api_key = '***'\nE  assert '***...***' == ''\nE  + ***"
+
+
+ESCAPES = [
+    str,
+    repr,
+    ascii,
+    json.dumps,
+    quote,
+    quote_plus,
+    html.escape,
+    shlex.quote,
+    lambda text: repr(text.encode()),
+    lambda text: json.dumps(text).replace("/", "\\/"),
+    lambda text: repr(json.dumps(text)),
+    lambda text: quote(quote(text, safe="")),
+]
+AWKWARD = st.text("aZ9 /\\'\"&<%+=@é€😀", max_size=5)
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(AWKWARD, AWKWARD)
+def test_no_escaping_brings_a_known_secret_out(before, after):
+    secret = f"{before}Middle4Word{after}".strip()
+    mask = Masker({"DB_PASSWORD": secret})
+    for escape in ESCAPES:
+        assert "Middle" not in mask(f"sent {escape(secret)}.")
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.binary(max_size=9), st.binary(max_size=9), AWKWARD)
+def test_a_known_secret_is_masked_inside_base64_and_hex(before, after, middle):
+    secret = f"tulip{middle}4417"
+    data = before + secret.encode() + after
+    for form in (base64.b64encode(data), base64.urlsafe_b64encode(data), data.hex().encode()):
+        assert Masker({"DB_PASSWORD": secret})(f"sent {form.decode()}.") == "sent ***."
 
 
 @pytest.mark.parametrize(
     "nodeid",
     [
-        "tests/postgres/test_postgres.py::test_up[postgres]",
+        "tests/postgres16/test_postgres16.py::test_up[postgres16]",
         "tests/test_login.py::TestForm::test_bad[password=hunter2]",
         "tests/test_db.py::test_url[mysql://a:bcdef@db-two words]",
     ],
 )
 def test_a_node_id_is_never_damaged(nodeid):
-    mask = Masker({"DB_PASSWORD": "postgres"})
-    assert mask(f"run `pytest '{nodeid}'` as postgres") == f"run `pytest '{nodeid}'` as ***"
+    mask = Masker({"DB_PASSWORD": "postgres16"})
+    assert mask(f"run `pytest '{nodeid}'` as postgres16") == f"run `pytest '{nodeid}'` as ***"
 
 
 def test_a_secret_that_follows_a_node_id_is_masked():
