@@ -35,7 +35,9 @@ class Project:
     def find(self, names: Iterable[str]) -> list[Card]:
         """Read the cards that the user named, each by its id, a unique prefix or its node id."""
         headings = self.store.headings(resolved=True)
-        return self.store.cards(dict.fromkeys(self.heading_of(n, headings).id for n in names))
+        ids = {heading.id for heading in headings}
+        named = (name if name in ids else self.heading_of(name, headings).id for name in names)
+        return self.store.cards(dict.fromkeys(named))
 
     def heading_of(self, name: str, headings: list[Heading]) -> Heading:
         """Pick the one heading that a name fits. Raise Refusal if there is none, or several."""

@@ -47,9 +47,7 @@ def retry(
     """
     _ = project.settings  # bad settings stop the retry before any card is touched
     with project.store.claim([card.id for card in cards], "retry"):
-        for card in cards:
-            if card.status == "skipped":
-                project.store.change(card.id, _taken_up)
+        project.store.change_each([c.id for c in cards if c.status == "skipped"], _taken_up)
         return _Retry(project, progress).run(cards)
 
 

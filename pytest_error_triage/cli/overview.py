@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     project = Project(args)
-    if project.store.earlier(()) is None:
+    if not project.store.has_runs():
         project.say("No run is recorded here yet. Start with one of these:")
         project.say("  pytest --triage")
         project.say("  error-triage import FILE...    (the JUnit files of a CI run)")

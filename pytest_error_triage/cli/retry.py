@@ -13,7 +13,8 @@ from pytest_error_triage.report.terminal import print_report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("ids", nargs="*", metavar="ID", help=ID_HELP)
+    parser.fromfile_prefix_chars = "@"
+    parser.add_argument("ids", nargs="*", metavar="ID", help=f"{ID_HELP}; @FILE has one a line")
     parser.add_argument("--all", action="store_true", help="retry every open card")
 
 

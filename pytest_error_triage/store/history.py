@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -24,18 +23,24 @@ class Entry(NamedTuple):
     #: Seconds spent on waits and on the attempts that were thrown away.
     lost: float = 0.0
     summary: str = ""
-    #: It failed here, and also passed on the same code, Python and packages.
+    #: It failed here, and also passed on the same code in the same environment.
     flaky: bool = False
 
 
-def history_of(results: Sequence[tuple[RunRow, RunResult]]) -> History:
-    failures, runs = _flaky_counts(results)
+def history_of(results: Sequence[tuple[RunRow, RunResult]], failing_on: object = None) -> History:
+    """Sum up a test's results. `failing_on` is the subject of a failure that is not stored yet."""
     recent = tuple(result.outcome for _, result in results[-RECENT:])
-    return History(recent, failures.total(), sum(runs[key] for key in failures))
+    # Code on which it never passed is broken, and says nothing about how often it flakes.
+    passed = _passed_on(results)
+    counted = [result for run, result in results if run.subject in passed] if passed else []
+    unstored = int(failing_on in passed)
+    failures = sum(map(_counts_as_failure, counted)) + unstored
+    passes = sum(result.outcome == "passed" for result in counted)
+    return History(recent, failures, failures + passes if failures else 0)
 
 
 def entries_of(results: Sequence[tuple[RunRow, RunResult]]) -> list[Entry]:
-    failures, _ = _flaky_counts(results)
+    passed = _passed_on(results)
     return [
         Entry(
             run.time,
@@ -43,21 +48,14 @@ def entries_of(results: Sequence[tuple[RunRow, RunResult]]) -> list[Entry]:
             result.attempts,
             result.lost,
             result.summary,
-            flaky=_counts_as_failure(result) and run.subject in failures,
+            flaky=_counts_as_failure(result) and run.subject in passed,
         )
         for run, result in results
     ]
 
 
-def _flaky_counts(
-    results: Sequence[tuple[RunRow, RunResult]],
-) -> tuple[Counter[object], Counter[object]]:
-    """Count the failures on each code that the test also passed on, and the runs of that code."""
-    passed = {run.subject for run, r in results if r.outcome in ("passed", "recovered")}
-    ran = [(key, r) for run, r in results if (key := run.subject) in passed] if passed else []
-    failures = Counter(key for key, result in ran if _counts_as_failure(result))
-    runs = Counter(key for key, r in ran if r.outcome == "passed" or _counts_as_failure(r))
-    return failures, runs
+def _passed_on(results: Sequence[tuple[RunRow, RunResult]]) -> set[object]:
+    return {run.subject for run, result in results if result.outcome in ("passed", "recovered")}
 
 
 def _counts_as_failure(result: RunResult) -> bool:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pytest_error_triage.model import Invocation
 from pytest_error_triage.store import results, runs, schema
 from pytest_error_triage.store.packing import from_blob, pack, unpack
 from pytest_error_triage.store.results import PASSED, RunResult
@@ -34,7 +35,7 @@ def _from_green_run(db: sqlite3.Connection, folder: Path) -> None:
         ran = {str(nodeid): PASSED for order in green["orders"].values() for nodeid in order}
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return
-    results.add(db, runs.add(db, runs.bare_identity(time), "run", rootdir), ran, baseline=False)
+    results.add(db, _add_run(db, time, rootdir), ran, baseline=False)
     db.execute("INSERT INTO report VALUES (1, ?, ?)", (time, pack({"tests": tests})))
 
 
@@ -51,7 +52,7 @@ def _from_format_1(db: sqlite3.Connection) -> None:
     [[newest]] = db.execute("SELECT max(id) FROM old_runs")
     renumbered = {}
     for key, time, rootdir, packed, report in db.execute("SELECT * FROM old_runs ORDER BY id"):
-        run = renumbered[key] = runs.add(db, runs.bare_identity(time), "run", from_blob(rootdir))
+        run = renumbered[key] = _add_run(db, time, from_blob(rootdir))
         orders = unpack(packed, {})
         if db.execute("SELECT 1 FROM old_cards WHERE run = ?", (key,)).fetchone():
             results.add_orders(db, run.id, orders)
@@ -78,6 +79,10 @@ def _from_format_1(db: sqlite3.Connection) -> None:
         db.execute("INSERT INTO cards VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, NULL, ?)", row)
     for table in old_tables:
         db.execute(f"DROP TABLE old_{table}")
+
+
+def _add_run(db: sqlite3.Connection, time: float, rootdir: str) -> runs.RunRow:
+    return runs.add(db, runs.bare_identity(time), "run", Invocation(rootdir=rootdir))
 
 
 def _complete_escalation(holder: dict[str, Any]) -> None:

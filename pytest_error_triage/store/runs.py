@@ -9,13 +9,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
-from pytest_error_triage.model import EditedFile, Package, RunIdentity, digest
+from pytest_error_triage.model import EditedFile, Invocation, Package, RunIdentity, digest
 from pytest_error_triage.model.codec import decode, encode
 from pytest_error_triage.store.packing import compress, pack, to_blob, unpack
 
 Origin = Literal["run", "retry", "import"]
 #: Imported runs of one commit that start this close together are taken for shards of one CI run.
 BATCH_SECONDS = 3600
+#: How the options begin that draw an order or load plugins. Runs that differ in them compare.
+_INCIDENTAL = ("--random", "--triage", "-p")
 
 
 class RunRow(NamedTuple):
@@ -26,12 +28,12 @@ class RunRow(NamedTuple):
     origin: Origin
     batch: float
     code: bytes
-    #: A digest of the Python and package versions.
+    #: See `environment_of`.
     environment: str
 
     @property
     def subject(self) -> object:
-        """A key that runs share only if they ran the same code, Python and packages."""
+        """A key that runs share only if they ran the same code in the same environment."""
         return (self.code, self.environment) if self.code else self.id
 
 
@@ -39,23 +41,41 @@ def bare_identity(time: float) -> RunIdentity:
     return RunIdentity(os.urandom(16).hex(), time)
 
 
+def environment_of(identity: RunIdentity, invocation: Invocation) -> str:
+    """Digest what may rightly give the same code another result: no flake is blamed for these."""
+    options = sorted(word for word in invocation.options if not word.startswith(_INCIDENTAL))
+    platform = dict(identity.conditions).get("platform", "")
+    return digest(identity.python, json.dumps([identity.packages, options]), platform)
+
+
+def subject_of(identity: RunIdentity, invocation: Invocation) -> object:
+    """Give the `RunRow.subject` of a run that is not stored yet."""
+    return to_blob(identity.code), environment_of(identity, invocation)
+
+
+def exist(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM runs LIMIT 1").fetchone())
+
+
 def is_stored(db: sqlite3.Connection, identity: RunIdentity) -> bool:
     return bool(db.execute("SELECT 1 FROM runs WHERE uid = ?", (to_blob(identity.id),)).fetchone())
 
 
-def add(db: sqlite3.Connection, identity: RunIdentity, origin: Origin, rootdir: str) -> RunRow:
+def add(
+    db: sqlite3.Connection, identity: RunIdentity, origin: Origin, invocation: Invocation
+) -> RunRow:
     revision, code, time = to_blob(identity.commit), to_blob(identity.code), identity.time
     batch = time
     if origin != "run":
         query = "SELECT batch FROM runs WHERE origin = ? AND revision = ? AND abs(batch - ?) < ?"
         [batch] = db.execute(query, (origin, revision, time, BATCH_SECONDS)).fetchone() or [time]
     edits, packages = _share(db, identity.edits), _share(db, identity.packages)
-    environment = digest(identity.python, packages)
+    environment = environment_of(identity, invocation)
     rest = pack(encode(identity._replace(edits=(), packages=())))
     row = (to_blob(identity.id), time, origin, batch, revision, code, environment, edits, packages)
     added = db.execute(
         "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (*row, to_blob(rootdir), rest),
+        (*row, to_blob(invocation.rootdir), rest),
     )
     return RunRow(added.lastrowid or 0, time, origin, batch, code, environment)
 

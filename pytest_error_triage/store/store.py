@@ -1,4 +1,4 @@
-"""The store's public face. Each method is one transaction."""
+"""Read and change the runs, results and cards. Each method is one transaction."""
 
 from __future__ import annotations
 
@@ -69,20 +69,24 @@ class Store:
     def earlier(self, ids: Iterable[str]) -> dict[str, Card] | None:
         """Read the open ones among these cards. Return None if no run was ever recorded."""
         with transaction(self.folder) as db:
-            if not db.execute("SELECT 1 FROM runs LIMIT 1").fetchone():
+            if not runs.exist(db):
                 return None
             found = filter(None, (cards.read(db, key) for key in ids))
             return {card.id: card for card in found if card.status != "resolved"}
 
     def change(self, card_id: str, edit: Callable[[Card], Card]) -> Card | None:
         """Replace a card with `edit(card)`. A card that has been deleted stays deleted."""
+        return next(iter(self.change_each([card_id], edit)), None)
+
+    def change_each(self, ids: Iterable[str], edit: Callable[[Card], Card]) -> list[Card]:
+        """Do as `change` does, to many cards at once."""
+        changed = []
         with transaction(self.folder, write=True) as db:
-            row = cards.read_row(db, card_id)
-            if not row or row.deleted:
-                return None
-            card = edit(row.card)
-            cards.write(db, row._replace(card=card))
-            return card
+            for key in ids:
+                if (row := cards.read_row(db, key)) and not row.deleted:
+                    changed.append(edit(row.card))
+                    cards.write(db, row._replace(card=changed[-1]))
+        return changed
 
     def delete(self, ids: Collection[str]) -> None:
         with transaction(self.folder, write=True) as db:
@@ -161,6 +165,10 @@ class Store:
                 prune(db, range(added[0].id, added[-1].id + 1))
         return len(added)
 
+    def has_runs(self) -> bool:
+        with transaction(self.folder) as db:
+            return runs.exist(db)
+
     def last_report(self) -> Report | None:
         with transaction(self.folder) as db:
             [data] = db.execute("SELECT data FROM report").fetchone() or [None]
@@ -178,6 +186,11 @@ class Store:
         """Read the identity of the run that a card names."""
         with transaction(self.folder) as db:
             return runs.identities(db, [run]).get(run)
+
+    def is_imported(self, run: int) -> bool:
+        with transaction(self.folder) as db:
+            found = runs.row(db, run)
+        return found is not None and found.origin == "import"
 
     def content(self, digest: str) -> bytes | None:
         """Read an edited file of a kept run."""
@@ -202,11 +215,23 @@ class Store:
         newest_first = sorted(found, key=lambda run: (found[run].time, run), reverse=True)
         return [(found[run], tests[run]) for run in newest_first]
 
-    def histories(self, nodeids: Iterable[str]) -> dict[str, History]:
-        """Sum up how each of these tests has fared. One that never ran is left out."""
+    def histories(
+        self,
+        nodeids: Iterable[str] | None = None,
+        *,
+        failing_on: RunIdentity | None = None,
+        invocation: Invocation | None = None,
+    ) -> dict[str, History]:
+        """Sum up how these tests have fared, or else those that ever failed.
+
+        One that never ran is left out. The counts include a failure in the run `failing_on`,
+        which was started as `invocation` and is not stored yet.
+        """
         with transaction(self.folder) as db:
-            found = results.read(db, nodeids, details=False)
-        return {nodeid: history_of(ran) for nodeid, ran in found.items()}
+            wanted = results.failed_tests(db) if nodeids is None else nodeids
+            found = results.read(db, wanted, details=False)
+        subject = failing_on and runs.subject_of(failing_on, invocation or Invocation())
+        return {nodeid: history_of(ran, subject) for nodeid, ran in found.items()}
 
     def history(self, nodeids: Iterable[str] | None = None) -> dict[str, list[Entry]]:
         """List every kept run, oldest first, of these tests or else of those that ever failed."""
@@ -225,7 +250,7 @@ def _add(db: sqlite3.Connection, run: FinishedRun, origin: runs.Origin) -> runs.
     if origin == "import":
         # Another machine's clock may be ahead, and nothing could then follow its run.
         identity = identity._replace(time=min(identity.time, now))
-    row = runs.add(db, identity, origin, run.invocation.rootdir)
+    row = runs.add(db, identity, origin, run.invocation)
     runs.add_contents(db, identity, run.contents or {})
     failed = {record.nodeid: results.result_of(record) for record in report.records}
     passed = set(run.passed) - failed.keys()

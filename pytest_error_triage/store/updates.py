@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from pytest_error_triage.model import Card, Cause, Invocation, Record, Report, Status, Suspect
+from pytest_error_triage.model import Card, Cause, Diagnosis, Invocation, Record, Report, Status
 from pytest_error_triage.store import cards, runs
 from pytest_error_triage.store.cards import CardRow
 from pytest_error_triage.store.packing import from_blob, to_blob
@@ -103,15 +103,16 @@ class CardUpdate:
             suspects=cause.suspects if cause else (),
             owners=cause.owners if cause else (),
         )
-        if not old or not same_error(old.record.failure, record.failure):
+        if not old:
             return card
-        if old.status == "resolved":
-            # A flaky test passes between its failures, and its diagnosis still holds.
-            found = old.diagnosis
-            return card._replace(diagnosis=found) if found and found.verdict == "flaky" else card
+        if not same_error(old.record.failure, record.failure) or old.status == "resolved":
+            return card._replace(diagnosis=_lasting_diagnosis(old, record))
         set_aside = old.status == "skipped" and not old.record.quarantine
-        card = card._replace(
+        # A retry sees too few tests to group them.
+        regrouped = self._run.origin != "retry" or not old.cause
+        return card._replace(
             status="skipped" if set_aside and cause else status,
+            cause=card.cause if regrouped else old.cause,
             first_seen=old.first_seen,
             runs=old.runs + 1,
             tries=old.tries,
@@ -119,33 +120,17 @@ class CardUpdate:
             struck_out=old.struck_out and escalation == old.escalation,
             diagnosis=old.diagnosis,
         )
-        return self._with_suspects_of(old, card)
-
-    def _with_suspects_of(self, old: Card, card: Card) -> Card:
-        """Carry over what is known of an error that has not changed."""
-        if self._run.origin == "retry" and not card.suspects:  # a retry does not look for any
-            owners = card.owners or old.owners
-            return card._replace(
-                cause=old.cause or card.cause, suspects=old.suspects, owners=owners
-            )
-        proven = [suspect for suspect in old.suspects if suspect.proven]
-        if not proven:
-            return card
-        before = runs.row(self._db, old.run)
-        if before and before.subject == self._run.subject:
-            return card._replace(suspects=old.suspects)
-        changes = set(map(_change, proven))
-        suspects = (s._replace(proven=s.proven or _change(s) in changes) for s in card.suspects)
-        return card._replace(suspects=tuple(sorted(suspects, key=lambda s: not s.proven)))
 
 
-def _change(suspect: Suspect) -> Suspect:
-    """Reduce a suspect to what stays the same when its lines move."""
-    return suspect._replace(line=0 if suspect.diff else suspect.line, proven=False, reason="")
+def _lasting_diagnosis(old: Card, record: Record) -> Diagnosis | None:
+    """Keep a flaky test's diagnosis, though it passes in between and fails with other values."""
+    flaky = old.diagnosis and old.diagnosis.verdict == "flaky"
+    same_kind = old.record.verdict.error_type == record.verdict.error_type
+    return old.diagnosis if flaky and same_kind else None
 
 
 def _other_job_of_matrix(one: RunRow, other: RunRow | None) -> bool:
-    """Say whether two runs belong to one CI run, but had different Pythons or packages."""
+    """Say whether two runs belong to one CI run, but had different environments."""
     return (
         other is not None
         and one.origin == other.origin == "import"
