@@ -1,7 +1,10 @@
 import asyncio
 import doctest
+import json
+import runpy
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -96,6 +99,63 @@ def test_the_last_error_itself_is_raised(execute, slept, errors, waits):
         execute(failing(*errors))
     assert raised.value is errors[-1]
     assert slept == waits
+
+
+CHAINS = """
+    from contextlib import ExitStack
+
+    def reset():
+        raise ConnectionResetError(104, "Connection reset by peer")
+
+    def mistake_then_finally():
+        try:
+            {}["total"]
+        finally:
+            reset()
+
+    def assertion_then_exit():
+        with ExitStack() as stack:
+            stack.callback(reset)
+            assert 2 + 2 == 5
+
+    def mistake_in_a_handler():
+        try:
+            reset()
+        except OSError:
+            return fallback
+
+    def cache_miss_then_reset():
+        try:
+            {}["total"]
+        except KeyError:
+            reset()
+"""
+
+
+def test_the_library_retries_the_same_chains_as_the_plugin(pytester, triaged):
+    retried = {
+        "mistake_then_finally": False,
+        "assertion_then_exit": False,
+        "mistake_in_a_handler": False,
+        "cache_miss_then_reset": True,
+    }
+    functions = runpy.run_path(str(pytester.makepyfile(chains=CHAINS)))
+    tests = "".join(f"def test_{name}(): chains.{name}()\n" for name in retried)
+    pytester.makepyfile(test_it=f"import chains\n{tests}")
+    triaged("--triage-report=out.json")
+    causes = json.loads((pytester.path / "out.json").read_text())["causes"]
+    by_plugin = {
+        test["nodeid"].partition("::test_")[2]: len(test["attempts"]) > 1
+        for cause in causes
+        for test in cause["tests"]
+    }
+    by_library = {}
+    for name in retried:
+        waits = []
+        with suppress(ConnectionResetError, NameError):
+            execute_with_retry(functions[name], sleep=waits.append)
+        by_library[name] = bool(waits)
+    assert by_library == by_plugin == retried
 
 
 def test_a_long_prompt_is_compressed_and_sent_again_at_once(execute, slept):

@@ -8,10 +8,11 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any
 
-from pytest_error_triage.classify import endpoints, waits
+from pytest_error_triage.classify import endpoints, retry_signals, waits
 from pytest_error_triage.classify.evidence import Evidence, bounded
 from pytest_error_triage.classify.frames import is_library
 from pytest_error_triage.classify.mentions import asserted_status
+from pytest_error_triage.classify.objects import get
 
 _BODY_SIZE = 4_000
 _MYSQL = ("pymysql", "MySQLdb", "mysql", "mariadb", "aiomysql", "asyncmy", "_mysql")
@@ -19,29 +20,7 @@ _MYSQL = ("pymysql", "MySQLdb", "mysql", "mariadb", "aiomysql", "asyncmy", "_mys
 _OWN_ERRNO = {"ssl.SSLError", "socket.gaierror", "socket.herror"}
 
 
-def get(value: object, *names: str) -> Any:
-    """Return `value.a.b`, or None where an attribute is missing or raises."""
-    try:
-        for name in names:
-            if type(value) is dict:
-                value = value.get(name)
-            else:
-                value = None if _warns(type(value), name) else getattr(value, name, None)
-    except (Exception, SystemExit):
-        return None
-    return value
-
-
-def _warns(kind: type, name: str) -> bool:
-    """Tell whether reading a property would put a deprecation warning into the user's run."""
-    field = getattr(kind, name, None)
-    if type(field) is not property:
-        return False
-    names = getattr(getattr(field.fget, "__code__", None), "co_names", ())
-    return "warn" in names or hasattr(field.fget, "__deprecated__")
-
-
-def with_attributes(evidence: Evidence, error: BaseException) -> Evidence:
+def with_attributes(evidence: Evidence, error: BaseException, stack: list[FrameType]) -> Evidence:
     codes = (*evidence.codes, *_codes(error, evidence.types))
     if type(error).__module__ == "builtins" and not get(error, "__dict__"):
         return evidence._replace(codes=codes)
@@ -52,12 +31,14 @@ def with_attributes(evidence: Evidence, error: BaseException) -> Evidence:
     wait = waits.in_headers(headers)
     if status == 403 and (wait is not None or headers.get("x-ratelimit-remaining") == "0"):
         codes += ("header:rate-limit",)
+    body = _body(error, response)
     return evidence._replace(
         codes=codes,
         status=status,
-        detail=_body(error, response),
+        detail=body,
         endpoint=_endpoint(error) or _endpoint(response),
-        retry_after=waits.seconds(get(error, "retry_after")) if wait is None else wait,
+        retry_after=waits.of_exception(error) if wait is None else wait,
+        signal=retry_signals.of_exception(error, headers, body or _parsed_body(error), stack),
     )
 
 
@@ -70,14 +51,16 @@ def with_asserted_status(evidence: Evidence, stack: list[FrameType]) -> Evidence
     if status is None:
         return evidence
     response = responses.get(status)
+    headers, body = _headers(response), _body(None, response)
     return evidence._replace(
         cause=Evidence(
             name=evidence.name,
             message=f"the response had status {status}",
             status=status,
-            detail=_body(None, response),
+            detail=body,
             endpoint=_endpoint(response),
-            retry_after=waits.in_headers(_headers(response)),
+            retry_after=waits.in_headers(headers),
+            signal=max(retry_signals.of_response(headers, body), default=None),
             live=True,
         ),
         types=(),
@@ -125,12 +108,12 @@ def _codes(error: BaseException, types: tuple[str, ...]) -> Iterator[str]:
         get(error, "details", "codeName"),
     )
     yield from (str.__str__(name)[:80] for name in named if isinstance(name, str) and name)
-    if get(error, "retriable") is True:
-        yield "Kafka:retriable"
     if type(reply := get(error, "smtp_code")) is int:
         yield f"SMTP:{reply}"
     if type(code) is int:
         yield f"code:{code}"
+        if type(error).__module__.startswith("pymongo"):
+            yield f"MongoDB:{code}"
     if type(labels := get(error, "_error_labels")) is set:
         yield from sorted(labels)
 
@@ -150,6 +133,8 @@ def _headers(holder: object) -> dict[str, str]:
     try:
         botocore = type(holder) is dict
         headers = get(holder, *(("ResponseMetadata", "HTTPHeaders") if botocore else ("headers",)))
+        if headers is None:  # gRPC's are its trailing metadata
+            headers = dict(tuple(get(holder, "trailing_metadata")()))
         return {str(name).lower(): str(value) for name, value in headers.items()}
     except Exception:
         return {}
@@ -165,6 +150,12 @@ def _body(error: BaseException | None, response: object) -> str:
         _peek(get(error, "fp")),
     )
     return next((bounded(b, _BODY_SIZE) for b in bodies if isinstance(b, str | bytes) and b), "")
+
+
+def _parsed_body(error: BaseException) -> str:
+    """Print a body that the client has already turned into a dict."""
+    bodies = (get(error, name) for name in ("body", "json_body"))
+    return next((repr(body)[:_BODY_SIZE] for body in bodies if type(body) is dict), "")
 
 
 def _peek(stream: Any) -> object:

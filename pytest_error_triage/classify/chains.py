@@ -3,11 +3,21 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pytest_error_triage.classify.evidence import Evidence
+from pytest_error_triage.classify import retry_signals
+from pytest_error_triage.classify.evidence import Advice, Evidence, RetrySignal
 from pytest_error_triage.classify.frames import is_library
-from pytest_error_triage.classify.rulebook import RuleMatch, match, match_user
+from pytest_error_triage.classify.rulebook import (
+    NOT_RETRYABLE,
+    RETRYABLE,
+    RuleMatch,
+    match,
+    match_user,
+)
 from pytest_error_triage.classify.rules.spec import Tier
 from pytest_error_triage.model import ErrorType, Rule
+
+#: Libraries retry these, but they do not clear in the time that a test can wait.
+_OUTLASTS_A_RUN = ("quota-used-up", "limit-reached", "not-found")
 
 
 class ChainMatch(NamedTuple):
@@ -21,13 +31,49 @@ class ChainMatch(NamedTuple):
 
 
 def match_chain(evidence: Evidence, rules: Sequence[Rule], path: str) -> ChainMatch:
+    """Match the user's rules, then the built-in ones, and never rerun against a library's word."""
     if rules and (own := match_user(rules, evidence, path)):
         return ChainMatch(own, (evidence,))
+    signal = retry_signals.strongest(evidence)
+    found = _match_links(evidence, signal, rules, path)
+    if signal and _forbids(signal, found):
+        refusal = RuleMatch(Tier.SPECIFIC, NOT_RETRYABLE, signal.reason, evidence, structural=True)
+        return ChainMatch(refusal, (evidence,))
+    return found
+
+
+def _forbids(signal: RetrySignal, found: ChainMatch) -> bool:
+    if found.category is not ErrorType.TRANSIENT or found.match.tier is Tier.USER:
+        return False
+    # A flag that may be False only by default yields to the error's own class or code.
+    own_class = len(found.chain) == 1 and (found.match.rule.exception or found.match.rule.code)
+    return signal.advice is Advice.NEVER or (signal.advice is Advice.UNMARKED and not own_class)
+
+
+def _invites(signal: RetrySignal, own: RuleMatch) -> bool:
+    """Tell whether a library's word makes transient an error that the rules would not rerun."""
+    if own.rule.category in (ErrorType.TRANSIENT, ErrorType.CONTEXT) or own.tier <= Tier.CERTAIN:
+        return False
+    lasting = own.rule.id in _OUTLASTS_A_RUN and own.tier <= Tier.GENERAL
+    # Some services send Retry-After with every reply. Only a conflict ends by waiting.
+    refused = own.tier <= Tier.STATUS and own.evidence.status != 409
+    return (
+        signal.advice is Advice.RETRY
+        or (signal.advice is Advice.RETRYABLE and not lasting)
+        or (signal.advice is Advice.WAIT and not refused and not lasting)
+    )
+
+
+def _match_links(
+    evidence: Evidence, signal: RetrySignal | None, rules: Sequence[Rule], path: str
+) -> ChainMatch:
     if evidence.members:
         matches = [match_chain(member, rules, path) for member in evidence.members]
         worst = max(matches, key=lambda each: (each.category.rank, -each.match.tier))
         return ChainMatch(worst.match, (evidence, *worst.chain))
     own = match(evidence)
+    if signal and _invites(signal, own):
+        own = RuleMatch(Tier.SPECIFIC, RETRYABLE, signal.reason, evidence, structural=True)
     wrapped = evidence.cause or evidence.context
     # An assertion or a simple mistake stands, whatever led up to it.
     stands = own.tier <= Tier.CERTAIN and own.rule.category is not ErrorType.TRANSIENT
@@ -37,6 +83,8 @@ def match_chain(evidence: Evidence, rules: Sequence[Rule], path: str) -> ChainMa
             # A status read from a response is a fact. What the client tripped over is not.
             answered = evidence.status and own.tier <= Tier.STATUS and inner.match.tier > Tier.USER
             decides = not answered and _cause_decides(own, inner.match)
+            if inner.match.rule is NOT_RETRYABLE and own.rule.category is ErrorType.TRANSIENT:
+                decides = True
         else:
             decides = _context_decides(own, inner.match) or _may_mask(own, inner.match)
         if decides:

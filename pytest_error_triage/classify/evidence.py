@@ -1,8 +1,29 @@
 """What is known about one error, whether it was caught or only printed."""
 
+from enum import IntEnum
 from typing import NamedTuple
 
 from pytest_error_triage.model import Frame
+
+
+class Advice(IntEnum):
+    """What a library or a server says about a retry. Of several, the highest counts."""
+
+    #: A flag that is False, perhaps only by default.
+    UNMARKED = 0
+    #: It names a time to wait, or its class is named like `RetryableError`.
+    WAIT = 1
+    #: A flag or a label says that this error can be retried.
+    RETRYABLE = 2
+    #: The server says to repeat this very request.
+    RETRY = 3
+    NEVER = 4
+
+
+class RetrySignal(NamedTuple):
+    advice: Advice
+    #: The signal, in words: "x-should-retry: false".
+    reason: str
 
 
 class Evidence(NamedTuple):
@@ -23,6 +44,7 @@ class Evidence(NamedTuple):
     #: An endpoint seen in the frames' variables, for an error that names none.
     nearby: str = ""
     retry_after: float | None = None
+    signal: RetrySignal | None = None
     #: Outermost first, libraries included.
     frames: tuple[Frame, ...] = ()
     #: The error that this one wraps on purpose.
@@ -33,6 +55,8 @@ class Evidence(NamedTuple):
     members: tuple["Evidence", ...] = ()
     #: The types and codes were read from an exception, so they outrank its words.
     live: bool = False
+    #: A `raise` statement made it outside any library, with no other error in hand.
+    raised_by_project: bool = False
 
     @property
     def words(self) -> str:

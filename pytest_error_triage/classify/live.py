@@ -9,9 +9,9 @@ from contextlib import suppress
 from traceback import walk_tb
 
 from pytest_error_triage.classify import attributes, endpoints, sockets
-from pytest_error_triage.classify.attributes import get
 from pytest_error_triage.classify.evidence import Evidence, bounded
 from pytest_error_triage.classify.frames import is_library, raised_by_environ
+from pytest_error_triage.classify.objects import get
 from pytest_error_triage.classify.output import errors_in, reported_bug
 from pytest_error_triage.classify.text import parse
 from pytest_error_triage.model import Frame
@@ -84,7 +84,7 @@ class _Reader:
             return evidence
         if kind.__name__ == "CollectError":
             return parse(evidence.message)
-        evidence = attributes.with_attributes(evidence, error)
+        evidence = attributes.with_attributes(evidence, error, stack)
         if evidence.endpoint or evidence.subject:
             return evidence
         if isinstance(error, OSError) and entries and not is_library(frames[-1].path):

@@ -14,8 +14,8 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from pytest_error_triage.classify.attributes import get
 from pytest_error_triage.classify.frames import is_library
+from pytest_error_triage.classify.objects import get
 
 
 def chain(error: BaseException | None) -> Iterator[BaseException]:

@@ -19,6 +19,19 @@ UNRECOGNISED = Rule(
     "Find out why {where} fails with {error}. | Find out what led to {error}.",
 )
 
+RETRYABLE = Rule(
+    "retryable",
+    ErrorType.TRANSIENT,
+    "retryable: {said} | retryable: {name}",
+    "Find out why {service} keeps asking for a retry{at}: {error}.",
+)
+NOT_RETRYABLE = Rule(
+    "not-retryable",
+    ErrorType.PERMANENT,
+    "not retryable: {said} | not retryable: {name}",
+    "Find out why the call{at} is marked as not to be retried, and whether it took effect:"
+    " {error}.",
+)
 
 _UNLESS = {spec.id: spec.unless for spec in SPECS if spec.unless}
 _DECISIVE_KEYWORDS = ("context-overflow", "credentials", "permission", "quota-used-up", "env-unset")
@@ -33,7 +46,6 @@ _OWN_CODES = {
     "reported:assert": "a failed assertion in the output",
     "reported:compiler": "a compiler's error in the output",
     "header:rate-limit": "HTTP 403 with rate-limit headers",
-    "Kafka:retriable": "Kafka marks it as retriable",
 }
 #: A line of a log that is below the level of an error, and is not the last.
 _LOGGED = r"^[^\n]{0,40}?\b(?:WARN(?:ING)?|INFO|DEBUG)\b[^\n]*\n"
@@ -82,7 +94,8 @@ def _indexes() -> dict[Tier, _TierIndex]:
 
 def built_in_rules() -> tuple[Rule, ...]:
     """List the rules in the order in which they are tried."""
-    return (*(rule for index in _indexes().values() for rule in index.rules), UNRECOGNISED)
+    indexed = (rule for index in _indexes().values() for rule in index.rules)
+    return (*indexed, RETRYABLE, NOT_RETRYABLE, UNRECOGNISED)
 
 
 def match(evidence: Evidence) -> RuleMatch:

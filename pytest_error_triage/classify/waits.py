@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from email.utils import parsedate_to_datetime
 
+from pytest_error_triage.classify.objects import get
 from pytest_error_triage.classify.patterns import captured, regex
 
 _UNITS = {"ms": 0.001, "mil": 0.001, "毫": 0.001, "m": 60, "分": 60, "h": 3600, "d": 86400}
@@ -39,10 +40,19 @@ def seconds(value: object) -> float | None:
     return number if 0 <= number < 1e9 else None
 
 
+def of_exception(error: BaseException) -> float | None:
+    """Read the wait in an exception's fields, or in the RetryInfo among Google's `details`."""
+    names = ("retry_after", "retry_after_seconds", "retry_after_secs", "next_retry_delay")
+    asked = [get(error, name) for name in names]
+    for detail in details if type(details := get(error, "details")) is list else ():
+        asked += [get(detail, "retry_delay", "seconds"), str(get(detail, "retryDelay")).rstrip("s")]
+    return next((wait for wait in map(seconds, asked) if wait is not None), None)
+
+
 # freezegun replaces a module's own reference to the clock, but not a default argument.
 def in_headers(headers: Mapping[str, str], now: Callable[[], float] = time.time) -> float | None:
     """Read the wait in `headers`, whose names are in lower case."""
-    for name in ("retry-after-ms", "x-ms-retry-after-ms"):
+    for name in ("retry-after-ms", "x-ms-retry-after-ms", "grpc-retry-pushback-ms"):
         if (wait := seconds(headers.get(name))) is not None:
             return wait / 1000
     value = headers.get("retry-after", "")

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
 from pytest_error_triage.classify import Classifier
+from pytest_error_triage.classify.rulebook import UNRECOGNISED
 from pytest_error_triage.cli.project import Project
 from pytest_error_triage.model import Rule
 from pytest_error_triage.model.errors import Refusal
@@ -55,7 +56,7 @@ def _summary(rules: list[Rule]) -> str:
     }
     signs = [count(size, noun) for noun, size in sizes.items() if size]
     signs += ["words"] if any(rule.message for rule in rules) else []
-    return ", ".join(signs) or "no other rule matching"
+    return ", ".join(signs) or _without_conditions(rules[0])
 
 
 def _details(groups: dict[tuple[str, str], list[Rule]], ids: Iterable[str]) -> Iterator[str]:
@@ -69,7 +70,11 @@ def _details(groups: dict[tuple[str, str], list[Rule]], ids: Iterable[str]) -> I
                 if wordings:
                     yield f"  {label:<6} {one_line(wordings.partition(' | ')[0], 400)}"
             for rule in rules:
-                yield f"  when   {' and '.join(_conditions(rule)) or 'no other rule matches'}"
+                yield f"  when   {' and '.join(_conditions(rule)) or _without_conditions(rule)}"
+
+
+def _without_conditions(rule: Rule) -> str:
+    return "no other rule matching" if rule is UNRECOGNISED else "the library's own retry signal"
 
 
 def _conditions(rule: Rule) -> Iterator[str]:

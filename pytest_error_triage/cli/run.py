@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
 
 from pytest_error_triage.cli import outputs
 from pytest_error_triage.cli.project import Project
 from pytest_error_triage.command.run import CommandRunner
 from pytest_error_triage.config.flags import seconds, whole_number
-from pytest_error_triage.model import Card
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.report.console import console_for
 from pytest_error_triage.report.files import write_report
@@ -39,50 +34,15 @@ def run(args: argparse.Namespace) -> int:
     retry = project.settings.retry.overridden(args.retries, args.delay, args.budget)
     settings = project.settings._replace(retry=retry)
     store = project.store if project.keeps_cards else None
-    runner = CommandRunner(project.root, settings, project.mask, store, _warn)
+    runner = CommandRunner(project.root, settings, project.mask, store, outputs.warn)
     status, report, _ = runner.run(argv, Path.cwd())
     # From here on, nothing may take the place of the command's own status.
     try:
         if args.report:
             write_report(args.report, report)
     except OSError as error:
-        _warn(f"{args.report}: cannot write the file: {error.strerror or error}")
+        outputs.warn(f"{args.report}: cannot write the file: {error.strerror or error}")
     if report.records:
-        console = console_for(sys.stderr)
-        with _ignoring_write_errors(sys.stderr):
-            with console.capture() as page:  # rich itself exits with 1 on a closed pipe
-                print_report(report, console, args.verbose)
-            sys.stderr.write(page.get())
-        with _ignoring_write_errors(sys.stdout):
-            outputs.publish(report, project.root)
+        print_report(report, console_for(sys.stderr), args.verbose)
+        outputs.publish(report, project.root)
     return status
-
-
-def retry_card(project: Project, card: Card) -> bool:
-    """Run a command's card again, and say whether it passed."""
-    runner = CommandRunner(project.root, project.settings, project.mask, project.store, _warn)
-    try:
-        result = runner.retry(card)
-    except Refusal as refusal:
-        _warn(str(refusal))
-        return False
-    if result.stopped:
-        raise KeyboardInterrupt
-    if result.report.records:
-        print_report(result.report, console_for(sys.stderr))
-    return result.status == 0
-
-
-def _warn(message: str) -> None:
-    with _ignoring_write_errors(sys.stderr):
-        outputs.warn(message)
-
-
-@contextmanager
-def _ignoring_write_errors(stream: TextIO) -> Iterator[None]:
-    """Drop what a closed pipe or a full disk will not take, now and in Python's last flush."""
-    try:
-        yield
-        stream.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

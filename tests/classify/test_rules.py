@@ -17,6 +17,8 @@ EXAMPLES = {
         "the chat history is too long",
         "会話が長すぎます",
     ],
+    "retryable": ["shop.RetryableError: the ledger is being moved"],
+    "not-retryable": ["shop.NonRetryableError: read timed out"],
     "pytest-timeout": ["Failed: Timeout (>2.0s) from pytest-timeout."],
     "assertion": [
         "AssertionError: connection refused",

@@ -62,7 +62,8 @@ SPECS = (
         " asyncpg.SerializationError WatchError TransactionConflictException google.Aborted"
         " DeadlockLoserDataAccessException CannotAcquireLockException",
         codes="SQLSTATE:40001 SQLSTATE:40P01 MySQL:1213 ORA:00060 ORA:08177 ER_LOCK_DEADLOCK"
-        " WriteConflict TransientTransactionError TransactionConflict TransactionConflictException",
+        " TransactionInProgressException WriteConflict TransientTransactionError"
+        " TransactionConflict TransactionConflictException",
         says=r"deadlock (detected|found|victim)|was deadlocked on|could not serialize access"
         r"|restart(ing)? transaction|\bwrite conflict|conflict with recovery|too much contention"
         r"|the object has been modified; please apply|检测到死锁|发[生现]死锁|デッドロック"
@@ -182,8 +183,7 @@ SPECS = (
         status=(425,),
         keywords=r"\bnot (yet )?ready\b"
         r"|greylist",
-        general_types="RetriableError RetriableException",
-        general_codes="Kafka:retriable SMTP:421 SMTP:450 SMTP:451",
+        general_codes="SMTP:421 SMTP:450 SMTP:451",
     ),
     RuleSpec(
         "stale-element",

@@ -36,7 +36,7 @@ SPECS = (
         unless=r"overloaded or there is an error in the application",
         status=(502, 503, 520, 521, 523, 529),
         general_types="*ServiceUnavailable *UnavailableError *UnavailableException BadGateway"
-        " BadGatewayError *TransientError *TransientException RetryableError TemporaryError",
+        " BadGatewayError TemporaryError",
         general_codes="UNAVAILABLE Unavailable ServiceUnavailable service_unavailable",
         keywords=r"(service|server|backend|upstream|broker|cluster|database|node|host)s?"
         r" (is |are )?(currently )?(unavailable|down\b|offline)|bad gateway"

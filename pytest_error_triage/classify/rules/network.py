@@ -161,7 +161,7 @@ SPECS = (
         types="NoRouteToHostException",
         codes="ENETUNREACH EHOSTUNREACH ENETDOWN EHOSTDOWN WinError:10051 WinError:10065"
         " ERR_NETWORK_CHANGED ERR_INTERNET_DISCONNECTED ERR_ADDRESS_UNREACHABLE ORA:12541"
-        " HostUnreachable",
+        " HostUnreachable IDPCommunicationError",
         says=r"Network is (unreachable|down)|No route to host|Host is (unreachable|down)"
         r"|网络不可达|ネットワークに(届き|到達でき)ません"
         r"|没有到主机的路由|ホストへの経路がありません|到達できない(ホスト|ネットワーク)"
