@@ -11,16 +11,18 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
-from pytest_error_triage.model import Invocation, Record
+from pytest_error_triage.model import Condition, Invocation, Record
 from pytest_error_triage.model.codec import decode
+from pytest_error_triage.plan.reproduce import split_conditions
 
 # Like the `pytest` script, this does not make the working folder importable.
 _AS_SCRIPT = (
     "import sys; sys.path[:] = filter(None, sys.path); import pytest; sys.exit(pytest.main())"
 )
 _OUTPUT_KEPT = 20_000
+_SUPERVISOR = Path(__file__).with_name("supervisor.py")
 
 
 class Observation(NamedTuple):
@@ -37,9 +39,17 @@ class Observation(NamedTuple):
     seconds: float
     #: pytest got to its end and reported. If not, `output` says why.
     complete: bool
+    #: The outcome of each time that a test ran, which is more than once under `repeat`.
+    results: Mapping[str, tuple[str, ...]] = {}
+    #: The flags of the original run, or of `addopts`, that were not applied.
+    left_out: tuple[str, ...] = ()
+    #: Where pytest did not get to its end: the test that it had come to.
+    last_started: str = ""
 
     def why_absent(self, nodeid: str) -> str:
-        """What kept a test from running. Empty if nothing did, and so it does not exist."""
+        """Say what kept a test from running. Empty if nothing did, and so it does not exist."""
+        if self.status is None:
+            return f"pytest was stopped after {self.seconds:.0f} s"
         if not self.complete:
             last_words = " ".join(self.output.strip().splitlines()[-3:])
             return f"pytest ended with status {self.status}: {last_words}"
@@ -61,44 +71,84 @@ def observe(
     env: Mapping[str, str] | None = None,
     timeout: float | None = None,
     progress: Callable[[int], object] | None = None,
+    output: Callable[[str], object] | None = None,
+    conditions: Sequence[Condition] = (),
+    repeat: int = 1,
 ) -> Observation:
     """Run exactly `tests` (node ids or files), in that order, in one process.
 
     Without `tests`, run what `selection` chooses, by default the invocation's own.
     `root` may be a copy of the project. Neither a failure nor a collection error stops the
     run, and nothing is rerun unless `reruns` is set. `env` is added to the environment.
-    `progress` is told a few times a second how many tests have finished.
+    The child runs under `conditions`, such as `seeds(0)`, and runs each test `repeat` times.
+
+    A few times a second, `progress` is told how many tests have finished, and `output` is given
+    the whole lines that the tests have printed since, masked. However this function or its process
+    ends, the child and all that it started end too.
     """
-    environ = {**os.environ, **(env or {})}
+    if tests is not None:
+        selection = _files(root, tests)
+        if not selection:
+            return Observation({}, {}, (), 5, "", 0.0, complete=True)
+    if repeat > 1:
+        conditions = [*conditions, Condition("repeat", str(repeat))]
+    variables, options = split_conditions(conditions)
+    environ = {**os.environ, **(env or {}), **variables}
     with tempfile.TemporaryDirectory(prefix="triage-") as name:
         folder = Path(name)
-        request = {"tests": tests, "reruns": reruns}
+        request = {"tests": tests, "reruns": reruns, "replayed": invocation.options}
+        request |= {"echo": output is not None}
         (folder / "request.json").write_text(json.dumps(request), encoding="utf-8")
-        if tests is not None:
-            selection = _files(root, tests)
-            if not selection:
-                return Observation({}, {}, (), 5, "", 0.0, complete=True)
         argv = [
             sys.executable,
             *(("-m", "pytest") if invocation.as_module else ("-c", _AS_SCRIPT)),
             *_plugin_option(environ),
             *invocation.options,
+            *options,
             f"--rootdir={root}",
             f"--triage-observe={folder}",
             *(invocation.selection if selection is None else selection),
         ]
-        cwd = root / invocation.cwd
-        started = time.monotonic()
-        status = _run(argv, cwd if cwd.is_dir() else root, environ, folder, timeout, progress)
-        seconds = time.monotonic() - started
-        output = (folder / "output").read_bytes()[-_OUTPUT_KEPT:].decode("utf-8", "replace")
-        try:
-            answer = json.loads((folder / "answer.json").read_text(encoding="utf-8"))
-        except (OSError, ValueError):
-            return Observation({}, {}, (), status, output, seconds, complete=False)
-    records = {r.nodeid: r for r in (decode(Record, data) for data in answer["records"])}
-    order = tuple(answer["order"])
-    return Observation(answer["outcomes"], records, order, status, output, seconds, complete=True)
+        cwd = root / invocation.cwd if (root / invocation.cwd).is_dir() else root
+        began = time.monotonic()
+        status = _run(argv, cwd, environ, folder, timeout, progress, output)
+        printed = (folder / "output").read_bytes()[-_OUTPUT_KEPT:].decode("utf-8", "replace")
+        seen = Observation({}, {}, (), status, printed, time.monotonic() - began, complete=False)
+        if status is None or not (folder / "answer.json").exists():
+            started = (folder / "started").read_text("utf-8", "replace").splitlines()
+            return seen._replace(last_started=started[-1] if started else "")
+        answer = json.loads((folder / "answer.json").read_text(encoding="utf-8"))
+    return seen._replace(
+        outcomes=answer["outcomes"],
+        records={r.nodeid: r for r in (decode(Record, data) for data in answer["records"])},
+        order=tuple(answer["order"]),
+        complete=True,
+        results={nodeid: tuple(results) for nodeid, results in answer["results"].items()},
+        left_out=tuple(dict.fromkeys((*invocation.left_out, *answer["left_out"]))),
+    )
+
+
+def seeds(number: int) -> tuple[Condition, ...]:
+    """Give the conditions that hold the hash seed, and all unseeded randomness, still."""
+    return Condition("PYTHONHASHSEED", str(number)), Condition("seed", str(number))
+
+
+def start_supervised(
+    argv: Sequence[str], *, output: BinaryIO, cwd: Path | None = None, env: Mapping[str, str]
+) -> subprocess.Popen[bytes]:
+    """Start a command that cannot outlive this process, and neither can what it starts.
+
+    Close the result's `stdin` to end it. Its `stdout` gives the command's exit status.
+    """
+    return subprocess.Popen(
+        [sys.executable, "-I", "-S", str(_SUPERVISOR), *argv],
+        cwd=cwd,
+        env=env,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=output,
+        start_new_session=True,
+    )
 
 
 def _files(root: Path, tests: Sequence[str]) -> list[str]:
@@ -119,27 +169,29 @@ def _run(
     folder: Path,
     timeout: float | None,
     progress: Callable[[int], object] | None,
+    output: Callable[[str], object] | None,
 ) -> int | None:
-    finished = folder / "progress"
-    finished.touch()
     deadline = time.monotonic() + (timeout or float("inf"))
-    with (folder / "output").open("wb") as output:
-        process = subprocess.Popen(
-            argv, cwd=cwd, env=environ, stdin=subprocess.DEVNULL, stdout=output, stderr=output
-        )
-    try:
-        while time.monotonic() < deadline:
-            try:
-                return process.wait(0.1)
-            except subprocess.TimeoutExpired:
+    (folder / "started").touch()
+    (folder / "echo").touch()
+    with (
+        (folder / "output").open("wb") as sink,
+        (folder / "echo").open("rb") as printed,
+        start_supervised(argv, output=sink, cwd=cwd, env=environ) as supervisor,
+    ):
+        assert supervisor.stdin
+        assert supervisor.stdout
+        try:
+            while supervisor.returncode is None:
+                if time.monotonic() > deadline:
+                    return None
+                with suppress(subprocess.TimeoutExpired):
+                    supervisor.wait(0.1)
                 if progress:
-                    progress(finished.stat().st_size)
-        return None
-    except KeyboardInterrupt:
-        # Ctrl-C reaches the child too. Let its fixtures clean up before it is killed.
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(3)
-        raise
-    finally:
-        process.kill()
-        process.wait()
+                    progress(max((folder / "started").read_bytes().count(b"\n") - 1, 0))
+                if output and (lines := printed.read()):
+                    output(lines.decode("utf-8", "replace"))
+            return int(supervisor.stdout.read() or supervisor.returncode)
+        finally:
+            supervisor.stdin.close()  # which tells it to end everything
+            supervisor.wait()

@@ -2,22 +2,39 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 from collections.abc import Sequence
+from itertools import starmap
 
-from pytest_error_triage.model import Invocation, Record
+from pytest_error_triage.model import Condition, Invocation, Record
 from pytest_error_triage.text.phrases import command_line
 
 
-def pytest_command(nodeids: Sequence[str], invocation: Invocation) -> str:
-    """A plain pytest command, for the run's working folder, that runs the tests in order."""
+def pytest_command(
+    nodeids: Sequence[str], invocation: Invocation, conditions: Sequence[Condition] = ()
+) -> str:
+    """Write a pytest command, for the run's working folder, that runs the tests in order."""
     options = [option for option in invocation.options if not _is_ours(option)]
     if len(nodeids) > 1:
         options = [option for option in options if not option.startswith("--random-order")]
         if any(option.startswith("--randomly-seed") for option in options):
             options.append("--randomly-dont-reorganize")
     targets = [_from_folder(nodeid, invocation.cwd) for nodeid in nodeids]
-    return command_line(["pytest", *options, *filter(None, targets)])
+    variables, added = split_conditions(conditions)
+    command = command_line(["pytest", *options, *added, *filter(None, targets)])
+    return "".join(starmap(_assignment, variables.items())) + command
+
+
+def split_conditions(conditions: Sequence[Condition]) -> tuple[dict[str, str], list[str]]:
+    """Turn conditions into environment variables (names in capitals) and pytest options.
+
+    Of two with the same name, the later one counts.
+    """
+    values = dict(conditions)
+    variables = {name: values.pop(name) for name in list(values) if name.isupper()}
+    options = [f"--triage-with={name}={value}" for name, value in values.items()]
+    return variables, options
 
 
 def command_for(record: Record, invocation: Invocation) -> str:
@@ -28,8 +45,13 @@ def command_for(record: Record, invocation: Invocation) -> str:
     return pytest_command([record.nodeid], invocation)
 
 
+def _assignment(name: str, value: str) -> str:
+    return f'set "{name}={value}" && ' if os.name == "nt" else f"{name}={command_line([value])} "
+
+
 def _is_ours(option: str) -> bool:
-    return option.startswith(("--triage", "-perror_triage"))
+    ours = option.startswith(("--triage", "-perror_triage"))
+    return ours and not option.startswith("--triage-with")
 
 
 def _from_folder(nodeid: str, folder: str) -> str:

@@ -3,25 +3,30 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Generator
+import os
+import shlex
+from collections import defaultdict
+from collections.abc import Generator, Iterator
 from pathlib import Path
 
 import pytest
 
 from pytest_error_triage.model import Record
 from pytest_error_triage.model.codec import encode
+from pytest_error_triage.plan import replay
 from pytest_error_triage.runner import other_rerunners
+from pytest_error_triage.runner.echo import Echo
+from pytest_error_triage.runner.invocation import parse_options
 from pytest_error_triage.runner.results import ResultsPlugin
 
-#: Options from `addopts` that would stop the run early, choose its tests or write files.
+#: Options from `addopts` that would stop the run early, choose its tests or write reports.
 _OVERRIDES = {
     "maxfail": 0,
     "continue_on_collection_errors": True,
-    "xmlpath": None,
-    "htmlpath": None,
-    "cov_fail_under": 0,
-    **dict.fromkeys(("lf", "failedfirst", "newfirst", "usepdb", "trace"), False),
-    **dict.fromkeys(("stepwise", "stepwise_skip", "stepwise_reset"), False),
+    "log_file": os.devnull,
+    **dict.fromkeys(("xmlpath", "htmlpath", "report_log", "allure_report_dir", "basetemp"), None),
+    **dict.fromkeys(("lf", "failedfirst", "newfirst", "usepdb", "trace", "cacheclear"), False),
+    **dict.fromkeys(("stepwise", "stepwise_skip", "stepwise_reset", "json_report"), False),
     **dict.fromkeys(other_rerunners.OPTIONS, 0),
 }
 _EXACTLY = {"numprocesses": 0, "keyword": "", "deselect": None}
@@ -32,26 +37,52 @@ class Observer:
         self.folder = folder
         request = json.loads((folder / "request.json").read_text(encoding="utf-8"))
         self._tests: list[str] | None = request["tests"]
+        self._replayed: list[str] = request["replayed"]
+        self._echo: bool = request["echo"]
+        self._left_out: list[str] = []
         self.reruns: bool = request["reruns"]
+        #: For each test, the outcome of each time that it ran.
+        self.results: dict[str, list[str]] = defaultdict(list)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
+        if hasattr(config, "workerinput"):  # it is given the controller's options
+            return (yield)
+        for option in self._unsafe_options(config):
+            if option.destination and not option.required:
+                setattr(config.option, option.destination, option.default)
+                self._left_out.append(option.flag)
         for name, value in (_OVERRIDES | (_EXACTLY if self._tests else {})).items():
             if hasattr(config.option, name):
                 setattr(config.option, name, value)
         return (yield)
 
+    def pytest_configure(self, config: pytest.Config) -> None:
+        if self._echo:
+            config.pluginmanager.register(Echo(self.folder / "echo"))
+
+    def _unsafe_options(self, config: pytest.Config) -> Iterator[replay.Option]:
+        # Every run of the project gets these, so only those that say that they write are dropped.
+        standing = [*config.getini("addopts"), *shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))]
+        yield from filter(replay.asks_to_write, parse_options(standing, config))
+        # A card may have been stored by a release that kept every option.
+        for option in parse_options(self._replayed, config):
+            if not replay.is_safe(option) and not replay.is_irrelevant(option):
+                yield option
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(
         self, items: list[pytest.Item]
     ) -> Generator[None, object, object]:
+        # A name stands for one test, or for all the tests of a file, class or folder.
+        named: dict[str, list[pytest.Item]] = {name: [] for name in self._tests or ()}
+        # A test that is asked for by its own name runs even if a plugin puts it in another shard.
+        exact = {item: item.nodeid for item in items if item.nodeid in named}
         result = yield
         if self._tests is not None:
-            # A name stands for one test, or for all the tests of a file, class or folder.
-            named: dict[str, list[pytest.Item]] = {name: [] for name in self._tests}
-            for item in items:
+            for item in dict.fromkeys([*items, *exact]):
                 names = (node.nodeid or "." for node in reversed(item.listchain()))
-                if name := next((name for name in names if name in named), None):
+                if name := exact.get(item) or next((name for name in names if name in named), None):
                     named[name].append(item)
             items[:] = [item for found in named.values() for item in found]
         return result
@@ -62,23 +93,37 @@ class Observer:
         outcomes = dict.fromkeys(order + skipped, "skipped") | dict.fromkeys(passed, "passed")
         outcomes |= {r.nodeid: "failed" for r in records if r.outcome != "recovered"}
         answer = {"outcomes": outcomes, "records": encode(tuple(records)), "order": order}
-        (self.folder / "answer.json").write_text(json.dumps(answer), encoding="utf-8")
+        answer |= {"results": self.results, "left_out": self._left_out}
+        draft = self.folder / "draft.json"
+        draft.write_text(json.dumps(answer), encoding="utf-8")
+        draft.replace(self.folder / "answer.json")
 
 
 class Answer:
-    """The hooks that report to the parent, in the process that gathers the results."""
+    """Reports to the parent, from the process that gathers the results."""
 
     def __init__(self, observer: Observer, results: ResultsPlugin) -> None:
         self._observer = observer
         self._results = results
+        self._running: dict[str, set[str]] = defaultdict(set)
         # Opened now, because a test may replace the file system.
-        self._progress = (observer.folder / "progress").open("ab", buffering=0)
+        self._started = (observer.folder / "started").open("ab", buffering=0)
 
-    def pytest_runtest_logfinish(self) -> None:
-        self._progress.write(b".")
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._started.write(nodeid.encode("utf-8", "replace") + b"\n")
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        name = report.nodeid
+        seen = self._running[name]
+        if report.failed or not hasattr(report, "context"):  # a skipped subtest skips no test
+            seen.add(report.outcome)
+        if report.when not in ("setup", "call"):  # the teardown, or xdist's word of a crash
+            del self._running[name]
+            outcome = next(filter(seen.__contains__, ("failed", "skipped")), "passed")
+            self._observer.results[name].append(outcome)
 
     def pytest_sessionfinish(self) -> None:
-        self._progress.close()
+        self._started.close()
         results = self._results
         order = [nodeid for order in results.orders.values() for nodeid in order]
         self._observer.answer(results.records(), results.passed(), order, results.skipped_files)

@@ -1,0 +1,70 @@
+"""`seed=N`: seed each generator of `random` and numpy that the project leaves unseeded."""
+
+from __future__ import annotations
+
+import random
+import secrets
+import sys
+import tempfile
+from collections import Counter
+from importlib import import_module
+from typing import Any
+
+import pytest
+
+
+def install(config: pytest.Config, value: str) -> None:
+    config.pluginmanager.register(_Seeds(int(value)))
+
+
+class _Seeds:
+    """Starts each test from a seed of its own, so that its neighbours do not shift its draws.
+
+    A test that has run k times in this process draws what it would draw first under N + k.
+    """
+
+    def __init__(self, number: int) -> None:
+        self._number = number
+        self._runs: Counter[str] = Counter()
+        self._entropy = random.Random(number)
+        self._seed_generator, self._seed_module = random.Random.seed, random.seed
+        self._project_seeded = False
+        # tempfile makes its generator on first use. Its names must differ between processes.
+        tempfile.NamedTemporaryFile().close()
+        self._seed_module(number)
+        patch = pytest.MonkeyPatch().setattr
+        patch(random, "seed", self._on_seed)
+        patch(
+            random.Random,
+            "seed",
+            lambda rng, a=None, version=2: self._seed_generator(rng, self._or_ours(a), version),
+        )
+        # This is where numpy gets a seed that it was not given.
+        for module in filter(None, (secrets, sys.modules.get("numpy.random.bit_generator"))):
+            patch(module, "randbits", self._entropy.getrandbits, raising=False)
+
+    def _or_ours(self, seed: Any) -> Any:
+        return self._entropy.getrandbits(64) if seed is None else seed
+
+    def _on_seed(self, a: Any = None, version: int = 2) -> None:
+        self._project_seeded = a is not None
+        self._seed_module(self._or_ours(a), version)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_configure(self, config: pytest.Config) -> None:
+        for name, unset in (("randomly_seed", "default"), ("hypothesis_seed", None)):
+            if getattr(config.option, name, "") == unset:
+                setattr(config.option, name, self._number)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        numpy = import_module("numpy.random") if "numpy" in sys.modules else None
+        self._entropy.seed(f"{self._number + self._runs[nodeid]} {nodeid}")
+        self._runs[nodeid] += 1
+        seed = self._entropy.getrandbits(64)
+        if not self._project_seeded:
+            self._seed_module(seed)
+        # `numpy.random.seed` drops the seed sequence, which `set_state` leaves.
+        shared = getattr(numpy, "get_bit_generator", lambda: None)()
+        if numpy and getattr(shared, "seed_seq", None):
+            numpy.set_state(numpy.MT19937(seed).state)
