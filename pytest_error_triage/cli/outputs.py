@@ -1,4 +1,4 @@
-"""Where `junit` and `run` send a report, besides the terminal."""
+"""Where `junit`, `report` and `run` send a report, besides the terminal."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--triage-report",
         metavar="FILE",
         type=lambda name: Path(report_file(name)),
-        help="also write the report to a .md or .json file",
+        help="also write the report to a .md, .json or .html file",
     )
 
 
@@ -28,8 +28,6 @@ def publish(report: Report, root: Path) -> None:
     try:
         # An annotation has to start a line, and a command's output may not have ended one.
         github.publish(report, os.environ, lambda line: sys.stdout.write(f"\n{line}"), root)
-    except BrokenPipeError:
-        raise
     except OSError as error:
         warn(f"cannot write the job summary: {error}")
 
