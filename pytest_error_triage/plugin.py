@@ -46,6 +46,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="REF",
         help="compare with the merge base of REF, to name the change that broke a test",
     )
+    add(
+        "--triage-with",
+        action="append",
+        metavar="NAME=VALUE",
+        help="run under a condition that `error-triage diagnose` has named, such as seed=3",
+    )
     add("--triage-observe", help=argparse.SUPPRESS)  # see experiment/child.py
 
 
@@ -56,6 +62,10 @@ def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
 @pytest.hookimpl(wrapper=True, trylast=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, object, object]:
     options = early_config.known_args_namespace
+    if options.triage_with:
+        from pytest_error_triage.runner import variations
+
+        variations.install(early_config, options.triage_with)
     if options.help or options.version or not (options.triage or options.triage_observe):
         return (yield)
     spare_from_rewriting(early_config)

@@ -111,7 +111,8 @@ class Publisher:
             with self._guard("writing --triage-report"):
                 from pytest_error_triage.report.files import write_report
 
-                write_report(run.path(run.options.triage_report), self._report)
+                histories = self._store.histories if self._store else None
+                write_report(run.path(run.options.triage_report), self._report, histories)
         with self._guard("the pytest_error_triage_report hook"):
             run.config.hook.pytest_error_triage_report(report=self._report, config=run.config)
 
