@@ -12,7 +12,8 @@ from pathlib import Path
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.fixers import paths
 from pytest_error_triage.fixers.candidate import Candidate, MissingPackage
-from pytest_error_triage.fixers.code.source import load, parse
+from pytest_error_triage.fixers.code.index import Index
+from pytest_error_triage.fixers.code.source import parse
 from pytest_error_triage.fixers.context import FailureContext
 from pytest_error_triage.model import ErrorType, Failure, Step, digest
 
@@ -43,9 +44,16 @@ _FIXERS = {
 }
 
 
-def candidates(failure: Failure, root: Path) -> list[Candidate]:
-    """Return the built-in repairs for a failure, likeliest first, whatever the settings allow."""
-    context = FailureContext(failure, root)
+def _index(project: Path | Index) -> Index:
+    return project if isinstance(project, Index) else Index(project)
+
+
+def candidates(failure: Failure, root: Path | Index, *, speculate: bool = True) -> list[Candidate]:
+    """Return the built-in repairs for a failure, likeliest first, whatever the settings allow.
+
+    For several failures, give one `Index` of the root, which reads each file once.
+    """
+    context = FailureContext(failure, _index(root), speculate=speculate)
     if failure.verdict.category is ErrorType.VALIDATION:
         error = f"{context.error}: {context.message}"
         fixers = [name for name, pattern in _FIXERS.items() if re.search(pattern, error)]
@@ -59,7 +67,8 @@ def candidates(failure: Failure, root: Path) -> list[Candidate]:
             continue  # The code is nested too deeply, or its encoding cannot hold the new name.
         for candidate in proposed:
             known = any((c.files, c.package) == (candidate.files, candidate.package) for c in found)
-            if not known and _sound(candidate, root):
+            wanted = speculate or not candidate.speculative
+            if wanted and not known and _sound(candidate, context.root):
                 found.append(candidate)
     return found
 
@@ -90,15 +99,22 @@ def obstacle(candidate: Candidate, root: Path, settings: Settings) -> str | None
 
 
 def plan_step(
-    failure: Failure, root: Path, settings: Settings, more: Iterable[Candidate] = ()
+    failure: Failure, root: Path | Index, settings: Settings, more: Iterable[Candidate] = ()
 ) -> Step | None:
     """Return the step that a built-in fixer, or one of `more`, promises. None if none applies."""
     if failure.verdict.category is not ErrorType.VALIDATION:
         more = ()
-    found = sorted([*candidates(failure, root), *more], key=lambda c: c.expectation)
+    index = _index(root)
+    return step_for([*candidates(failure, index, speculate=False), *more], index.root, settings)
+
+
+def step_for(proposed: Iterable[Candidate], root: Path, settings: Settings) -> Step | None:
+    """Describe the best of some candidates as a step of the fix plan."""
+    found = sorted((c for c in proposed if not c.speculative), key=lambda c: c.expectation)
     for candidate in found:
         if not candidate.expectation and not obstacle(candidate, root, settings):
-            return Step(candidate.description, candidate.risk, automatic=True)
+            guess = " (a guess)" if candidate.guess or candidate.tied else ""
+            return Step(candidate.description + guess, candidate.risk, automatic=True)
     if not found:
         return None
     best = found[0]
@@ -110,18 +126,18 @@ def plan_step(
     return Step(f"{best.description}, by hand: {reason}", best.risk)
 
 
-def fingerprint(failure: Failure, root: Path) -> str:
+def fingerprint(failure: Failure, root: Path | Index) -> str:
     """Return a digest of a failure's error and code, which changes when either does.
 
     The code is the files in its frames and the project's files that those import, because
     the function behind a failed assertion has returned by the time that it fails.
     """
-    context = FailureContext(failure, root)
+    context = FailureContext(failure, _index(root))
     files = {source.path: source for source, _ in context.places()}
     for source in list(files.values()):
         files.update((other.path, other) for other in context.index.nearby(source))
     for frame in failure.frames:
-        if frame.path not in files and (other := load(root, frame.path)):
+        if frame.path not in files and (other := context.index.load(frame.path)):
             files[frame.path] = other
     # Addresses, temporary folders and the like differ from run to run.
     message = re.sub(r"0x[0-9a-fA-F.]+|\S*[/\\]\S*|\d+", "", context.message.partition("\n")[0])

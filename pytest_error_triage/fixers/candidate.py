@@ -38,3 +38,5 @@ class Candidate(NamedTuple):
     guess: bool = False
     #: Another candidate is just as likely. If the tests accept both, neither is kept.
     tied: bool = False
+    #: Nothing in the failure points at it. `fix` may try it, but the fix plan leaves it out.
+    speculative: bool = False

@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cached_property
-from pathlib import Path
 
 from pytest_error_triage.fixers.candidate import Candidate
 from pytest_error_triage.fixers.code.index import Index
-from pytest_error_triage.fixers.code.source import Edit, Source, load
+from pytest_error_triage.fixers.code.source import Edit, Source
 from pytest_error_triage.fixers.code.spelling import Spelling
 from pytest_error_triage.model import Failure
 
 
 class FailureContext:
-    def __init__(self, failure: Failure, root: Path) -> None:
-        self.failure, self.root = failure, root
+    def __init__(self, failure: Failure, index: Index, *, speculate: bool = True) -> None:
+        self.failure, self.index, self.root = failure, index, index.root
+        #: Speculative candidates are wanted, so it is worth searching for them.
+        self.speculate = speculate
         self.error = failure.verdict.error_type.rpartition(".")[2]
         self.message = failure.verdict.message
 
@@ -24,17 +24,13 @@ class FailureContext:
     def places(self) -> Iterator[tuple[Source, int]]:
         """Yield each frame's file and line, innermost first."""
         for frame in dict.fromkeys(reversed(self.failure.frames)):
-            if frame.path.endswith(".py") and (source := load(self.root, frame.path)):
+            if frame.path.endswith(".py") and (source := self.index.load(frame.path)):
                 yield source, frame.line
 
     @property
     def hints(self) -> list[str]:
         """What the interpreter suggested. It saw the live object, which a fixer cannot."""
         return re.findall(r"Did you mean:? '(\w+)'", f"{self.message}\n{self.failure.text}")
-
-    @cached_property
-    def index(self) -> Index:
-        return Index(self.root)
 
 
 def change(

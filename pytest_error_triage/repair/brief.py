@@ -6,6 +6,7 @@ from pathlib import Path
 from pytest_error_triage.config.settings import ALWAYS_PROTECTED, Settings
 from pytest_error_triage.fixers import paths
 from pytest_error_triage.fixers.code.call_graph import reached
+from pytest_error_triage.fixers.code.index import Index
 from pytest_error_triage.fixers.code.source import Source, first_line
 from pytest_error_triage.fixers.context import FailureContext
 from pytest_error_triage.plan.reproduce import command_for
@@ -50,7 +51,7 @@ def write(job: Job, root: Path, settings: Settings, mask: Callable[[str], str]) 
 
 
 def _excerpts(job: Job, root: Path, settings: Settings) -> Iterator[str]:
-    context = FailureContext(job.failure, root)
+    context = FailureContext(job.failure, Index(root))
     spans: list[tuple[Source, int, int]] = [
         (source, line - _CONTEXT_LINES, line + _CONTEXT_LINES) for source, line in context.places()
     ]

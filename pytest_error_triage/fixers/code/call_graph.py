@@ -22,13 +22,7 @@ def reached(context: FailureContext, namesakes: int = MOST_FUNCTIONS) -> list[Re
     A name that more than `namesakes` functions have is not followed.
     """
     places = list(context.places())
-    known: dict[str, list[tuple[Source, Function]]] = {}
-    for source in dict.fromkeys(s for place, _ in places for s in context.index.nearby(place)):
-        for function in source.functions:
-            known.setdefault(function.name, []).append((source, function))
-            owner = source.parent(function)
-            if isinstance(owner, ast.ClassDef) and function.name.startswith("__"):
-                known.setdefault(owner.name, []).append((source, function))
+    known = context.index.callables(*dict.fromkeys(source for source, _ in places))
     found: dict[Function, Reached] = {}
 
     def follow(source: Source, nodes: list[ast.AST]) -> None:
@@ -51,8 +45,7 @@ def reached(context: FailureContext, namesakes: int = MOST_FUNCTIONS) -> list[Re
 
     for source, line in places:
         follow(source, list(source.at(line, ast.Name, ast.Attribute)))
-        statement = source.statement(line)
-        if statement and (running := source.function_of(statement)):
+        if running := source.function_at(line):
             found.setdefault(running, Reached(source, running, False))
     done: set[Function] = set()
     while len(done) < MOST_FUNCTIONS and (
@@ -63,3 +56,18 @@ def reached(context: FailureContext, namesakes: int = MOST_FUNCTIONS) -> list[Re
         nodes = [*find(entry.function, ast.Name, ast.Attribute), *parameters(entry.function)]
         follow(entry.source, list(nodes))
     return list(found.values())
+
+
+def feeding(context: FailureContext) -> set[str]:
+    """Return the names in the failing statements, and those that their variables were set from."""
+    found: set[str] = set()
+    for source, line in context.places():
+        names = set(map(last_name, source.at(line, ast.Name, ast.Attribute)))
+        for node in reversed(find(source.function_at(line) or source.tree, ast.stmt)):
+            if isinstance(node, (ast.Assign, ast.AnnAssign)):
+                parts = find(node, ast.Name, ast.Attribute)
+                stored = (p for p in parts if isinstance(getattr(p, "ctx", None), ast.Store))
+                if not names.isdisjoint(map(last_name, stored)):
+                    names.update(map(last_name, parts))
+        found |= names
+    return found

@@ -1,16 +1,21 @@
 """Find the project's modules, and what they define and import."""
 
 import ast
+import heapq
 import os
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from contextlib import suppress
+from functools import cache, cached_property, partial
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from pytest_error_triage.fixers import budget
 from pytest_error_triage.fixers.code.source import (
     FUNCTIONS,
     LARGEST_FILE,
+    Function,
     Source,
     find,
     load,
@@ -18,7 +23,7 @@ from pytest_error_triage.fixers.code.source import (
 )
 from pytest_error_triage.fixers.paths import is_environment, is_test_code
 
-MOST_FOLDERS, MOST_FILES, MOST_PARSED = 5000, 5000, 40
+MOST_FOLDERS, MOST_FILES, MOST_PARSED = 3000, 10_000, 40
 _NOT_SOURCE = ("__pycache__", "build", "dist")
 
 
@@ -45,48 +50,83 @@ class Import(NamedTuple):
         return f"{start} as {self.alias}" if self.alias else start
 
 
-@lru_cache(maxsize=4)
-def _python_files(root: Path) -> dict[str, tuple[str, ...]]:
-    """Return each file's path, and the parts of the longest name that it could be imported by."""
-    found = {}
-    for count, (folder, folders, names) in enumerate(os.walk(root)):
-        folders[:] = sorted(
-            name
-            for name in folders
-            if not (name[0] == "." or is_environment(Path(folder, name)))
-            and (name not in _NOT_SOURCE or Path(folder, name, "__init__.py").exists())
-        )
-        parts = Path(folder).relative_to(root).parts
-        for name in sorted(names):
-            if name.endswith(".py"):
-                module = parts if name == "__init__.py" else (*parts, name[:-3])
-                found["/".join((*parts, name))] = module
-        if count >= MOST_FOLDERS or len(found) >= MOST_FILES:
-            break
+def _python_files(root: Path) -> Iterator[str]:
+    """Yield the paths of the Python files, as far as the limits go.
+
+    An entry comes later the more neighbours it and its folders have, except within a package.
+    So the limits cut off a large folder of data, and not the source beside it.
+    """
+    pending, folders = [(1, "")], 0
+    while pending:
+        crowd, path = heapq.heappop(pending)
+        if path.endswith(".py"):
+            yield path
+        elif (folders := folders + 1) <= MOST_FOLDERS:
+            names = _entries(root / path) if not (path and is_environment(root / path)) else []
+            crowd *= 1 if "__init__.py" in names else len(names)
+            for name in names:
+                heapq.heappush(pending, (crowd, path + name))
+
+
+def _entries(folder: Path) -> list[str]:
+    """List a folder's Python files, and its folders that may hold source, each with a slash."""
+    budget.check()
+    found = []
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in islice(entries, MOST_FILES):
+            if not entry.is_dir(follow_symlinks=False):
+                found += [entry.name] if entry.name.endswith(".py") else []
+            elif entry.name[0] != "." and (
+                entry.name not in _NOT_SOURCE or Path(entry, "__init__.py").exists()
+            ):
+                found.append(entry.name + "/")
     return found
 
 
-@lru_cache(maxsize=MOST_FILES)
-def _content(file: str, size: int, _changed: int) -> bytes:
-    return Path(file).read_bytes() if 0 < size <= LARGEST_FILE else b""
-
-
 class Index:
-    """The project's Python files. A file is parsed only if it mentions what is looked for."""
+    """The project's Python files. A file is parsed only if it mentions what is looked for.
+
+    It remembers what it has read, so make a new one after a file has changed.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.files = _python_files(root)
+        self.load = cache(partial(load, root))
+        self.library = cache(Index)
+        self.classes = cache(self._classes)
+        self.module_name = cache(self._module_name)
+        self.imports = cache(self._imports)
+        self.nearby = cache(self._nearby)
+        self.callables = cache(self._callables)
+        self._content = cache(self._read)
+
+    @cached_property
+    def files(self) -> dict[str, tuple[str, ...]]:
+        """Each file's path, and the parts of the longest name that it could be imported by."""
+        paths = sorted(islice(_python_files(self.root), MOST_FILES), key=os.path.split)
+        return {p: tuple(re.sub(r"(/|^)__init__\.py$|\.py$", "", p).split("/")) for p in paths}
+
+    @cached_property
+    def by_leaf(self) -> dict[str, list[str]]:
+        """The paths of the modules, by the last part of their name."""
+        found: dict[str, list[str]] = {}
+        for path, parts in self.files.items():
+            found.setdefault(parts[-1], []).append(path)
+        return found
+
+    def _read(self, path: str) -> bytes:
+        budget.check()
+        file = self.root / path
+        with suppress(OSError):
+            if 0 < file.stat().st_size <= LARGEST_FILE:
+                return file.read_bytes()
+        return b""
 
     def _matching(self, word: str, pattern: str) -> Iterator[tuple[str, int]]:
+        budget.check()
         needle, regex = word.encode(), re.compile(pattern.encode(), re.MULTILINE)
         for path in self.files:
-            try:
-                file = f"{self.root}/{path}"
-                status = os.stat(file)  # noqa: PTH116 (several times as fast as a Path)
-                data = _content(file, status.st_size, status.st_ctime_ns)
-            except OSError:
-                continue
+            data = self._content(path)
             if needle in data and (count := len(regex.findall(data))):
                 yield path, count
 
@@ -96,8 +136,8 @@ class Index:
 
     def mentioning(self, word: str, before: str = "") -> list[Source]:
         """Return the files that have the word, after the pattern `before`."""
-        paths = [path for path, _ in self._matching(word, rf"{before}\b{re.escape(word)}\b")]
-        return [s for path in paths[:MOST_PARSED] if (s := load(self.root, path))]
+        found = self._matching(word, rf"{before}\b{re.escape(word)}\b")
+        return [s for path, _ in islice(found, MOST_PARSED) if (s := self.load(path))]
 
     def defining(self, name: str, importer: Source) -> list[Source]:
         """Return the other modules that define a name at their top level, nearest first."""
@@ -108,16 +148,16 @@ class Index:
         ]
         return sorted(found, key=lambda source: self.distance(importer, source.path))
 
-    def classes(self, name: str) -> list[tuple[Source, ast.ClassDef]]:
+    def _classes(self, name: str) -> list[tuple[Source, ast.ClassDef]]:
         return [
             (source, node)
             for source in self.mentioning(name, r"\bclass +")
-            for node in find(source.tree, ast.ClassDef)
-            if node.name == name
+            for node in source.statements
+            if isinstance(node, ast.ClassDef) and node.name == name
         ]
 
     def may_import(self, importer: Source, path: str) -> bool:
-        """Return the product's code does not import its tests."""
+        """Tell whether one file may import another. Product code does not import its tests."""
         if path == importer.path or path.endswith(("conftest.py", "__main__.py")):
             return False
         return is_test_code(importer.path) or not is_test_code(path)
@@ -136,7 +176,7 @@ class Index:
             and all(part.isidentifier() for part in parts[start:])
         ]
 
-    def module_name(self, path: str) -> str:
+    def _module_name(self, path: str) -> str:
         """Return what the project imports a file as, going by how it imports anything else."""
         names = self._names(path)
         for name in names if len(names) > 1 else ():
@@ -146,14 +186,10 @@ class Index:
         return next((name for name in names if not name.startswith("src.")), "")
 
     def module(self, name: str, importer: Source) -> Source | None:
-        leaf = name.rpartition(".")[2]
-        paths = [
-            path
-            for path, parts in self.files.items()
-            if parts[-1:] == (leaf,) and name in self._names(path)
-        ]
+        namesakes = self.by_leaf.get(name.rpartition(".")[2], ())
+        paths = [path for path in namesakes if name in self._names(path)]
         paths.sort(key=lambda path: (self.distance(importer, path)[1], len(path)))
-        return load(self.root, paths[0]) if paths else None
+        return self.load(paths[0]) if paths else None
 
     def submodules(self, package: str) -> set[str]:
         """List the modules directly in a package, which need not have an `__init__`."""
@@ -176,9 +212,9 @@ class Index:
         kept = package[: max(len(package) - node.level + 1, 0)]
         return ".".join(filter(None, (*kept, node.module)))
 
-    def imports(self, source: Source) -> list[Import]:
+    def _imports(self, source: Source) -> list[Import]:
         found = []
-        for node in ast.walk(source.tree):
+        for node in source.statements:
             if isinstance(node, ast.Import):
                 found += [Import(a.name, "", a.asname or "") for a in node.names]
             elif isinstance(node, ast.ImportFrom):
@@ -194,9 +230,9 @@ class Index:
 
     def conftests(self, source: Source) -> list[Source]:
         paths = (str(folder / "conftest.py") for folder in PurePosixPath(source.path).parents)
-        return [s for path in paths if (s := load(self.root, Path(path).as_posix()))]
+        return [s for path in paths if (s := self.load(Path(path).as_posix()))]
 
-    def nearby(self, source: Source) -> list[Source]:
+    def _nearby(self, source: Source) -> list[Source]:
         """List a file, its conftest files and the modules that they import, nearest first."""
         found = {s.path: s for s in (source, *self.conftests(source))}
         pending = list(found.values())
@@ -208,6 +244,18 @@ class Index:
                     found[other.path] = other
                     pending.append(other)
         return pending
+
+    def _callables(self, *sources: Source) -> dict[str, list[tuple[Source, Function]]]:
+        """Return the functions near some files, by each name whose use may run them."""
+        found: dict[str, list[tuple[Source, Function]]] = {}
+        for source in dict.fromkeys(near for each in sources for near in self.nearby(each)):
+            for function in source.functions:
+                found.setdefault(function.name, []).append((source, function))
+                if function.name.startswith("__"):
+                    owner = source.parent(function)
+                    if isinstance(owner, ast.ClassDef):
+                        found.setdefault(owner.name, []).append((source, function))
+        return found
 
 
 def defined_names(scope: ast.AST) -> set[str]:

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
@@ -14,7 +14,6 @@ from pytest_error_triage.fixers.code.source import (
     dotted,
     find,
     last_name,
-    load,
 )
 
 
@@ -35,7 +34,7 @@ def libraries(index: Index, source: Source) -> Iterator[Index]:
     for top in tops:
         spec = None if top in stdlib.MODULES or index.module(top, source) else installed(top)
         for folder in (spec and spec.submodule_search_locations) or ():
-            yield Index(Path(folder))
+            yield index.library(Path(folder))
 
 
 def of_module(index: Index, name: str, importer: Source, depth: int = 2) -> set[str]:
@@ -45,7 +44,7 @@ def of_module(index: Index, name: str, importer: Source, depth: int = 2) -> set[
         return set(dir(found))
     names = index.submodules(name)
     if source is None and not names and (spec := installed(name)) and spec.origin:
-        source = load(Path(), spec.origin) if spec.origin.endswith(".py") else None
+        source = index.load(spec.origin) if spec.origin.endswith(".py") else None
         return bound_names(source.tree) if source else set()
     if source:
         names |= bound_names(source.tree) | {"__name__"}
@@ -58,7 +57,7 @@ def of_module(index: Index, name: str, importer: Source, depth: int = 2) -> set[
 def of_class(index: Index, name: str) -> set[str]:
     """Return what instances have, for a class that is named as in an error message."""
     leaf = name.rpartition(".")[2]
-    names = {n for source, node in index.classes(leaf) for n in of_definition(index, source, node)}
+    names = of_definitions(index, index.classes(leaf))
     if names:
         return names
     for source in index.mentioning(leaf, r"[nN]amed[tT]uple\(\s*['\"]"):
@@ -69,23 +68,26 @@ def of_class(index: Index, name: str) -> set[str]:
     return names or (set(dir(found)) if found else set())
 
 
-def of_definition(index: Index, source: Source, node: ast.ClassDef, depth: int = 5) -> set[str]:
-    names = bound_names(node) | {
-        target.attr
-        for target in find(node, ast.Attribute)
-        if isinstance(target.ctx, ast.Store)
-        and dotted(target.value) in ("self", "cls")
-        and not isinstance(source.parent(target), ast.AugAssign)
-    }
-    for base in node.bases if depth else ():
-        base = base.value if isinstance(base, ast.Subscript) else base
-        inherited = stdlib.lookup(index.qualified(source, dotted(base)) or dotted(base))
-        if isinstance(inherited, type):
-            names.update(dir(inherited))
-            continue
-        for other, parent in index.classes(last_name(base)) if last_name(base) else ():
-            if parent is not node:
-                names |= of_definition(index, other, parent, depth - 1)
+def of_definitions(index: Index, classes: Iterable[tuple[Source, ast.ClassDef]]) -> set[str]:
+    """Return what some classes define and inherit. A base stands for every class of its name."""
+    names: set[str] = set()
+    pending, followed = list(classes), {""}
+    for source, node in pending:
+        names |= bound_names(node) | {
+            target.attr
+            for target in find(node, ast.Attribute)
+            if isinstance(target.ctx, ast.Store)
+            and dotted(target.value) in ("self", "cls")
+            and not isinstance(source.parent(target), ast.AugAssign)
+        }
+        for base in node.bases:
+            base = base.value if isinstance(base, ast.Subscript) else base
+            inherited = stdlib.lookup(index.qualified(source, dotted(base)) or dotted(base))
+            if isinstance(inherited, type):
+                names.update(dir(inherited))
+            elif last_name(base) not in followed:
+                followed.add(last_name(base))
+                pending += index.classes(last_name(base))
     return names
 
 

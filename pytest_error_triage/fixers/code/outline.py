@@ -32,7 +32,7 @@ class Outline(Source):
         return blank(self.text)
 
     @cached_property
-    def statements(self) -> list[tuple[int, int]]:
+    def logical_lines(self) -> list[tuple[int, int]]:
         """Where each logical line starts and ends, without its indentation and comment."""
         spans, depth, start = [], 0, 0
         for found in re.finditer(r"[(\[{]|[)\]}]|\\\r?\n|\r\n|\r|\n|\Z", self.code):
@@ -52,10 +52,10 @@ class Outline(Source):
     def line_of(self, position: int) -> int:
         return min(bisect_right(self.starts, position), len(self.lines))
 
-    def statement_index(self, line: int) -> int:
+    def logical_index(self, line: int) -> int:
         """Return the logical line that holds a line of the file, or the last one before it."""
         limit = self.starts[min(line, len(self.lines))]
-        return max(sum(start < limit for start, _ in self.statements) - 1, 0)
+        return max(sum(start < limit for start, _ in self.logical_lines) - 1, 0)
 
     def margin(self, position: int) -> str:
         """Return the indentation of the logical line that starts at a position."""

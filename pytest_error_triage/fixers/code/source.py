@@ -5,11 +5,14 @@ import io
 import re
 import tokenize
 import warnings
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
+
+from pytest_error_triage.fixers import budget
 
 N = TypeVar("N")
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -40,6 +43,7 @@ def indentation(line: str) -> str:
 
 
 def parse(text: str | bytes) -> ast.Module | None:
+    budget.check()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
@@ -64,6 +68,7 @@ def last_name(node: ast.AST) -> str:
 
 
 def find(tree: ast.AST, *kinds: type[N]) -> list[N]:
+    budget.check()
     return [node for node in ast.walk(tree) if isinstance(node, kinds)]
 
 
@@ -76,6 +81,7 @@ def own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
 
 
 def bound_names(scope: ast.AST) -> set[str]:
+    budget.check()
     names = set()
     for node in own_nodes(scope):
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
@@ -135,15 +141,27 @@ class Source:
 
     @cached_property
     def functions(self) -> list[Function]:
-        return [node for node in ast.walk(self.tree) if isinstance(node, FUNCTIONS)]
+        return [node for node in self.statements if isinstance(node, FUNCTIONS)]
+
+    @cached_property
+    def statements(self) -> list[ast.stmt]:
+        """Every statement, in the order of the file. Expressions, the bulk, are not walked."""
+        nodes: list[ast.AST] = [self.tree]
+        for node in nodes:
+            nodes.extend(c for c in ast.iter_child_nodes(node) if not isinstance(c, ast.expr))
+        return sorted((node for node in nodes if isinstance(node, ast.stmt)), key=first_line)
 
     def statement(self, line: int) -> ast.stmt | None:
         """Return the innermost statement on a line. A decorator belongs to what it decorates."""
-        found = None
-        for node in find(self.tree, ast.stmt):
-            if first_line(node) <= line <= (node.end_lineno or 0):
-                found = node
-        return found
+        place = bisect_right(self.statements, line, key=first_line)
+        for last in self.statements[max(place - 1, 0) : place]:
+            holders = (last, *self.around(last, ast.stmt))
+            return next((node for node in holders if line <= (node.end_lineno or 0)), None)
+        return None
+
+    def function_at(self, line: int) -> Function | None:
+        statement = self.statement(line)
+        return self.function_of(statement) if statement else None
 
     def at(self, line: int, *kinds: type[N]) -> list[N]:
         """Find nodes in a line's statement, without the blocks under it; that line's first."""
@@ -206,17 +224,14 @@ class Source:
 
 def load(root: Path, path: str) -> Source | None:
     """Read a file. Return None if that fails, or if it could not be written back as it is."""
+    budget.check()
     try:
         file = root / path
         if not file.is_file() or file.stat().st_size > LARGEST_FILE:
             return None
-        return _decode(path, file.read_bytes())
+        data = file.read_bytes()
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+        text = data.decode(encoding)
+        return Source(path, text, encoding) if text.encode(encoding) == data else None
     except (OSError, ValueError, SyntaxError, LookupError):
         return None
-
-
-@lru_cache(maxsize=256)
-def _decode(path: str, data: bytes) -> Source | None:
-    encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
-    text = data.decode(encoding)
-    return Source(path, text, encoding) if text.encode(encoding) == data else None

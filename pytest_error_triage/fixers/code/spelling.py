@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from pytest_error_triage.fixers import budget
+
 _RELATED = 3.5
 _OPPOSITES = re.compile(r"^(?:un|in|non|not|dis|de|en|im|ex)(?=\w{3})")
 
@@ -23,6 +25,7 @@ def closest(
 
     A name with a word more is another thing, as `admin_user` is, unless `added_words` allows it.
     """
+    budget.check()
     scored = sorted(
         (cost, name not in favoured, name)
         for name in set(names) - {wrong}

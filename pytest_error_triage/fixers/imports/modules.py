@@ -38,11 +38,10 @@ def propose(context: FailureContext) -> Iterator[Candidate]:
 def successors(index: Index, source: Source, old: str, wanted: set[str]) -> list[Spelling]:
     """Return the modules that `old` may stand for, given the names that are wanted from it."""
     package, _, leaf = old.rpartition(".")
-    leaves = {parts[-1] for parts in index.files.values() if parts}
     alike = {leaf: Spelling(leaf, False, False)} | {
-        m.name: m for m in closest(leaf, leaves, added_words=1)
+        m.name: m for m in closest(leaf, index.by_leaf, added_words=1)
     }
-    paths = [path for path, parts in index.files.items() if parts and parts[-1] in alike]
+    paths = [path for name in alike for path in index.by_leaf.get(name, ())]
     # A module that was renamed outright is known only by what it defines.
     paths += [other.path for name in sorted(wanted)[:1] for other in index.defining(name, source)]
     ranked = {}

@@ -89,7 +89,7 @@ def _attribute(
     context: FailureContext, source: Source, line: int, name: str
 ) -> Iterator[Candidate]:
     use = next((node for node in source.at(line, ast.Attribute) if node.attr == name), None)
-    if use is None:
+    if use is None or context.search(r"^'(NoneType|coroutine)' object"):
         return
     old = context.index.qualified(source, dotted(use))
     if old and (new := replacement(old)):

@@ -7,7 +7,7 @@ from functools import cache
 
 from pytest_error_triage.fixers.candidate import Candidate
 from pytest_error_triage.fixers.code.outline import blank
-from pytest_error_triage.fixers.code.source import FUNCTIONS, Edit, Source, last_name, load
+from pytest_error_triage.fixers.code.source import FUNCTIONS, Edit, Source, last_name
 from pytest_error_triage.fixers.code.spelling import Spelling, words
 from pytest_error_triage.fixers.context import FailureContext, respell
 from pytest_error_triage.fixers.paths import is_test_code
@@ -21,7 +21,7 @@ def misspelt_definition(
 ) -> Iterator[Candidate]:
     """Rename the definition of `match` to `wanted`, which `user` asks for in `uses` places."""
     defined = context.index.mentions(match.name)
-    source = load(context.root, next(iter(defined))) if len(defined) == 1 else None
+    source = context.index.load(next(iter(defined))) if len(defined) == 1 else None
     if source is None or match.guess:
         return
     renamed = match._replace(name=wanted)

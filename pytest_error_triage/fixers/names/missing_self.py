@@ -32,8 +32,7 @@ def propose(context: FailureContext) -> Iterator[Candidate]:
         return
     # The call fitted by chance, and the instance landed in another parameter.
     for source, line in context.places():
-        statement = source.statement(line)
-        failed = source.function_of(statement) if statement else None
+        failed = source.function_at(line)
         holder = source.parent(failed) if failed else None
         if (
             failed

@@ -112,7 +112,7 @@ def _own_attribute(index: Index, source: Source, use: ast.Name) -> Iterator[Cand
             continue
         # A method named after what it wraps, such as `sleep`, does not mean to call itself.
         wraps = use.id == getattr(method, "name", "") and stdlib.homes(use.id)
-        if use.id in members.of_definition(index, source, owner) and not wraps:
+        if use.id in members.of_definitions(index, [(source, owner)]) and not wraps:
             name = f"{first[0]}.{use.id}"
             uses = [node for node in find(method, ast.Name) if node.id == use.id]
             edits = [edit for node in uses for edit in source.rename(node, use.id, name)]
@@ -170,7 +170,7 @@ def _origins(index: Index, source: Source, use: ast.Name) -> Iterator[tuple[Impo
 
     habits = Counter(
         entry
-        for other in index.mentioning(name)
+        for other in index.mentioning(name, r"(?:\bimport\b.*|^[\w \t,]*)")
         for entry in index.imports(other)
         if entry.binds == name and (entry.name or entry.alias or "." not in entry.module)
     )
@@ -194,8 +194,8 @@ def _plausible(
     for other in index.defining(name, source):
         if module := index.module_name(other.path):
             yield Import(module, name)
-    for path, parts in index.files.items() if wanted else ():
-        if parts[-1:] == (name,) and index.may_import(source, path):
+    for path in index.by_leaf.get(name, ()) if wanted else ():
+        if index.may_import(source, path):
             module = index.module_name(path)
             if module and wanted & members.of_module(index, module, source):
                 package = module.rpartition(".")[0]

@@ -98,10 +98,10 @@ def _continues(outline: Outline, line: int) -> float:
 def _spare(outline: Outline, here: int) -> Iterator[SyntaxFix]:
     code, line = outline.code, outline.line_of(here)
     bracket = code[here]
-    index = outline.statement_index(line)
-    start, _ = outline.statements[index]
+    index = outline.logical_index(line)
+    start, _ = outline.logical_lines[index]
     # A spare bracket ends its statement early, so that the rest looks like more statements.
-    earliest, _ = outline.statements[max(index - _CUT_SHORT, 0)]
+    earliest, _ = outline.logical_lines[max(index - _CUT_SHORT, 0)]
     for position in range(here, earliest - 1, -1):
         if code[position] == bracket:
             number = outline.line_of(position)

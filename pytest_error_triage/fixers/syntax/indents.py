@@ -12,11 +12,11 @@ _LONGEST_RUN = 25
 
 
 def fixes(outline: Outline, error: SyntaxError) -> Iterator[SyntaxFix]:
-    spans = outline.statements
+    spans = outline.logical_lines
     if not spans:
         return
     line = error.lineno or 0
-    index = outline.statement_index(line)
+    index = outline.logical_index(line)
     first_word = outline.code[spans[index][0] : spans[index][1]].split()[0].rstrip(":")
     misplaced = first_word in ("else", "elif", "except", "finally") or any(
         words in error.msg for words in ("outside", "not properly in loop", "expected 'except'")
@@ -70,7 +70,7 @@ def fixes(outline: Outline, error: SyntaxError) -> Iterator[SyntaxFix]:
 
 
 def _gap(outline: Outline, index: int) -> bool:
-    line = outline.line_of(outline.statements[index][0])
+    line = outline.line_of(outline.logical_lines[index][0])
     return line > 1 and not outline.lines[line - 2].strip()
 
 

@@ -17,10 +17,10 @@ _OPERATORS = {"=": "==", "=>": ">=", "=<": "<=", "<>": "!=", "===": "==", "=!": 
 
 
 def fixes(outline: Outline, error: SyntaxError) -> Iterator[SyntaxFix]:
-    if not outline.statements or isinstance(error, IndentationError):
+    if not outline.logical_lines or isinstance(error, IndentationError):
         return
     line = error.lineno or 0
-    start, end = outline.statements[outline.statement_index(line)]
+    start, end = outline.logical_lines[outline.logical_index(line)]
     code = outline.code[start:end]
     if sum(map(code.count, "([{")) > sum(map(code.count, ")]}")):
         return  # An open bracket makes the rest of the file one statement, so that comes first.
@@ -66,7 +66,7 @@ def _header(outline: Outline, start: int, end: int) -> Iterator[SyntaxFix]:
 def _prints(outline: Outline) -> list[Edit]:
     """Return every print statement of the file, including those that happen to be valid now."""
     edits = []
-    for start, end in outline.statements:
+    for start, end in outline.logical_lines:
         found = _PRINT.search(outline.code[start:end])
         if not found:
             continue

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pytest_error_triage.fixers import budget
 from pytest_error_triage.fixers.candidate import Candidate
 from pytest_error_triage.fixers.code.outline import Outline
 from pytest_error_triage.fixers.code.source import apply, parse
@@ -45,6 +46,7 @@ def propose(context: FailureContext) -> Iterator[Candidate]:
 
 
 def _error(text: str) -> SyntaxError | None:
+    budget.check()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
@@ -59,7 +61,7 @@ def _error(text: str) -> SyntaxError | None:
 def _repairs(text: str) -> list[_Draft]:
     """Return versions of the text that compile, each with as few edits as will do."""
     pending = [(_Draft(0, (), text), _error(text))]
-    budget = MOST_COMPILED_CHARACTERS
+    allowance = MOST_COMPILED_CHARACTERS
     seen = {text}
     for _ in range(MOST_MISTAKES):
         done: list[_Draft] = []
@@ -70,13 +72,13 @@ def _repairs(text: str) -> list[_Draft]:
             outline = Outline("", draft.text)
             modules = (punctuation, brackets, indents)
             fixes = (each for module in modules for each in module.fixes(outline, error))
-            # The likeliest first, because a long file uses the budget up in a few tries.
+            # The likeliest first, because a long file uses the allowance up in a few tries.
             for cost, what, edits in sorted(fixes, key=lambda fix: fix[0]):
                 new = apply(draft.text, edits)
-                if new in seen or budget < 0:
+                if new in seen or allowance < 0:
                     continue
                 seen.add(new)
-                budget -= len(new)
+                allowance -= len(new)
                 step = _Draft(draft.cost + cost, (*draft.steps, what), new)
                 left = _error(new)
                 if left is None:
@@ -94,7 +96,8 @@ def _line(error: SyntaxError | None) -> int:
 
 
 def _moved_on(old: SyntaxError, new: SyntaxError) -> bool:
-    """Return the tokenizer's errors are reported before the parser's, so the line may go back."""
+    """Tell whether an edit has mended the old error, and left a later one."""
+    # The tokenizer's errors are reported before the parser's, so the line may go back.
     from_tokenizer = re.search(r"unmatched|not match|never closed|tabs", old.msg)
     return _line(new) > _line(old) or (
         new.msg != old.msg and (bool(from_tokenizer) or new.lineno == old.lineno)

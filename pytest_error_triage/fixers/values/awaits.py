@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from pytest_error_triage.fixers.candidate import Candidate
-from pytest_error_triage.fixers.code.call_graph import reached
+from pytest_error_triage.fixers.code.call_graph import feeding, reached
 from pytest_error_triage.fixers.code.source import (
     Source,
     dotted,
@@ -33,7 +33,7 @@ def propose(context: FailureContext) -> Iterator[Candidate]:
     seen = bool(context.search(r"\bcoroutine\b|_GatheringFuture"))
     # A call that was never awaited may show only as work that was not done.
     silent = not context.error.startswith(("Syntax", "Indent", "Tab", "Name", "Import", "Module"))
-    if not (seen or (silent and any("async" in source.text for source, _ in places))):
+    if not (seen or (silent and context.speculate and any("async" in s.text for s, _ in places))):
         return
     # With no coroutine in sight, a common name such as `write` is too weak a trail.
     functions = reached(context) if seen else reached(context, namesakes=2)
@@ -42,7 +42,7 @@ def propose(context: FailureContext) -> Iterator[Candidate]:
     }
     plain = {e.function.name for e in functions if isinstance(e.function, ast.FunctionDef)}
     named = context.search(r"coroutine (?:object |')(?:[\w<>]+\.)*(\w+)")
-    found = []
+    found: list[tuple[str, Candidate]] = []
     for source, function, _ in functions:
         if not isinstance(function, ast.AsyncFunctionDef):
             continue
@@ -60,11 +60,14 @@ def propose(context: FailureContext) -> Iterator[Candidate]:
         for name in dict.fromkeys(dotted(call.func) or last_name(call) for call in calls):
             same = [call for call in calls if (dotted(call.func) or last_name(call)) == name]
             edits = [e for call in same for e in source.wrap(call, *_await(source, call))]
-            unsure = not seen or last_name(same[0]) in plain
             candidate = change(source, f"await {name}() at line {same[0].lineno}", edits)
-            elsewhere = bool(named and named[1] != last_name(same[0]))
-            found.append((elsewhere, candidate._replace(guess=unsure or elsewhere)))
-    yield from (candidate for _, candidate in sorted(found, key=lambda entry: entry[0]))
+            found.append((last_name(same[0]), candidate))
+    # A coroutine that the error does not name is the one that feeds it, or the only one there is.
+    called = {name for name, _ in found}
+    blamed = {named[1]} if named else called if len(called) == 1 else feeding(context)
+    for name, candidate in sorted(found, key=lambda entry: entry[0] not in blamed):
+        bears = seen and name in blamed
+        yield candidate._replace(guess=not bears or name in plain, speculative=not bears)
 
 
 def _await(source: Source, call: ast.Call) -> tuple[str, str]:

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from pytest_error_triage.fixers.candidate import Candidate
-from pytest_error_triage.fixers.code.call_graph import reached
+from pytest_error_triage.fixers.code.call_graph import feeding, reached
 from pytest_error_triage.fixers.code.source import (
     FUNCTIONS,
     Edit,
@@ -29,13 +29,15 @@ _EFFECTS = frozenset(
 
 def propose(context: FailureContext) -> Iterator[Candidate]:
     named = context.search(r"where None = (?:[^\s(]*\.)?(\w+)\(")
-    functions = sorted(reached(context), key=lambda e: not (named and e.function.name == named[1]))
+    blamed = {named[1]} if named else feeding(context)
+    functions = sorted(reached(context), key=lambda entry: entry.function.name not in blamed)
     for source, function, used in functions:
         if used and _meant_to_return(function):
             # A variable that is read after it was set may have served its purpose.
             sure = bool(function.returns or (named and function.name == named[1]))
             for what, edits in _repairs(source, function, sure):
-                yield change(source, f"return {what} from {function.name}", edits, guess=True)
+                found = change(source, f"return {what} from {function.name}", edits, guess=True)
+                yield found._replace(speculative=function.name not in blamed)
 
 
 def _meant_to_return(function: Function) -> bool:
