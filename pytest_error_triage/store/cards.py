@@ -6,7 +6,16 @@ import json
 import sqlite3
 from typing import NamedTuple
 
-from pytest_error_triage.model import Attempt, Card, ErrorType, Failure, Record, Status, Verdict
+from pytest_error_triage.model import (
+    Attempt,
+    Card,
+    ErrorType,
+    Failure,
+    Record,
+    Status,
+    Step,
+    Verdict,
+)
 from pytest_error_triage.model.codec import decode, encode
 from pytest_error_triage.store.packing import from_blob, to_blob
 from pytest_error_triage.text.phrases import one_line
@@ -57,7 +66,7 @@ def read_row(db: sqlite3.Connection, card_id: str) -> CardRow | None:
         step = "Retry the card, since its stored details are damaged."
         verdict = Verdict(ErrorType(category), DAMAGED, "", summary, step)
         record = Record(from_blob(nodeid), (Attempt((Failure("call", verdict),)),))
-        card = Card(record, status, "", "", run=run, first_seen=time)
+        card = Card(record, status, "", "", step=Step(step), run=run, first_seen=time)
     return CardRow(card, time, bool(deleted))
 
 

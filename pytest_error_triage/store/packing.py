@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import json
+import sqlite3
 import zlib
+from collections.abc import Iterable, Iterator
 from typing import Any
+
+_VALUES_PER_QUERY = 900
 
 
 def to_blob(text: str) -> bytes:
@@ -14,6 +18,14 @@ def to_blob(text: str) -> bytes:
 
 def from_blob(data: bytes) -> str:
     return data.decode("utf-8", "surrogatepass")
+
+
+def rows_of(db: sqlite3.Connection, select: str, nodeids: Iterable[str]) -> Iterator[Any]:
+    """Run a SELECT for the rows of these node ids, as many at a time as one query may take."""
+    wanted = list(map(to_blob, nodeids))
+    for start in range(0, len(wanted), _VALUES_PER_QUERY):
+        some = wanted[start : start + _VALUES_PER_QUERY]
+        yield from db.execute(f"{select} WHERE nodeid IN ({','.join('?' * len(some))})", some)
 
 
 def compress(data: bytes) -> bytes:

@@ -13,6 +13,7 @@ from pytest_error_triage.store.packing import (
     decompress,
     from_blob,
     pack,
+    rows_of,
     to_blob,
     unpack,
 )
@@ -22,7 +23,6 @@ from pytest_error_triage.text.phrases import one_line
 #: A result is stored as its place in this tuple, so a new one goes last. 0 means "did not run".
 _OUTCOMES = ("", "passed", "skipped", "recovered", "failed", "escalated", "quarantined")
 _PERMANENT = 0x80
-_VALUES_PER_QUERY = 900
 
 
 class RunResult(NamedTuple):
@@ -57,11 +57,8 @@ def result_of(record: Record) -> RunResult:
 
 def numbers(db: sqlite3.Connection, nodeids: Iterable[str]) -> dict[str, int]:
     """Look up the number of each of these tests that the store knows."""
-    found = {}
-    for some, marks in _in_portions(list(map(to_blob, nodeids))):
-        query = f"SELECT nodeid, number FROM tests WHERE nodeid IN ({marks})"
-        found.update({from_blob(name): number for name, number in db.execute(query, some)})
-    return found
+    rows = rows_of(db, "SELECT nodeid, number FROM tests", nodeids)
+    return {from_blob(name): number for name, number in rows}
 
 
 def names(db: sqlite3.Connection, tests: Iterable[int]) -> Iterator[str]:
@@ -98,18 +95,19 @@ def add(
     row = (run.id, first, compress(bytes(outcomes)), pack(failures))
     db.execute("INSERT INTO results VALUES (?, ?, ?, ?)", row)
     later = "SELECT id FROM runs WHERE time > ?"
+    spans = [(run.id, run.time, *span) for span in _spans(passes)]
     for column in ("last_pass", "baseline") if baseline else ("last_pass",):
-        for some, marks in _in_portions(passes):
-            query = f"""UPDATE tests SET {column} = ?
-                WHERE coalesce({column}, 0) NOT IN ({later}) AND number IN ({marks})"""
-            db.execute(query, (run.id, run.time, *some))
+        query = f"""UPDATE tests SET {column} = ?
+            WHERE coalesce({column}, 0) NOT IN ({later}) AND number BETWEEN ? AND ?"""
+        db.executemany(query, spans)
 
 
-def _in_portions(values: Sequence[object]) -> Iterator[tuple[Sequence[object], str]]:
-    """Split values into as many as one query may take, each with its placeholders."""
-    for start in range(0, len(values), _VALUES_PER_QUERY):
-        some = values[start : start + _VALUES_PER_QUERY]
-        yield some, ",".join("?" * len(some))
+def _spans(numbers: Iterable[int]) -> Iterator[tuple[int, int]]:
+    """Give the first and last of each unbroken stretch of numbers. A green run has just one."""
+    members = set(numbers)
+    firsts = sorted(number for number in members if number - 1 not in members)
+    lasts = sorted(number for number in members if number + 1 not in members)
+    return zip(firsts, lasts, strict=True)
 
 
 def add_orders(db: sqlite3.Connection, run: int, orders: Mapping[str, Sequence[str]]) -> None:

@@ -7,7 +7,7 @@ FORMAT = 2
 _TABLES = (
     # `time` is that of the last run that changed the card. `data` is the whole card, as JSON.
     """cards (
-        id TEXT PRIMARY KEY, nodeid BLOB NOT NULL, status TEXT NOT NULL,
+        id TEXT PRIMARY KEY, nodeid BLOB NOT NULL UNIQUE, status TEXT NOT NULL,
         category TEXT NOT NULL, summary TEXT NOT NULL, place TEXT NOT NULL, cause TEXT NOT NULL,
         run INTEGER NOT NULL, time REAL NOT NULL, deleted INTEGER NOT NULL DEFAULT 0,
         claim TEXT, data TEXT NOT NULL)""",

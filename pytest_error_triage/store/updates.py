@@ -10,7 +10,7 @@ from pathlib import Path
 from pytest_error_triage.model import Card, Cause, Diagnosis, Invocation, Record, Report, Status
 from pytest_error_triage.store import cards, runs
 from pytest_error_triage.store.cards import CardRow
-from pytest_error_triage.store.packing import from_blob, to_blob
+from pytest_error_triage.store.packing import rows_of, to_blob
 from pytest_error_triage.store.runs import RunRow
 
 
@@ -32,9 +32,8 @@ class CardUpdate:
                 self._note_failure(record, cause)
         for record in (*report.recovered, *report.quarantined):
             self._note_failure(record, None)
-        query = "SELECT id, nodeid FROM cards WHERE status != 'resolved'"
-        for key, nodeid in self._db.execute(query).fetchall():
-            if from_blob(nodeid) in passed and (row := cards.read_row(self._db, key)):
+        for key, status in list(rows_of(self._db, "SELECT id, status FROM cards", passed)):
+            if status != "resolved" and (row := cards.read_row(self._db, key)):
                 self._note_pass(row)
 
     def _note_failure(self, record: Record, cause: Cause | None) -> None:

@@ -1,3 +1,5 @@
+"""The store's file, on bad disks and under several processes."""
+
 import sqlite3
 import subprocess
 import sys
@@ -7,10 +9,10 @@ from contextlib import closing
 import pytest
 
 from pytest_error_triage.classify import Classifier
-from pytest_error_triage.model import Attempt, Failure, Invocation, Record, Report
+from pytest_error_triage.model import Attempt, Failure, Invocation, Record
 from pytest_error_triage.plan import build_report
 from pytest_error_triage.store.database import transaction
-from pytest_error_triage.store.store import KEPT_RUNS, Store
+from pytest_error_triage.store.store import Store
 
 
 def fail(store, *nodeids):
@@ -118,21 +120,6 @@ def test_a_kill_in_mid_write_leaves_whole_runs_only(tmp_path):
         assert len({card.runs for card in cards}) == 1
 
 
-def test_history_is_pruned_but_an_open_card_keeps_its_order(tmp_path):
-    store = Store(tmp_path)
-    fail(store, "open", "mended")
-    for _ in range(KEPT_RUNS + 1):
-        store.record(Report(), Invocation(), passed={"mended"})
-    assert store.history() == {}
-    assert [heading.nodeid for heading in store.headings(resolved=True)] == ["open"]
-    assert store.order(store.cards()[0]) == ["before", "open", "mended"]
-
-
-def test_any_node_id_can_be_stored(tmp_path):
-    fail(Store(tmp_path), "test_\udcff.py::test[\x00値]")
-    assert Store(tmp_path).headings()[0].nodeid == "test_\udcff.py::test[\x00値]"
-
-
 def test_a_reader_does_not_compete_with_the_first_writer(tmp_path):
     with transaction(tmp_path, write=True):
         assert Store(tmp_path).headings() == []
@@ -143,7 +130,8 @@ def test_a_green_run_before_the_first_failure_is_history_too(pytester, triaged, 
     triaged()
     assert "success: nothing failed" in error_triage("report").stdout.str()
     pytester.makepyfile(test_it="def test_it(): assert 0 == 1")
-    assert "(new)" in triaged().stdout.str()
+    triaged()
+    assert Store(pytester.path / ".triage").last_report().causes[0].age == "new"
     [runs] = Store(pytester.path / ".triage").history().values()
     assert [entry.outcome for entry in runs] == ["passed", "failed"]
     assert sorted(path.name for path in pytester.path.glob(".triage/*")) == [
