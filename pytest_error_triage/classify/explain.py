@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from pytest_error_triage.classify import endpoints, waits
 from pytest_error_triage.classify.chains import ChainMatch
+from pytest_error_triage.classify.comparisons import comparison
 from pytest_error_triage.classify.evidence import Evidence, clipped, clipped_line
 from pytest_error_triage.classify.patterns import captured, regex
 from pytest_error_triage.classify.rulebook import RuleMatch
@@ -19,6 +20,11 @@ from pytest_error_triage.text.phrases import sentence
 _SUBJECTS = {spec.id: spec.subject for spec in SPECS if spec.subject}
 _CAUSE_WIDTH = 72
 _EXCESS = "Shorten the prompt by at least {excess} tokens. | "
+#: The rules whose next step sends a person to the network.
+_NETWORK = ("connection-refused", "connection-reset", "response-truncated", "unreachable")
+_RAISED_BY_PROJECT = (
+    "Check {code} for a bug before you look at the network: it raises this {name} itself."
+)
 #: The sentence inside a JSON body, a repr or a gRPC error.
 _INNER_MESSAGE = (
     r"(?:[\"'](?:message|detail|error|msg)[\"']: ?|details = )"
@@ -66,12 +72,15 @@ def explain(decided: ChainMatch, where: Frame | None) -> Verdict:
     # A table has room for the end of a long path, which is the part that tells.
     brief = {"subject": f".../{subject.rpartition('/')[2]}"} if "/" in subject[:-40] else {}
     facts["cause"] = clipped_line(_fill(rule.cause or "{error}", facts | brief), _CAUSE_WIDTH)
+    next_step = rule.next_step or _EXCESS + rule.category.remedy
+    if evidence.raised_by_project and not endpoint and rule.id in _NETWORK:
+        next_step = _RAISED_BY_PROJECT
     return Verdict(
         category=rule.category,
         rule=rule.id,
         evidence=reason,
         cause=facts["cause"],
-        next_step=_fill(rule.next_step or _EXCESS + rule.category.remedy, facts),
+        next_step=_fill(next_step, facts),
         error_type=evidence.name,
         message=clipped(evidence.message, 1000),
         subject=subject,
@@ -100,7 +109,7 @@ def _key_line(match: RuleMatch) -> str:
     evidence = match.evidence
     lines = [line.strip() for line in evidence.message.split("\n", 40)[:40] if line.strip()]
     if match.rule.id == "assertion":
-        return clipped_line(_comparison(lines), 120)
+        return clipped_line(comparison(lines), 120)
     # The message of a built-in error may quote anything, so it is not searched for another.
     specific = evidence.name not in ("Exception", "RuntimeError")
     built_in = specific and f"builtins.{evidence.name}" in evidence.types
@@ -125,19 +134,6 @@ def _key_line(match: RuleMatch) -> str:
     elif line.endswith(":"):
         line = " ".join(lines[index : index + 2])
     return clipped_line(regex(_TRIMMINGS).sub("", line) or line, 120)
-
-
-def _comparison(lines: list[str]) -> str:
-    if not lines or lines[0].startswith("assert "):
-        return lines[0] if lines else ""
-    if len(lines) > 1 and lines[1].startswith("assert "):
-        return f"{lines[0]}: {lines[1]}"
-    sides = r"(?i)(?:expected|received|actual|left|right) ?: "
-    shown = [" ".join(line.split()) for line in lines if regex(sides).match(line)]
-    if len(shown) == 2 and not regex(r"(?i)\bexpected\b.*\w").match(lines[0].partition(":")[0]):
-        return ", ".join(shown)
-    line = next((line for line in lines if not line.endswith(":")), lines[0])
-    return line.partition(".go:")[2].partition(": ")[2] or line
 
 
 def _related(decided: ChainMatch) -> Iterator[Evidence]:

@@ -6,7 +6,9 @@ This runs while a test's fakes are still in place, so it opens no file and impor
 from __future__ import annotations
 
 from contextlib import suppress
+from dis import opmap
 from traceback import walk_tb
+from types import TracebackType
 
 from pytest_error_triage.classify import attributes, endpoints, sockets
 from pytest_error_triage.classify.evidence import Evidence, bounded
@@ -77,6 +79,7 @@ class _Reader:
             subject=_subject(error),
             frames=(*frames, *_own_place(error)),
             live=True,
+            raised_by_project=bool(entries) and _raised_by_project(error, top),
         )
         if isinstance(error, AssertionError):
             if self._responses:
@@ -94,6 +97,15 @@ class _Reader:
         if isinstance(error, OSError) or kind.__module__ != "builtins":
             return evidence._replace(nearby=endpoints.in_frames(stack))
         return evidence
+
+
+def _raised_by_project(error: BaseException, entry: TracebackType) -> bool:
+    while entry.tb_next:
+        entry = entry.tb_next
+    code = entry.tb_frame.f_code
+    # A socket's error ends in the project's frame too, but at a call.
+    by_statement = code.co_code[entry.tb_lasti] == opmap["RAISE_VARARGS"]
+    return by_statement and not is_library(code.co_filename) and not get(error, "__context__")
 
 
 def _message(error: BaseException) -> str:

@@ -1,6 +1,7 @@
 import errno
 import gc
 import json
+import socket
 import subprocess
 import sys
 import weakref
@@ -136,6 +137,15 @@ def test_a_group_is_transient_only_if_every_member_is(verdict, member, category)
 def test_a_group_too_large_to_read_is_not_transient(verdict):
     members = [TimeoutError() for _ in range(5000)]
     assert verdict(ExceptionGroup("jobs", [*members, KeyError()])).category is VALIDATION
+
+
+def test_a_network_error_that_the_project_raises_itself_points_at_its_line(caught, dead_port):
+    own = Classifier().failure(caught(reset), root=HERE)
+    assert own.verdict.category is TRANSIENT
+    assert own.verdict.next_step.startswith(f"Check the code at {own.where} for a bug")
+    with socket.socket() as client:
+        real = Classifier().verdict(caught(client.connect, ("127.0.0.1", dead_port)))
+    assert real.next_step.startswith("Start the service")
 
 
 def test_structure_beats_words(verdict):

@@ -1,0 +1,81 @@
+"""Sum up a failed assertion in one line, which shows two long values where they differ."""
+
+from __future__ import annotations
+
+from pytest_error_triage.classify.patterns import captured, regex
+
+#: A longer comparison would be cut in a report, perhaps before its values differ.
+_SHORT = 72
+#: Words kept before the first that differs. They hold the key, by which a secret is masked.
+_WORDS_BEFORE = 2
+_SIDE = r"(?i)(expected|received|actual|left|right) ?: +(.*)"
+#: What pytest and unittest say of an item that only one side has.
+_EXTRA = (
+    r"^(?:(?:Left|Right) contains|Extra items in|Items in the \w+ set|\w+ \w+ contains \d+ addit)"
+    r"(?:.*:\n)?.*"
+)
+_ELEMENTS = r"^First differing element (\d+):\n(.*)\n(.*)"
+
+
+def comparison(lines: list[str]) -> str:
+    """Sum up the stripped, non-empty `lines` of an assertion's message."""
+    if not lines:
+        return ""
+    if lines[0].startswith("assert "):
+        return _where_they_differ(lines)
+    if len(lines) > 1 and lines[1].startswith("assert "):
+        return f"{lines[0]}: {_where_they_differ(lines[1:])}"
+    sides = [found for line in lines if (found := regex(_SIDE).match(line))]
+    if len(sides) == 2 and not regex(r"(?i)\bexpected\b.*\w").match(lines[0].partition(":")[0]):
+        one, other = _narrowed(sides[0][2], sides[1][2])
+        return f"{sides[0][1]}: {one}, {sides[1][1]}: {other}"
+    start = next((i for i, line in enumerate(lines) if not line.endswith(":")), 0)
+    line = lines[start]
+    return line.partition(".go:")[2].partition(": ")[2] or _where_they_differ(lines[start:])
+
+
+def _where_they_differ(lines: list[str]) -> str:
+    """Return the first line, unless it is long or shortened and the others tell the difference."""
+    first, details = lines[0], "\n".join(lines[1:])
+    if len(first) <= _SHORT and not regex(r"\.\.\.|\[\d+ chars\]").search(first):
+        return first
+    if regex(r"^(?:assert )?(?![^\n]* (?:==|!=) )").match(first):
+        return first
+    if found := regex(_ELEMENTS).search(details):
+        return f"at index {found[1]}: {_unequal(found[2], found[3])}"
+    if found := regex(r"^(?![-+?] )(?:At (index \d+) diff: )?(.+?) != (.+)").search(details):
+        return f"{f'at {found[1]}: ' if found[1] else ''}{_unequal(found[2], found[3])}"
+    if found := regex(_EXTRA).search(details):
+        return found[0].replace("\n", " ")
+    removed, added = (
+        captured(r"^- (.+)", details),
+        captured(r"^\+ (?! *(?:where|and) )(.+)", details),
+    )
+    if removed and added:
+        # pytest marks the left side with a plus, and unittest with a minus.
+        return _unequal(added, removed) if first.startswith("assert ") else _unequal(removed, added)
+    sides = regex(r" == " if first.startswith("assert ") else " != ").split(first)
+    if len(sides) == 2 and "..." not in first:
+        return _unequal(sides[0].removeprefix("assert "), sides[1])
+    return first
+
+
+def _unequal(one: str, other: str) -> str:
+    return " != ".join(_narrowed(one, other))
+
+
+def _narrowed(one: str, other: str) -> tuple[str, str]:
+    """Cut two long values down to the words around their first difference."""
+    if len(one) + len(other) <= _SHORT:
+        return one, other
+    # A cut inside a word would leave half of a secret, which could not be masked.
+    left, right = (regex(r"[^\s,]+[\s,]*").findall(value) for value in (one, other))
+    pairs = enumerate(zip(left, right, strict=False))
+    at = next((index for index, (a, b) in pairs if a != b), min(len(left), len(right)))
+    start, end = max(0, at - _WORDS_BEFORE), at + 2
+
+    def cut(words: list[str]) -> str:
+        middle = "".join(words[start:end]).strip()
+        return f"{'... ' if start else ''}{middle}{' ...' if end < len(words) else ''}"
+
+    return cut(left), cut(right)
