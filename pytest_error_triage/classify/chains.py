@@ -45,9 +45,11 @@ def match_chain(evidence: Evidence, rules: Sequence[Rule], path: str) -> ChainMa
 def _forbids(signal: RetrySignal, found: ChainMatch) -> bool:
     if found.category is not ErrorType.TRANSIENT or found.match.tier is Tier.USER:
         return False
-    # A flag that may be False only by default yields to the error's own class or code.
-    own_class = len(found.chain) == 1 and (found.match.rule.exception or found.match.rule.code)
-    return signal.advice is Advice.NEVER or (signal.advice is Advice.UNMARKED and not own_class)
+    # A flag that may be False only by default yields to the error's own code or class, except
+    # that a library knows best which of its classes for a service's states are worth a retry.
+    rule = found.match.rule
+    known = len(found.chain) == 1 and (rule.code or (rule.exception and rule.id != "not-ready"))
+    return signal.advice is Advice.NEVER or (signal.advice is Advice.UNMARKED and not known)
 
 
 def _invites(signal: RetrySignal, own: RuleMatch) -> bool:

@@ -8,7 +8,7 @@ from pytest_error_triage.classify.evidence import Evidence, bounded
 from pytest_error_triage.classify.frames import frame_in
 from pytest_error_triage.classify.patterns import find_phrase, regex
 from pytest_error_triage.classify.rules.code import ASSERTION, COMPILE_ERROR
-from pytest_error_triage.classify.text import parse, undecorated
+from pytest_error_triage.classify.text import SURVIVED, parse, undecorated
 from pytest_error_triage.model import Frame
 
 _MAX_ERRORS = 50
@@ -44,8 +44,6 @@ _ERROR = (
     r"(?i)error|\berr\b|fatal|fail|exception|panic|cannot|can't|could not|couldn't|unable|denied"
     r"|refused|reset|timed? ?out|not found|no such|invalid|missing|curl: |错误|失败|エラー|失敗"
 )
-#: A transient failure that the program logged and went on from.
-_ON_THE_WAY = r"(?i)\b(?:warn(?:ing)?|info|debug|retrying|will retry|recovered|ignor(?:ed|ing))\b"
 #: Source code that a runner quotes around an error.
 _CODE_FRAME = r"^[ >]{0,12}\d{1,6} ?\|.*"
 #: The tools that print one error as several lines, each with the same label.
@@ -165,9 +163,11 @@ def _start_of_traceback(lines: list[str], last: int) -> int | None:
     start = starts.pop()
     raised = next((i for i in range(start + 1, len(lines)) if lines[i][:1].strip()), last)
     later = lines[raised + 1 : last + 1]
-    moved_on = rf"{_ON_THE_WAY}|^(?:\S+ ){{0,3}}\W?(?:error|fatal)\b"
+    moved_on = rf"{SURVIVED}|^(?:\S+ ){{0,3}}\W?(?:error|fatal)\b"
     if len(later) > 12 or any(regex(moved_on).search(line) for line in later):
         return None
+    if not any(line[:1].strip() for line in lines[start + 1 :]):
+        return max(0, start - 1)  # it was cut off, so the line above is all that tells the error
     while starts and "above exception" in "".join(lines[max(0, start - 3) : start]):
         start = starts.pop()
     return start
@@ -177,7 +177,7 @@ def _start_of_message(lines: list[str], last: int) -> int:
     start = last
     # A tool may follow its error with a few lines of advice.
     for index in range(last, max(-1, last - 4), -1):
-        if regex(_ON_THE_WAY).search(lines[index]):
+        if regex(SURVIVED).search(lines[index]):
             break
         if regex(_ERROR).search(lines[index]):
             advice = r"(?i)\s|$|please|make sure|and the|is the|see |for more|try |run |check "

@@ -21,7 +21,10 @@ _FLAG = rf"(?i)_?(?:(?P<no>{_NO})|{_YES})"
 _IN_BODY = rf"(?i)[\"']((?:{_NO}|{_YES}))[\"']: ?(true|false)\b"
 #: What is printed may be a setting, so only a refusal is believed.
 _PRINTED = rf"(?i)\bno[nt]_?{_ABLE}\W{{1,4}}true\b|\bshould-retry\W{{1,4}}false\b"
-_NO_CLASS = r"(?:No[nt]|Un)(?:[Rr]etr(?:y|i)able|[Tt]ransient)|^(?:Terminal|Permanent)Error$"
+_NO_CLASS = (
+    r"(?:No[nt]|Un|Ir)(?:[Rr]etr(?:y|i)able|[Tt]ransient|[Rr]ecoverable)"
+    r"|^(?:Terminal|Permanent)Error$"
+)
 _YES_CLASS = r"Retr(?:y|i)able(?![A-Za-z]*(?:Config|Policy))|Transient(?:Error|Exception)$"
 _YES_LABEL = r"(?i)(?<!non)(?:retryable|transient|resumable)\w*error|should_retry|CommitResult"
 

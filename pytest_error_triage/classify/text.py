@@ -20,6 +20,8 @@ _CHAIN = (
     r"^[E |]{0,12}(?:The above exception was the direct (cause) of the following exception"
     r"|During handling of the above exception, another exception occurred):?"
 )
+#: Marks an error that the program logged and went on from.
+SURVIVED = r"(?i)\b(?:warn(?:ing)?|info|debug|retrying|will retry|recovered|ignor(?:ed|ing))\b"
 _MEMBER = r"^[E |]{0,12}\+[-+]{4,20} [\d.]+ -{4,20}$"
 #: Frames, and lines that quote source code or name a test.
 _NOT_A_MESSAGE = (
@@ -128,12 +130,13 @@ def _single(text: str) -> Evidence:
 def _message_lines(lines: list[str]) -> list[str]:
     said: list[str] = []
     source_below = None
+    above_traceback: list[str] = []
     for line in lines:
         bare = line.strip()
         indent = len(line) - len(line.lstrip())
         if bare.startswith("Traceback (most"):
             # Of several tracebacks, the last one ended the program.
-            said.clear()
+            above_traceback, said = said[-1:], []
         if bare.startswith('File "') or regex(r"\S+:\d+: in \S+$").match(bare):
             source_below = indent
         elif source_below is not None and indent > source_below and not regex(_HEAD).match(bare):
@@ -143,7 +146,8 @@ def _message_lines(lines: list[str]) -> list[str]:
             said.append(regex(r"^(?:FAILED|ERROR) \S+\.py(?:::.{1,300}?)? - ").sub("", bare))
         elif bare and not bare.strip("^~") and said and _is_source(said[-1]):
             said.pop()
-    return said
+    # A traceback that was cut off has lost its error, which the program may have logged above it.
+    return said or [line for line in above_traceback if not regex(SURVIVED).search(line)]
 
 
 def _is_source(above_caret: str) -> bool:

@@ -102,6 +102,7 @@ def test_a_python_program_is_judged_by_its_last_traceback(source, rule):
         ("cache: not found\ncurl: (56) Recv failure\nmake: *** [all] Error 56", "connection-reset"),
         ("npm error code ECONNRESET\nnpm error network aborted\nnpm error", "connection-reset"),
         ("ssh: connection timed out\nfatal: no remote\n\nPlease check your access", "timeout"),
+        ('ERROR: disk full\nTraceback (most recent call last):\n  File "a', "disk-full"),
         ("", "unrecognised"),
     ],
 )

@@ -28,6 +28,16 @@ TRANSIENT, PERMANENT, VALIDATION, CONTEXT = ErrorType
         "HTTP 500: Either the server is overloaded or there is an error in the application.",
         "max tokens must be below 100",
         "input is too long (max 9 characters)",
+        "parsing shop.toml: unexpected EOF",
+        "lexer.go:12: unexpected EOF",
+        "while scanning a quoted scalar, found unexpected end of stream",
+        "early EOF in a string literal",
+        "RuntimeError: the chart is not ready",
+        "the database model is not ready, call migrate() first",
+        "error: call of overloaded 'pay(int)' is ambiguous",
+        "error: this statement is unreachable",
+        "cannot connect layer 1 to layer 2",
+        "the lock is already held by this thread",
         "timeout 不能小于 1",
         "timeout が正しくありません",
     ],
@@ -58,6 +68,14 @@ def test_a_status_or_a_code_is_read_in_its_many_forms(verdict, text, rule):
     [
         ("the connection to the till dropped", TRANSIENT),
         ("could not establish a till connection", TRANSIENT),
+        ("downloading the price list: unexpected EOF", TRANSIENT),
+        ("pod shop-1 is not ready", TRANSIENT),
+        ("curl: (16) ???", TRANSIENT),
+        ("stream error: stream ID 5; INTERNAL_ERROR; received from peer", TRANSIENT),
+        ("the HTTP/2 server reset the stream", TRANSIENT),
+        ("Failed: SHOP_TOKEN is not set", PERMANENT),
+        ("Failed: ffmpeg is not installed", PERMANENT),
+        ("Failed: MAX_SIZE is missing from the output", VALIDATION),
         ("no capacity in this zone", TRANSIENT),
         ("the till's backend is unavailable", TRANSIENT),
         ("got an error: received 10 bytes, expected 90", TRANSIENT),
@@ -161,4 +179,13 @@ def test_a_client_s_own_classes(verdict, text, rule):
     ],
 )
 def test_the_system_and_postgresql_speak_the_user_s_language(verdict, text, rule):
+    assert verdict(text).rule == rule
+
+
+@pytest.mark.parametrize(
+    ("line", "rule"),
+    [("ERROR: No space left on device", "disk-full"), ("WARNING timed out", "unrecognised")],
+)
+def test_the_line_above_a_cut_off_traceback_is_its_error(verdict, line, rule):
+    text = f'{line}\nTraceback (most recent call last):\n  File "cart.py", line 3, in p'
     assert verdict(text).rule == rule

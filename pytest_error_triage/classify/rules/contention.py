@@ -7,6 +7,12 @@ _IN_USE = (
     r"being used by another process|WinError 3[23]\]|另一个程序正在使用|正由另一个?(进程|個處理序)"
     r"|別のプロセス(が使用中|で使用されて)"
 )
+#: What becomes ready by itself. A model or a form does so only when the code sees to it.
+_SERVICE = (
+    r"(container|pod|service|server|\bnode|database|\bdb|cluster|broker|deployment|endpoint|backend"
+    r"|\bhost|replica|shard|daemon|upstream|\bapi|system|postgres(ql)?|mysql|redis|kafka"
+    r"|elasticsearch|mongo|rabbitmq|selenium|emulator)s?\b:?"
+)
 
 SPECS = (
     RuleSpec(
@@ -59,17 +65,17 @@ SPECS = (
         "lost to a concurrent transaction",
         "Retry the transaction in {code}, or stop the tests from sharing rows.",
         types="DeadlockDetected DeadlockDetectedError SerializationFailure TransactionRollbackError"
-        " asyncpg.SerializationError WatchError TransactionConflictException google.Aborted"
+        " asyncpg.SerializationError redis.WatchError TransactionConflictException google.Aborted"
         " DeadlockLoserDataAccessException CannotAcquireLockException",
         codes="SQLSTATE:40001 SQLSTATE:40P01 MySQL:1213 ORA:00060 ORA:08177 ER_LOCK_DEADLOCK"
         " TransactionInProgressException WriteConflict TransientTransactionError"
-        " TransactionConflict TransactionConflictException",
+        " TransactionConflict TransactionConflictException MongoDB:112",
         says=r"deadlock (detected|found|victim)|was deadlocked on|could not serialize access"
         r"|restart(ing)? transaction|\bwrite conflict|conflict with recovery|too much contention"
         r"|the object has been modified; please apply|检测到死锁|发[生现]死锁|デッドロック"
         r"|直列化アクセスができません|无法串行访问"
         r"|アクセスの直列化ができません|无法串行化访问|リカバリで競合|与恢复操作冲突"
-        r"|tuple concurrently updated",
+        r"|tuple concurrently updated|Watched variable changed",
         general_codes="ABORTED",
         keywords=r"\bdeadlock\b|\bserialization failure|死锁"
         r"|Transaction was aborted",
@@ -84,7 +90,8 @@ SPECS = (
         types="LockNotAvailable LockNotAvailableError filelock.Timeout BlockingIOError LockTimeout"
         " AlreadyLocked InterruptedError",
         codes="EAGAIN EWOULDBLOCK EBUSY ETXTBSY EINTR WinError:32 WinError:33 WinError:10035"
-        " SQLSTATE:55P03 SQLSTATE:55006 MySQL:1205 MySQL:3572 ORA:00054 SQLITE_BUSY SQLITE_LOCKED",
+        " SQLSTATE:55P03 SQLSTATE:55006 MySQL:1205 MySQL:3572 ORA:00054 SQLITE_BUSY SQLITE_LOCKED"
+        " MongoDB:24",
         says=r"database (table |schema |file )?is (locked|busy)|Lock wait timeout|Text file busy"
         r"|(could not|unable to|failed to|cannot) (get|obtain|acquire) (the "
         r"|an? )?([\w-]+ ){0,3}lock"
@@ -100,6 +107,7 @@ SPECS = (
         + r"|文本文件忙|資源(暫時無法取得|忙碌)|无法获[得取][^\n。]{1,30}的锁|其他用户正在使用"
         + r"|他のユーザー(から|によって)アクセスされて"
         + r"|文件(正?被|已被)[^\n。]{0,8}占用|によってロックされて",
+        unless=r"held by (this|the (same|current)) thread|not re-?entrant",
         status=(423,),
         refined=(("PermissionError FileNotFoundException", _IN_USE),),
     ),
@@ -158,8 +166,7 @@ SPECS = (
         " InterruptedAtShutdown InterruptedDueToReplStateChange RetryableWriteError"
         " LEADER_NOT_AVAILABLE NOT_LEADER_FOR_PARTITION NOT_LEADER_OR_FOLLOWER NOT_COORDINATOR"
         " COORDINATOR_NOT_AVAILABLE REBALANCE_IN_PROGRESS _ALL_BROKERS_DOWN NoBrokersAvailable"
-        " ORA:12528 ORA:01089 DatabaseResumingException"
-        " resourceNotReady",
+        " ORA:12528 ORA:01089 DatabaseResumingException resourceNotReady MongoDB:134",
         says=r"\bis (still )?(starting up|shutting down|restarting|warming up|in recovery mode)"
         r"|not (yet|currently) accepting connections|loading the dataset in memory|Redis is busy"
         r"|(model|server) is (currently |still )?(loading|initiali[sz]ing)|\bLoading model\b(?! \w)"
@@ -181,8 +188,10 @@ SPECS = (
         r"|数据库系统(正在(启动|关闭)|在恢复模式|尚未接受连接)"
         r"|not yet prepared node",
         status=(425,),
-        keywords=r"\bnot (yet )?ready\b"
-        r"|greylist",
+        keywords=rf"{_SERVICE}( \S{{1,80}}){{0,4}} (is |are |was )?(still )?not (yet )?ready\b"
+        r"(?!\W{1,3}call )"
+        r"|\bnot (yet )?ready\W{1,3}(after \d|(please )?(retry|try again|wait)|within \d)"
+        r"|not (yet )?ready to (accept|serve)|greylist",
         general_codes="SMTP:421 SMTP:450 SMTP:451",
     ),
     RuleSpec(

@@ -16,6 +16,12 @@ _SHARED_LIBRARY = (
     r"|Could not load file or assembly|未能加载文件或程序集|无法加载 DLL"
     r"|共有オブジェクトファイルを開けません"
 )
+#: The whole message of a `pytest.fail` that guards a test, and does not check its result.
+_FAILED_FOR_A_VARIABLE = (
+    rf"\A(the )?(env(ironment)? var\w* \S{{1,60}}|\$?{_VARIABLE}( env(ironment)? var\w*)?)"
+    r" (is |was )?(not set|unset|must be set|required|missing)( in the environment)?($|[.,;:]| to )"
+    rf"|\A(please )?(set|export) (the )?{_VARIABLE}|\Amissing (required )?env(ironment)? var"
+)
 
 _ENV_UNSET = RuleSpec(
     "env-unset",
@@ -28,7 +34,7 @@ SPECS = (
     _ENV_UNSET._replace(
         codes="os.environ",
         tier=Tier.REFINED,
-        refined=(("ValidationError", r"environment variable"),),
+        refined=(("ValidationError", r"environment variable"), ("Failed", _FAILED_FOR_A_VARIABLE)),
         subject=r"\A'([^'\n]{1,100})'\Z|\A[\s\S]{0,600}?variables?:? [\"'`$]{0,2}([A-Z][A-Z\d_]+)\b"
         r"|\b([A-Z][A-Z\d]*_[A-Z\d_]+)\b|\b([A-Z]{3,})\W? env",
     ),
@@ -82,6 +88,9 @@ SPECS = (
         r"|JAVA_HOME is (set to an invalid|not defined)|\brequires go >="
         r"|invalid active developer path|Could NOT find \w+ \(missing"
         r"|\bengine '…' is incompatible|Unsupported major\.minor version",
+        refined=(
+            ("Failed", r"\A[\w.+-]{1,40} (is not installed|(is )?not (found )?(in|on) PATH)"),
+        ),
         general_codes="exit:127 exit:9009",
         subject=r"(?<![^\s:])([\w.+-]{1,60}): (?:command )?not found|spawn (\S+) ENOENT"
         r"|exec: \"([^\"]+)\"|'([\w.-]+)' (?:is not recog|executable)|not found: ([\w.+-]+)"

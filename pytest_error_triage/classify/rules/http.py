@@ -32,8 +32,9 @@ SPECS = (
         r"|(サーバー?|回線)が混雑"
         r"|server is (currently|too) busy|experiencing (high|heavy) load|负载过高|排队人数过多"
         r"|伺服器(忙碌|繁忙)",
-        # Flask says this of every bug.
-        unless=r"overloaded or there is an error in the application",
+        # Flask says the first of every bug, and compilers say the others.
+        unless=r"overloaded or there is an error in the application|call of overloaded"
+        r"|\b(method|function|operator|constructor) (\S{1,60} )?is overloaded",
         status=(502, 503, 520, 521, 523, 529),
         general_types="*ServiceUnavailable *UnavailableError *UnavailableException BadGateway"
         " BadGatewayError TemporaryError",

@@ -3,6 +3,15 @@
 from pytest_error_triage.classify.rules.spec import RuleSpec
 from pytest_error_triage.model import ErrorType
 
+#: A parser says where in its input it ran out.
+_NOT_IN_SOURCE = r"(?! (in|inside|within|while (pars|scan)\w+|at (line|column|offset|…)))"
+#: Go says "unexpected EOF" of a file that ends too soon, as it does of a download.
+_IN_TRANSFER = (
+    r"(?![^\n]*(pars(e|ing)|template|syntax|unmarshal|request body))"
+    r"(?=[^\n]*\b(response|body|download|http|tcp|tls|pull|push|fetch|upload|stream|conn|request"
+    r"|layer|blob|registry|g?rpc|server|remote|receive|socket|go: ))"
+)
+
 SPECS = (
     RuleSpec(
         "connection-refused",
@@ -32,7 +41,8 @@ SPECS = (
         " ERR_CONNECTION_ABORTED UND_ERR_SOCKET UNEXPECTED_EOF_WHILE_READING ConnectionReset"
         " NS_ERROR_NET_RESET ERR_HTTP2_PING_FAILED ERR_SOCKET_NOT_CONNECTED"
         " PROTOCOL_CONNECTION_LOST ORA:03113 ORA:03135 curl:52 curl:56"
-        " NS_ERROR_NET_INTERRUPT",
+        " NS_ERROR_NET_INTERRUPT MongoDB:9001 curl:16 curl:55 curl:92 NGHTTP2_REFUSED_STREAM"
+        " NGHTTP2_INTERNAL_ERROR ERR_HTTP2_GOAWAY_SESSION ERR_HTTP2_SERVER_REFUSED_STREAM",
         says=r"reset by (remote |the )?peer|connection (was|has been) (reset|aborted|closed|lost)"
         r"|Connection aborted|broken pipe|forcibly closed|socket hang up|Remote end closed"
         r"|server (has )?(disconnected|closed the connection|gone away)|Lost connection to"
@@ -51,8 +61,12 @@ SPECS = (
         r"|远程主机关闭|stream (disconnected|closed|ended) (before|unexpectedly)"
         r"|I/O error occurred while sending to|connection \S{1,12} to \S{1,300} closed"
         r"|BadStatusLine\W{1,4}(''|$)|failed to respond"
-        r"|SysCallError\(-?\d+, |packets\.go[^\n]{0,20}EOF|…:\d+: unexpected EOF"
-        r"|\bEOF detected|end of file from server|peer shut down|stream (was )?reset|REFUSED_STREAM"
+        r"|SysCallError\(-?\d+, |\[mysql\][^\n]{0,60}EOF"
+        r"|HTTP/?2 framing layer|refused stream|(server|peer) (reset|refused) the stream"
+        r"|stream \d+ (was )?reset|<StreamReset stream_id"
+        r"|stream error received: unexpected internal"
+        rf"|\bEOF detected{_NOT_IN_SOURCE}"
+        r"|end of file from server|peer shut down|stream (was )?reset|REFUSED_STREAM"
         r"|(read|write) error on connection|data (from|to) the transport connection(?!: An attempt)"
         r"|(強制|强制|强行)(關閉|关闭)|接続が[^\n。]{0,30}(中止|切断|閉じられ)"
         r"|連線[^\n。]{0,6}(中止|中斷)"
@@ -87,17 +101,19 @@ SPECS = (
         codes="IncompleteRead ERR_INCOMPLETE_CHUNKED_ENCODING ERR_STREAM_PREMATURE_CLOSE curl:18"
         " IncompleteBody IncompleteMessage",
         says=r"Response payload is not completed|incomplete chunked read|Response ended prematurely"
-        r"|without sending complete message body|transfer closed with|\bearly EOF|Connection broken"
-        r"|Premature (close|end of (Content-Length|chunk))|unexpected disconnect"
-        r"|unexpected end of stream|was not closed cleanly|retrieval incomplete"
-        r"|stream error: stream ID"
+        r"|without sending complete message body|transfer closed with|Connection broken"
+        rf"|\bearly EOF{_NOT_IN_SOURCE}"
+        r"|Premature (close(?! of)|end of (Content-Length|chunk))|unexpected disconnect"
+        rf"|(?<!found )unexpected end of stream{_NOT_IN_SOURCE}"
+        r"|was not closed cleanly|retrieval incomplete"
+        r"|stream error: stream …"
         r"|\d bytes read, \d+ more expected|(downloaded|received) \d+ bytes, expected \d"
         r"|RPC failed; (curl |result=)(18|52|55|56|92)\b|bytes of body are still expected"
         r"|not enough bytes were received|file should be of size \d+ but has size"
         r"|过早的文件结束符"
         r"|Mirror sync in progress|Not enough data (to|for) satisfy",
         general_types="ClientPayloadError urllib3.ProtocolError",
-        keywords=r"(?<!config)(?<!json)(?<!yaml): unexpected EOF$|truncated response"
+        keywords=rf"^{_IN_TRANSFER}[^\n]*: unexpected EOF$|truncated response"
         r"|retries exceeded: EOF$",
     ),
     RuleSpec(
@@ -124,7 +140,7 @@ SPECS = (
         " ERR_CONNECTION_TIMED_OUT UND_ERR_CONNECT_TIMEOUT UND_ERR_HEADERS_TIMEOUT"
         " DEADLINE_EXCEEDED"
         " DeadlineExceeded RequestTimeout RequestTimeoutException MaxTimeMSExpired MySQL:3024"
-        " ORA:12170 curl:28"
+        " ORA:12170 curl:28 MongoDB:89 MongoDB:262"
         " _TIMED_OUT _MSG_TIMED_OUT REQUEST_TIMED_OUT SQLSTATE:HYT00",
         says=r"\b(connection|connect|read|write|operation|request|handshake"
         r"|socket) (has )?timed out"
@@ -161,7 +177,7 @@ SPECS = (
         types="NoRouteToHostException",
         codes="ENETUNREACH EHOSTUNREACH ENETDOWN EHOSTDOWN WinError:10051 WinError:10065"
         " ERR_NETWORK_CHANGED ERR_INTERNET_DISCONNECTED ERR_ADDRESS_UNREACHABLE ORA:12541"
-        " HostUnreachable IDPCommunicationError",
+        " HostUnreachable IDPCommunicationError MongoDB:6 MongoDB:7",
         says=r"Network is (unreachable|down)|No route to host|Host is (unreachable|down)"
         r"|网络不可达|ネットワークに(届き|到達でき)ません"
         r"|没有到主机的路由|ホストへの経路がありません|到達できない(ホスト|ネットワーク)"
@@ -177,11 +193,13 @@ SPECS = (
         " kafka.NetworkException kafka.NetworkExceptionError",
         general_codes="MySQL:2002 MySQL:2003 SQLSTATE:08000 SQLSTATE:08001 curl:7 _TRANSPORT",
         keywords=r"(could not|couldn't|cannot|can't|unable to|failed to)"
-        r" (connect|reach)\b(?! (signal|slot))"
-        r"|Failed to establish a new connection|fetch failed|Failed to fetch"
+        r" (connect|reach)\b(?! (signal|slot|layer|input|output|pin|edge|vertex|end of|state))"
+        r"|Failed to establish a new connection|fetch failed(?! to)"
+        r"|Failed to fetch(?! (column|row|field|attribute|key|value))"
         r"|connection (error|fail(ed|ure))|network error|All connection attempts failed"
         r"|Can't reach database server|Broker transport failure|无法连接|连接失败|网络(错误|异常)"
-        r"|接続(できません|に失敗)|ネットワークエラー|error sending request|\bis unreachable"
+        r"|接続(できません|に失敗)|ネットワークエラー|error sending request"
+        r"|(?<!code)(?<!statement)(?<!branch)(?<!state)(?<!block) is unreachable(?! from)"
         r"|network (request )?fail|(could not|unable to|failed to) (create|establish|obtain|open)"
         r" (an? |the )?(\w+ )?connection\b(?! (string|url|option))|(连接"
         r"|連線)[^\n。]{0,12}(失败|失敗)"
