@@ -1,0 +1,108 @@
+"""Tie a command's exit status to the error that the command ended with."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pytest_error_triage.classify.evidence import bounded
+from pytest_error_triage.hidden.objects import attributes
+from pytest_error_triage.hidden.swallowed import (
+    OUTPUT_READ,
+    Source,
+    SwallowedError,
+    has_traceback,
+    in_text,
+)
+from pytest_error_triage.hidden.symptom import Symptom
+
+_STATUS = r"(?:returncode|exit_?code|exit_status|\.success)\b"
+_EXPECTS_SUCCESS = (
+    rf"{_STATUS}(?: ==|,) 0\b|\b0(?: ==|,) \S*{_STATUS}|not \S*(?:code|exception)$"
+    r"|exception is None|IsNone\(\S*exception|^\S*\.success$"
+)
+_LAUNCHERS = r"-.*|(?:python|pypy)[\d.]*(?:\.exe)?|uv|run|poetry|env|node|npx|(?:ba)?sh"
+
+
+def is_result(value: object) -> bool:
+    """Tell whether a value is the result of a command that failed."""
+    fields = attributes(value)
+    status = fields.get("returncode", fields.get("exit_code"))
+    return type(status) is int and status != 0
+
+
+def errors_of_commands(symptom: Symptom, stderr: str) -> Iterator[tuple[SwallowedError, bool]]:
+    """Yield what ended each failed command that the test looked at, and whether it had to succeed.
+
+    `stderr` is what pytest captured in the phase that failed.
+    """
+    if is_result(symptom.error):
+        fields = attributes(symptom.error)
+        # The classifier has read the output that the error itself holds.
+        if symptom.failure.verdict.rule == "command-failed" and fields.get("stderr") is None:
+            yield from ((error, True) for error in _inherited(fields.get("cmd"), stderr))
+        return
+    if not any(map(is_result, symptom.locals)):
+        return
+    statement = symptom.statement
+    wanted_success = bool(re.search(_EXPECTS_SUCCESS, statement.source))
+    on_status = re.search(_STATUS, statement.source)
+    expected = re.search(rf"{_STATUS}|exception|stderr", f"{statement.earlier} {statement.source}")
+    if wanted_success or on_status or not expected:
+        for result in filter(is_result, statement.values):
+            for error in _errors_in(attributes(result), symptom, stderr):
+                # A command that is meant to fail may complain, but not crash.
+                if wanted_success or _is_crash(error):
+                    yield error, wanted_success
+
+
+def _errors_in(fields: dict[str, Any], symptom: Symptom, stderr: str) -> Iterator[SwallowedError]:
+    if isinstance(kept := fields.get("exception"), BaseException):
+        exits = isinstance(kept, SystemExit)
+        if (error := kept.__context__ if exits else kept) is not None:
+            yield SwallowedError(Source.RESULT, error, heading="exit" if exits else "")
+    elif isinstance(piped := fields.get("stderr"), str | bytes):
+        yield from _last_error(bounded(piped, OUTPUT_READ))
+    else:
+        # stderr went to stdout, or `communicate()` has handed it to the test.
+        held = symptom.locals if fields.get("_communication_started") else [fields.get("stdout")]
+        texts = (bounded(each, OUTPUT_READ) for each in held if type(each) in (str, bytes))  # type: ignore[arg-type]
+        if printed := next(filter(has_traceback, texts), ""):
+            yield from _last_error(printed)
+        else:
+            yield from _inherited(fields.get("args"), stderr)
+
+
+def _last_error(output: str) -> Iterator[SwallowedError]:
+    tracebacks = list(in_text(output, Source.COMMAND))
+    if tracebacks and not tracebacks[-1].after:
+        yield SwallowedError(Source.COMMAND, text=tracebacks[-1].text)
+    elif output.strip():
+        yield SwallowedError(Source.COMMAND, text=output, heading="exit")
+
+
+def _inherited(command: object, stderr: str) -> Iterator[SwallowedError]:
+    """Yield the last error on a stderr that all commands share, if it names this program."""
+    words = (
+        [str(word) for word in command]
+        if isinstance(command, list | tuple)
+        else str(command).split()
+    )
+    names = ["<string>" if word == "-c" else re.split(r"[\\/]", word)[-1] for word in words]
+    program = next((name for name in names if not re.fullmatch(_LAUNCHERS, name)), "")
+    if not program:
+        return
+    for error in _last_error(stderr[-OUTPUT_READ:]):
+        if not _is_crash(error):
+            error.text = error.text.rstrip().rpartition("\n")[2]
+        # `python -m shop.tool` runs shop/tool.py.
+        if re.search(
+            rf"(?<![\w-]){re.escape(program).replace(re.escape('.'), '.')}(?![\w-])", error.text
+        ):
+            yield error
+
+
+def _is_crash(error: SwallowedError) -> bool:
+    """Tell an error that nothing handled from one for which the command chose to exit."""
+    return error.heading != "exit"

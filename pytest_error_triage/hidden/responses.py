@@ -1,0 +1,125 @@
+"""Tie a 5xx response to the error that ended its request."""
+
+from __future__ import annotations
+
+import re
+from urllib.parse import unquote, urlsplit
+
+from pytest_error_triage.classify.frames import is_library
+from pytest_error_triage.classify.objects import get
+from pytest_error_triage.hidden.objects import attributes
+from pytest_error_triage.hidden.source_code import handlers_at
+from pytest_error_triage.hidden.swallowed import Source, SwallowedError
+from pytest_error_triage.hidden.symptom import Symptom
+
+_NUMBER = r"(?<![\w.:/-])5\d\d(?![\w/-]|\.\d)"
+_SERVER_ERROR = rf"{_NUMBER}|HTTP_5\d\d|SERVER_ERROR|ServerError|BAD_GATEWAY|SERVICE_UNAVAILABLE"
+_STATUS = r"(?i)status|(?<!exit_)(?<!return)code|\.ok\b|is_success"
+_REPORTED = (
+    rf"(?i)(?:status|code|response|http)[^\n]{{0,20}}?{_NUMBER}|{_NUMBER} (?:internal )?server"
+)
+#: The code that turns an error into a 5xx response, for tracebacks that are only text.
+_SERVERS = (
+    r"/(?:django/core|flask|werkzeug|starlette|fastapi|aiohttp|tornado|uvicorn|gunicorn|waitress"
+    r"|hypercorn|sanic|falcon|pyramid|litestar|quart|cherrypy|wsgiref)/|/(?:socketserver|bottle)\.py"
+)
+
+
+class FailedResponse:
+    """The 5xx response on which a test failed. `response` is None if only its status is known."""
+
+    def __init__(self, symptom: Symptom, response: object) -> None:
+        self._symptom = symptom
+        self._response = response
+
+    @classmethod
+    def of(cls, symptom: Symptom) -> FailedResponse | None:
+        """Find the response, unless the test expected it and failed on something else."""
+        statement, error = symptom.statement, symptom.error
+        held = [error, get(error, "response"), *statement.values]
+        response = next(filter(_is_server_error, held), None)
+        first_line = symptom.message.partition("\n")[0]
+        statuses = set(re.findall(_NUMBER, first_line))
+        if re.search(_SERVER_ERROR, statement.source) and not re.search("[<!]", statement.source):
+            return None
+        if re.search(_STATUS, statement.source):
+            others = any(_status(value) for value in held)
+            # Two of them: the test expected one 5xx status, and got another.
+            failed = len(statuses) < 2 and (response is not None or (statuses and not others))
+        elif response is not None:
+            failed = bool(statuses) or not re.search(_STATUS, statement.earlier)
+        else:
+            failed = not first_line.startswith("assert") and bool(re.search(_REPORTED, first_line))
+        return cls(symptom, response) if failed else None
+
+    def own_error(self) -> SwallowedError | None:
+        """Give the exception that the test client kept on the response, as Django's does."""
+        kept = attributes(self._response).get("exc_info")
+        return SwallowedError(Source.RESPONSE, kept[1]) if type(kept) is tuple else None
+
+    def may_be_from(self, error: SwallowedError) -> bool:
+        """Tell whether an error cut a request short, and nothing says that it was another one."""
+        if error.source not in (Source.LOG, Source.STDERR) or not self._is_same_request(error):
+            return False
+        return ended_a_request(error) or bool(re.search(r"\b(?:return|raise)\b", _handlers(error)))
+
+    def is_from(self, error: SwallowedError) -> bool:
+        """Tell whether the error was answered with this 5xx, surely enough for a rerun."""
+        provoked_one = re.search(_SERVER_ERROR, self._symptom.statement.earlier)
+        return ended_a_request(error) and not provoked_one
+
+    def _is_same_request(self, error: SwallowedError) -> bool:
+        if error.earlier and all(self._response is not v for v in self._symptom.fixtures.values()):
+            return False
+        ours, theirs = self._path(), _path_of(error)
+        # One of them may lack the prefix under which the application is mounted.
+        return not (ours and theirs) or ours.endswith(theirs) or theirs.endswith(ours)
+
+    def _path(self) -> str:
+        request = get(self._response, "request")
+        places = get(request, "PATH_INFO"), get(self._response, "url"), get(request, "url")
+        return next((unquote(urlsplit(str(url)).path) for url in places if url is not None), "")
+
+
+def ended_a_request(error: SwallowedError) -> bool:
+    """Tell whether a web server or framework caught an error, or a handler that answers 5xx."""
+    for index, frame in enumerate(error.frames):
+        if not is_library(frame.path):
+            break
+        names = error.stack[index].f_code.co_varnames if error.stack else ()
+        if re.search(_SERVERS, frame.path.replace("\\", "/")) or {"environ", "scope"} & {*names}:
+            return True
+    return bool(re.search(_SERVER_ERROR, _handlers(error)))
+
+
+def _handlers(error: SwallowedError) -> str:
+    own = error.frames and not is_library(error.frames[0].path)
+    return (handlers_at(error.frames[0]) if own else None) or ""
+
+
+def _path_of(error: SwallowedError) -> str:
+    """Find the path of the request in which an error was raised."""
+    for frame in error.stack:
+        local = frame.f_locals
+        request = attributes(local.get("request"))
+        for holder in (local.get("environ"), local.get("scope"), request):
+            if (
+                type(holder) is dict
+                and type(path := holder.get("PATH_INFO", holder.get("path"))) is str
+            ):
+                return path
+    named = re.search(
+        r"(?:Exception on|Server Error:|handling request(?: [A-Z]+)?) (/[^\s?]*)", error.heading
+    )
+    return named[1] if named else ""
+
+
+def _status(value: object) -> int | None:
+    if not any(re.search("Response|HTTPError", kind.__name__) for kind in type(value).__mro__):
+        return None
+    statuses = (get(value, name) for name in ("status_code", "status", "code"))
+    return next((status for status in statuses if isinstance(status, int)), None)
+
+
+def _is_server_error(value: object) -> bool:
+    return 500 <= (_status(value) or 0) < 600

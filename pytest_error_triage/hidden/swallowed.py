@@ -1,0 +1,144 @@
+"""Read errors out of log records, printed tracebacks and pytest's notes on dead threads."""
+
+from __future__ import annotations
+
+import re
+import traceback
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from logging import LogRecord
+from types import FrameType
+
+from pytest_error_triage.classify.text import parse, undecorated
+from pytest_error_triage.model import Frame
+
+#: Only the end of a longer output is read.
+OUTPUT_READ = 300_000
+
+_TRACEBACK = re.compile(
+    r"^Traceback \(most recent call last\):\n(?:[ \t].*\n)+\S.*\n?(?:[ \t]+[^\s+].*\n?)*"
+    r"|^  \+ Exception Group Traceback.*\n(?:  .*\n?)+"
+    r'|^  File "[^"\n]+", line \d+\n(?: .*\n){0,3}(?:Syntax|Indentation|Tab)Error.*',
+    re.MULTILINE,
+)
+_CHAINED = ("the following exception:", "another exception occurred:")
+
+
+class Source(Enum):
+    """Where an error was found, in the words of the report."""
+
+    LOG = "the log"
+    THREAD = "a thread"
+    TASK = "a task"
+    FUTURE = "a future"
+    PROCESS = "a child process"
+    CALLBACK = "a callback"
+    STDERR = "stderr"
+    COMMAND = "the command's stderr"
+    RESULT = "the command's result"
+    RESPONSE = "the response"
+    BLOCK = "a block that expected something else"
+    SOFT_CHECK = "a soft assertion"
+
+
+#: How Python announces an error that nothing caught, above its traceback.
+_ANNOUNCED = {
+    Source.THREAD: r"Exception in thread ",
+    Source.TASK: r"(?:Task|Future) exception was never retrieved|future: <Task finished",
+    Source.PROCESS: r"Process \S+:$",
+    Source.CALLBACK: r"Exception (?:ignored|in callback)|handle: <",
+}
+
+
+@dataclass(eq=False)
+class SwallowedError:
+    """An error that the test did not raise: the live exception, its printed traceback, or both."""
+
+    source: Source
+    exception: BaseException | None = None
+    text: str = ""
+    #: The log message, or the line above the traceback.
+    heading: str = ""
+    #: What was printed after the traceback.
+    after: str = ""
+    #: It happened before the phase that failed.
+    earlier: bool = False
+
+    @cached_property
+    def stack(self) -> list[FrameType]:
+        """List the live frames, from the one that caught the error to the one that raised it."""
+        top = self.exception.__traceback__ if self.exception is not None else None
+        return [frame for frame, _ in traceback.walk_tb(top)]
+
+    @cached_property
+    def frames(self) -> tuple[Frame, ...]:
+        """List the places of the traceback, outermost first, libraries included."""
+        if self.exception is None:
+            return parse(self.text).frames
+        entries = traceback.walk_tb(self.exception.__traceback__)
+        return tuple(
+            Frame(f.f_code.co_filename, line or 0, f.f_code.co_name) for f, line in entries
+        )
+
+    def printed(self) -> str:
+        return self.text or "".join(traceback.format_exception(self.exception))
+
+
+def in_log(records: Iterable[LogRecord], *, earlier: bool = False) -> Iterator[SwallowedError]:
+    """Yield the exceptions that were logged, also as a message or inside one."""
+    for record in records:
+        attached = record.exc_info[1] if isinstance(record.exc_info, tuple) else None
+        given = record.args if isinstance(record.args, tuple) else ()
+        # structlog hands over its whole event as the message.
+        event = record.msg.values() if type(record.msg) is dict else ()
+        raised = (each for each in (attached, record.msg, *given, *event) if _was_raised(each))
+        message = str(vars(record).get("message", ""))
+        if (exception := next(raised, None)) is not None:
+            source = _announced(message) or Source.LOG
+            text = (record.exc_text or "") if attached else ""
+            yield SwallowedError(source, exception, text, message, earlier=earlier)  # type: ignore[arg-type]
+        elif "Traceback (most" in message:
+            yield from in_text(
+                message.replace("Traceback (", "\nTraceback (", 1), Source.LOG, earlier
+            )
+
+
+def in_text(text: str, source: Source, earlier: bool = False) -> Iterator[SwallowedError]:
+    """Yield each Python traceback of an output, together with those that it is chained to."""
+    if not has_traceback(text := text[-OUTPUT_READ:]):
+        return
+    text = undecorated(text)
+    blocks = list(_TRACEBACK.finditer(text))
+    start = None
+    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
+        start = block.start() if start is None else start
+        after = text[block.end() : following.start() if following else None].strip()
+        if not (following and after.endswith(_CHAINED)):
+            heading = text[max(0, start - 1000) : start].rstrip().rpartition("\n")[2]
+            printed = text[start : block.end()]
+            yield SwallowedError(
+                _announced(heading) or source, None, printed, heading, after, earlier
+            )
+            start = None
+
+
+def uncaught(text: str, exception: BaseException | None) -> Iterator[SwallowedError]:
+    """Yield the error of pytest's note on a dead thread or an unraisable error."""
+    source = _announced(text) or Source.CALLBACK
+    printed = [error.text for error in in_text(text, source)]
+    if printed or exception is not None:
+        yield SwallowedError(source, exception, "".join(printed[-1:]))
+
+
+def has_traceback(text: str) -> bool:
+    return '  File "' in text or '| File "' in text
+
+
+def _announced(heading: str) -> Source | None:
+    return next((source for source, words in _ANNOUNCED.items() if re.match(words, heading)), None)
+
+
+def _was_raised(value: object) -> bool:
+    return issubclass(type(value), Exception) and value.__traceback__ is not None  # type: ignore[attr-defined]

@@ -1,0 +1,93 @@
+"""Describe a failure as the test saw it."""
+
+from __future__ import annotations
+
+import re
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from types import FrameType
+
+from pytest_error_triage.hidden.objects import reachable
+from pytest_error_triage.hidden.source_code import Statement
+from pytest_error_triage.model import Failure
+
+_WAIT_ERRORS = ("Empty", "QueueEmpty", "CancelledError", "BrokenBarrierError")
+_WAIT_CALL = r"\b(?:wait\w*|is_set|poll\w*|eventually)\("
+_WAIT_WORDS = (
+    r"(?i)timed out|timeout|\b(?:did not|didn't|never|failed to) (?:start|come up|become|respond)"
+    r"|\bnot (?:ready|started|up)\b|\b(?:server|process|worker) (?:exited|died|crashed)"
+)
+_LOCAL = r"localhost|127\.|0\.0\.0\.0|\[?::1|testserver|/|$"
+
+
+@dataclass
+class Symptom:
+    failure: Failure
+    error: BaseException
+    root: Path
+    #: The test's fixtures, by name.
+    fixtures: Mapping[str, object]
+
+    @cached_property
+    def stack(self) -> list[FrameType]:
+        """List the live frames that are the project's own."""
+        own = {(frame.line, frame.function) for frame in self.failure.frames}
+        entries = traceback.walk_tb(self.error.__traceback__)
+        return [frame for frame, line in entries if (line, frame.f_code.co_name) in own]
+
+    @cached_property
+    def statement(self) -> Statement:
+        where = self.failure.where
+        if where is None:
+            return Statement(None)
+        live = [frame for frame in self.stack if frame.f_code.co_name == where.function]
+        return Statement(
+            where._replace(path=str(self.root / where.path)), live[-1] if live else None
+        )
+
+    @cached_property
+    def locals(self) -> list[object]:
+        return [value for frame in self.stack for value in frame.f_locals.values()]
+
+    @cached_property
+    def looks_at(self) -> list[object]:
+        """List the objects of the failing statement that another thread could have changed."""
+        return [value for value in reachable(self.statement.values, 0) if type(value) is not tuple]
+
+    @property
+    def message(self) -> str:
+        return self.failure.verdict.message
+
+    @property
+    def is_local(self) -> bool:
+        """Tell whether the service that failed, if there is one, may be the test's own."""
+        return bool(re.match(_LOCAL, self.failure.verdict.endpoint))
+
+    @property
+    def timed_out(self) -> bool:
+        """Tell whether the error itself says that a wait ran out."""
+        verdict = self.failure.verdict
+        return verdict.rule in ("timeout", "pytest-timeout") or verdict.error_type in _WAIT_ERRORS
+
+    @cached_property
+    def waited(self) -> bool:
+        """Tell whether the test waited in vain, also in a loop or an assertion of its own."""
+        if self.timed_out:
+            return self.is_local
+        verdict = self.failure.verdict
+        if verdict.rule == "assertion" and re.search(_WAIT_CALL, self.statement.source):
+            return True
+        own_words = not self.message.startswith("assert") and self.is_local
+        return own_words and bool(re.search(_WAIT_WORDS, self.message.partition("\n")[0]))
+
+    @property
+    def refused(self) -> bool:
+        return self.failure.verdict.rule in ("connection-refused", "unreachable") and self.is_local
+
+    @property
+    def disconnected(self) -> bool:
+        rule = self.failure.verdict.rule
+        return rule in ("connection-reset", "response-truncated") and self.is_local
