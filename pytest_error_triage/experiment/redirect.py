@@ -7,13 +7,17 @@ editable install has added its path or its finder, and in the tests' own subproc
 from __future__ import annotations
 
 import os
+import shutil
 import sys
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
-PROJECT, COPY = "ERROR_TRIAGE_PROJECT", "ERROR_TRIAGE_COPY"
+PROJECT, COPY, LINKED = "ERROR_TRIAGE_PROJECT", "ERROR_TRIAGE_COPY", "ERROR_TRIAGE_LINKED"
+#: A file beside this one, which lists the files that the experiment has deleted.
+DELETED = "deleted"
+_WRITES = {"open", "sqlite3.connect", "os.truncate", "os.chmod", "os.utime"}
 # Read once, because a test may clear the environment.
 _project, _copy = (Path(os.environ.get(name, "")) for name in (PROJECT, COPY))
 
@@ -28,12 +32,16 @@ def _moved(path: str) -> str:
 
 
 class _Finder:
+    deleted: frozenset[str] = frozenset()
+
     @classmethod
     def find_spec(cls, name: str, path: Any = None, target: Any = None) -> Any:
         for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :]:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec is None:
                 continue
+            if cls.deleted and os.path.realpath(spec.origin or "") in cls.deleted:
+                raise ModuleNotFoundError(f"No module named {name!r}", name=name)
             folders = spec.submodule_search_locations
             moved = None if folders is None else [_moved(folder) for folder in folders]
             if spec.has_location and spec.origin and _moved(spec.origin) != spec.origin:
@@ -45,8 +53,34 @@ class _Finder:
         return None
 
 
+def _copy_before_writing(event: str, args: tuple[Any, ...]) -> None:
+    """Turn a link to a project's file into a copy of it, just before something changes it."""
+    if event not in _WRITES or (event == "open" and not args[2] & (os.O_WRONLY | os.O_RDWR)):
+        return
+    try:
+        link = os.fsdecode(args[0])
+        if event == "sqlite3.connect":
+            link = link.removeprefix("file:").partition("?")[0]
+        target = Path(link).readlink()
+    except (OSError, TypeError, ValueError):
+        return
+    place = Path(link).parent.resolve() / Path(link).name
+    if place.is_relative_to(_copy) and target == _project / place.relative_to(_copy):
+        draft = Path(f"{link}.{os.getpid()}")
+        shutil.copy2(target, draft)
+        draft.replace(link)
+
+
 def _start() -> None:
     here = str(Path(__file__).parent)
+    # Set by a git hook, these would lead the tests' own git commands to the real repository.
+    for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"):
+        os.environ.pop(name, None)
+    os.environ["GIT_CEILING_DIRECTORIES"] = str(_copy.parent)
+    if os.environ.get(LINKED):
+        sys.addaudithook(_copy_before_writing)
+    deleted = os.fsdecode(Path(here, DELETED).read_bytes()).split("\0")
+    _Finder.deleted = frozenset(str(_project / path) for path in deleted if path)
     sys.path[:] = [entry and _moved(entry) for entry in sys.path]
     sys.meta_path.insert(0, _Finder)
     hidden = PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if entry != here])

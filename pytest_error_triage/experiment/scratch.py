@@ -6,31 +6,49 @@ import os
 import posixpath
 import re
 import shutil
+import subprocess
+import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
+from typing import Any
 
 from pytest_error_triage.experiment import child, redirect
 from pytest_error_triage.experiment.child import Observation
 from pytest_error_triage.experiment.edits import Change, Changes, content
-from pytest_error_triage.fixers.paths import is_environment
+from pytest_error_triage.experiment.scratch_files import NEVER_TAKEN, leads_into, select
+from pytest_error_triage.experiment.supervisor import GRACE
 from pytest_error_triage.model import Invocation
 from pytest_error_triage.model.codec import masked
 
 #: A bad change can loop for ever. A run may take this long, or ten times the recorded one.
 SOME_TESTS_SECONDS, ALL_TESTS_SECONDS = 600, 3600
-_NOT_COPIED = {".git", ".hg", ".triage", ".tox", ".nox", "__pycache__", ".coverage"}
-_NOT_COPIED |= {".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
-#: A link may lead to a whole disk. Beyond this many files behind links, the rest is left out.
-MOST_LINKED_FILES = 5000
+#: Waits for its input to close, which the system does however we die. The second round is for
+#: what the tests write while they are being stopped.
+_REMOVER = f"""
+import os, shutil, sys, time
+sys.stdin.read()
+if os.path.exists(sys.argv[1]):
+    shutil.rmtree(sys.argv[1], ignore_errors=True)
+    time.sleep({GRACE + 1})
+    shutil.rmtree(sys.argv[1], ignore_errors=True)
+"""
 
 
 @contextmanager
 def scratch_copy(root: Path) -> Iterator[Scratch]:
-    """Copy the project to a temporary folder, and delete the copy however the block ends."""
-    with tempfile.TemporaryDirectory(prefix="triage-", ignore_cleanup_errors=True) as folder:
-        yield Scratch(root, Path(folder))
+    """Copy the project to a temporary folder, which goes when the block or the process ends."""
+    folder = tempfile.TemporaryDirectory(prefix="triage-", ignore_cleanup_errors=True)
+    remover = subprocess.Popen(
+        [sys.executable, "-I", "-S", "-c", _REMOVER, folder.name],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    with remover, folder:
+        yield Scratch(root, Path(folder.name))
 
 
 def _stamp(file: Path) -> tuple[int, ...]:
@@ -50,13 +68,20 @@ class Scratch:
         self._hooks = folder / "hooks"
         self._hooks.mkdir()
         shutil.copyfile(redirect.__file__, self._hooks / "sitecustomize.py")
-        self._linked = 0
         self._originals: dict[str, tuple[int, ...]] = {}
         self._stamps: dict[str, tuple[int, ...]] = {}
         self._shown: Changes = {}
-        for path in self._files(self.project, "", (folder,)):
-            self._copy(path)
-        self._folders = {folder for folder, _, _ in os.walk(self.root)}
+        (self._hooks / redirect.DELETED).touch()
+        chosen = select(self.project, folder)
+        #: The folders that were too large to take.
+        self.left_out = chosen.left_out
+        self._linked = set(chosen.linked)
+        self._folders = {self.root, *(self.root / p for p in chosen.copied if p.endswith("/"))}
+        for made in self._folders:
+            made.mkdir(parents=True, exist_ok=True)
+        for path in (*chosen.copied, *chosen.linked):
+            if not path.endswith("/"):
+                self._restore(path)
 
     @property
     def env(self) -> dict[str, str]:
@@ -68,6 +93,7 @@ class Scratch:
             "PWD": str(self.root),
             redirect.PROJECT: str(self.project),
             redirect.COPY: str(self.root),
+            redirect.LINKED: "1" if self._linked else "",
         }
 
     @property
@@ -82,12 +108,13 @@ class Scratch:
         *,
         selection: Sequence[str] = (),
         env: Mapping[str, str] | None = None,
-        progress: Callable[[int], object] | None = None,
+        **options: Any,
     ) -> Observation:
         """Run `tests` on the project with these changes, and with no others.
 
         Without `tests`, run what `selection` chooses from the root, or else the invocation's
-        own tests. The records name the project's paths, not the copy's.
+        own tests. `options` are those of `child.observe`. The records name the project's paths,
+        not the copy's.
         """
         self.show(changes)
         project, copy = str(self.project), str(self.root)
@@ -106,13 +133,9 @@ class Scratch:
             selection=tuple(inside.sub(lambda _: copy, word) for word in invocation.selection),
         )
         limit = max(SOME_TESTS_SECONDS if tests else ALL_TESTS_SECONDS, 10 * invocation.seconds)
+        options.setdefault("timeout", limit)
         seen = child.observe(
-            self.root,
-            invocation,
-            tests,
-            env={**self.env, **(env or {})},
-            timeout=limit,
-            progress=progress,
+            self.root, invocation, tests, env={**self.env, **(env or {})}, **options
         )
         records = {
             nodeid: masked(record, lambda text: text.replace(copy, project))
@@ -122,34 +145,23 @@ class Scratch:
         finished = seen.status in (0, 1, 5) or (seen.status == 4 and bool(records))
         return seen._replace(records=records, complete=seen.complete and finished)
 
-    def _files(self, folder: Path, prefix: str, behind: tuple[Path, ...]) -> Iterator[str]:
-        (self.root / prefix).mkdir(parents=True, exist_ok=True)
-        for entry in sorted(folder.iterdir()) if os.access(folder, os.R_OK) else ():
-            real = Path(os.path.realpath(entry))
-            inside = real.is_relative_to(self.project)
-            loops = real in behind or self.project.is_relative_to(real)
-            self._linked += not inside
-            if entry.name in _NOT_COPIED or (not inside and self._linked > MOST_LINKED_FILES):
-                continue
-            if entry.is_file() or (entry.is_symlink() and inside):
-                yield prefix + entry.name
-            elif entry.is_dir() and not (is_environment(entry) or loops):
-                yield from self._files(entry, f"{prefix}{entry.name}/", (*behind, real))
-
-    def _copy(self, path: str) -> None:
-        """Copy a file. A link stays a link only if it can stay inside the copy."""
+    def _restore(self, path: str) -> None:
+        """Put a project's file into the copy. Its own links stay links only inside the copy."""
         original, twin = self.project / path, self.root / path
-        real = Path(os.path.realpath(original))
         twin.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        # The tests could not read such a file in the project either.
+        with suppress(FileNotFoundError, PermissionError):
             self._originals.setdefault(path, _stamp(original))
-            if original.is_symlink() and real.is_relative_to(self.project):
-                twin.symlink_to(self.root / real.relative_to(self.project))
+            if original.is_symlink() and leads_into(self.project, original):
+                twin.symlink_to(
+                    self.root / os.path.relpath(os.path.realpath(original), self.project)
+                )
+            elif path in self._linked:
+                with suppress(OSError):  # Windows lets few users make links.
+                    twin.symlink_to(original)
             else:
                 shutil.copy2(original, twin)
-        except (FileNotFoundError, PermissionError):
-            return  # The tests could not read it in the project either.
-        self._stamps[path] = _stamp(twin)
+            self._stamps[path] = _stamp(twin)
 
     def _touched(self) -> list[str]:
         """Return every file that has been written, made or deleted since the copy was last set."""
@@ -160,39 +172,48 @@ class Scratch:
                 found[file.relative_to(self.root).as_posix()] = _stamp(file)
         return sorted(p for p in {*found, *self._stamps} if found.get(p) != self._stamps.get(p))
 
-    def show(self, changes: Changes) -> None:
-        """Make the copy the project with these changes, and with nothing that a run left."""
-        paths = sorted({*self._touched(), *self._shown, *changes})
+    def show(self, changes: Changes, *, links: bool = True) -> None:
+        """Make the copy the project with these changes, and with nothing that a run left.
+
+        Without `links`, nothing in the copy leads to a file of the project's.
+        """
+        relinked = self._linked - self._stamps.keys() if links else self._linked
+        paths = sorted({*self._touched(), *self._shown, *changes, *relinked})
         for path in paths:
             self._stamps.pop(path, None)
             twin = self.root / path
-            if twin.is_symlink() or not twin.is_dir():
-                twin.unlink(missing_ok=True)
-        for folder, _, _ in os.walk(self.root, topdown=False):
-            if folder not in self._folders and not any(Path(folder).iterdir()):
-                Path(folder).rmdir()
+            if twin.is_symlink() or twin.is_file():
+                twin.unlink()
+        deleted = [path for path, change in changes.items() if change.after is None]
+        # An emptied folder would still be importable, as a namespace package.
+        emptied = {self.root / folder for path in deleted for folder in PurePath(path).parents[:-1]}
+        kept = self._folders - emptied
+        for folder in [Path(name) for name, _, _ in os.walk(self.root, topdown=False)]:
+            if folder not in kept and not any(folder.iterdir()):
+                folder.rmdir()
         for path in paths:
             twin = self.root / path
             if path not in changes:
-                if path in self._originals:
-                    self._copy(path)
+                if path in self._originals and (links or path not in self._linked):
+                    self._restore(path)
             elif (data := changes[path].after) is not None:
                 twin.parent.mkdir(parents=True, exist_ok=True)
                 twin.write_bytes(data)
                 if (self.project / path).is_file():
                     shutil.copymode(self.project / path, twin)
                 self._stamps[path] = _stamp(twin)
+        (self._hooks / redirect.DELETED).write_bytes(os.fsencode("\0".join(deleted)))
         self._shown = changes
 
     def edits(self) -> dict[str, Change]:
         """Return the edits since `show`, or raise ValueError if they cannot be applied."""
         found = {}
         for path in self._touched():
-            if not _NOT_COPIED.isdisjoint(path.split("/")):
+            if not NEVER_TAKEN.isdisjoint(path.split("/")):
                 continue
             if (self.root / path).is_symlink():
                 raise ValueError(f"it makes {path} a link")
-            if self.is_stale(path):
+            if self._is_stale(path):
                 raise ValueError(f"{path} has changed in the project since it was copied")
             shown = self._shown.get(path)
             change = Change(
@@ -202,8 +223,7 @@ class Scratch:
                 found[path] = change
         return found
 
-    def is_stale(self, path: str) -> bool:
+    def _is_stale(self, path: str) -> bool:
         original = self.project / path
-        return (_stamp(original) if os.path.lexists(original) else None) != self._originals.get(
-            path
-        )
+        stamp = _stamp(original) if os.path.lexists(original) else None
+        return stamp != self._originals.get(path)

@@ -161,7 +161,7 @@ class Trials:
     def _external(self, job: Job) -> Proposal | None:
         fix, scratch = self._settings.fix, self.prover.scratch
         what = f"external fixer, try {len(job.tries) + 1}, for {job.where}"
-        scratch.show(self.changes)
+        scratch.show(self.changes, links=False)
         text = brief.write(job, scratch.root, self._settings, self._out.mask)
         try:
             with self._out.progress(f"Waiting for the {what}"):

@@ -2,12 +2,16 @@ import os
 import subprocess
 import sys
 import sysconfig
+import time
 import venv
+from pathlib import Path
 
 import pytest
 
+from pytest_error_triage.experiment import scratch_files
 from pytest_error_triage.experiment.edits import Change
-from pytest_error_triage.experiment.scratch import Scratch
+from pytest_error_triage.experiment.scratch import Scratch, scratch_copy
+from pytest_error_triage.model import Invocation
 from pytest_error_triage.repair import programs
 
 FINDER = """\
@@ -16,8 +20,10 @@ class Finder:
     @staticmethod
     def find_spec(name, path=None, target=None):
         if name == "shop":
-            return importlib.util.spec_from_file_location(name, {!r})
-sys.meta_path.insert(0, Finder)
+            return importlib.util.spec_from_file_location(name, {0!r} + "/__init__.py")
+        if name == "shop.cart":  # as setuptools' finder does
+            return importlib.util.spec_from_file_location(name, {0!r} + "/cart.py")
+sys.meta_path.append(Finder)
 """
 
 
@@ -36,7 +42,7 @@ def test_the_copy_is_what_an_editable_install_imports(root, kind):
     places = {"base": str(root / ".venv"), "platbase": str(root / ".venv")}
     scheme = "nt" if os.name == "nt" else "posix_prefix"
     site, scripts = (root / sysconfig.get_path(n, scheme, places) for n in ("purelib", "scripts"))
-    (site / "finder.py").write_text(FINDER.format(str(root / "src/shop/__init__.py")))
+    (site / "finder.py").write_text(FINDER.format(str(root / "src/shop")))
     (site / "shop.pth").write_text(str(root / "src") if kind == "path" else "import finder")
     scratch = Scratch(root, root.with_name("scratch"))
     scratch.show({"src/shop/cart.py": Change(b"", b"print('copy')\n")})
@@ -44,6 +50,78 @@ def test_the_copy_is_what_an_editable_install_imports(root, kind):
     assert subprocess.check_output(argv, text=True).strip() == "project"
     assert subprocess.check_output(argv, text=True, env=os.environ | scratch.env).strip() == "copy"
     assert not (scratch.root / ".venv").exists()
+    scratch.show({"src/shop/cart.py": Change(b"", None), "src/shop/new.py": Change(None, b"")})
+    argv[-1] = "import shop.new, shop.cart"
+    ran = subprocess.run(argv, capture_output=True, text=True, env=os.environ | scratch.env)
+    assert "No module named 'shop.cart'" in ran.stderr
+
+
+def test_a_deleted_package_leaves_no_folder_and_comes_back(root):
+    scratch = Scratch(root, root.with_name("scratch"))
+    scratch.show({f"src/shop/{name}.py": Change(b"", None) for name in ("__init__", "cart")})
+    assert list(scratch.root.iterdir()) == []
+    scratch.show({})
+    assert (scratch.root / "src/shop/cart.py").read_text() == "print('project')\n"
+
+
+WRITER = """
+import pathlib, sqlite3, subprocess, _version
+
+def test_writes():
+    assert pathlib.Path(".env").read_text() == "KEY=1"
+    with open(".env", "a") as file:
+        file.write("2")
+    pathlib.Path("data/large.bin").write_bytes(b"")
+    pathlib.Path("data/new.bin").touch()
+    sqlite3.connect("data/dev.db").execute("CREATE TABLE t (n)")
+    subprocess.run("echo more >> out.log && git add -A", shell=True)
+"""
+
+
+def test_ignored_files_can_be_read_but_no_secret_or_bulk_is_copied_or_changed(root, monkeypatch):
+    monkeypatch.setattr(scratch_files, "MOST_BYTES", 100)
+    monkeypatch.setattr(scratch_files, "MOST_ENTRIES", 5)
+    files = {".env": "KEY=1", "_version.py": "#" * 200, "out.log": "", "data/dev.db": ""}
+    files |= {"data/large.bin": "x" * 200, **{f"crowd/{n}": "" for n in range(6)}}
+    files[".gitignore"] = "\n".join(path.partition("/")[0] for path in files)
+    for path, text in {**files, "test_a.py": WRITER}.items():
+        (root / path).parent.mkdir(exist_ok=True)
+        (root / path).write_text(text)
+    subprocess.run(["git", "init", "-q"], cwd=root, check=True)
+    monkeypatch.setenv("GIT_DIR", str(root / ".git"))
+
+    def state():
+        return {file: file.read_bytes() for file in root.rglob("*") if file.is_file()}
+
+    before = state()
+    with scratch_copy(root) as scratch:
+        links = {file.name for file in scratch.root.rglob("*") if file.is_symlink()}
+        assert (links, scratch.left_out) == ({".env", "dev.db", "large.bin"}, ["crowd/"])
+        scratch.show({}, links=False)
+        assert not any(file.is_symlink() for file in scratch.root.rglob("*"))
+        assert scratch.edits() == {}
+        printed = []
+        seen = scratch.run({}, Invocation(), ["test_a.py"], output=printed.append)
+        assert seen.outcomes["test_a.py::test_writes"] == "passed", printed
+    assert state() == before
+    assert not scratch.root.exists()
+
+
+def test_the_copy_goes_when_its_process_is_killed(root):
+    script = (
+        "import sys, pathlib; from pytest_error_triage.experiment.scratch import scratch_copy\n"
+        "with scratch_copy(pathlib.Path(sys.argv[1])) as s: print(s.root, flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script, root], **pipes) as process:
+        copy = Path(process.stdout.readline().strip())
+        assert (copy / "src/shop/cart.py").exists()
+        process.kill()
+        process.wait()
+    deadline = time.monotonic() + 60
+    while copy.parents[1].exists() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    assert not copy.parents[1].exists()
 
 
 def test_no_link_leads_out_of_the_copy(root):
