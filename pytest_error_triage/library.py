@@ -159,7 +159,11 @@ def _checked(rule: Rule) -> Rule:
         re.compile(rule.message)
     except re.error as error:
         raise ValueError(f"rule {rule.id!r}: bad regular expression: {error}") from None
-    return rule._replace(category=ErrorType(rule.category.upper()))
+    return rule._replace(
+        category=ErrorType(rule.category.upper()),
+        exception=tuple(rule.exception),
+        code=tuple(rule.code),
+    )
 
 
 _default = ErrorClassifier()

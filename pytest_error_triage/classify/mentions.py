@@ -105,13 +105,20 @@ def with_mentions(evidence: Evidence) -> tuple[Evidence, str]:
     if "litellm.APIConnectionError" in words or any(n.startswith("litellm.") for n in types):
         # LiteLLM wraps every error that it does not know in this one.
         types = [n for n in types if not n.endswith("APIConnectionError")]
-    for scheme, pattern in _NUMBERED:
+    for scheme, pattern in _NUMBERED if regex(r"\d").search(words) else ():
         if number := captured(pattern, words):
             codes.append(f"{scheme}:{number}")
-    status = evidence.status or int(captured(_STATUS, f"{words}\n") or 0) or None
-    if status is None and regex(r"(?i)api|http|response|status|transport").search(evidence.name):
-        status = int(captured(r"\A\(?([45]\d\d)\b(?:\)|:|,| [A-Z{(]|$)", words) or 0) or None
+    status = evidence.status or _status_in(words, evidence.name)
     return evidence._replace(types=tuple(types), codes=tuple(codes), status=status), words
+
+
+def _status_in(words: str, error_name: str) -> int | None:
+    if not regex(r"(?<!\d)[45]\d\d(?!\d)").search(words):
+        return None
+    status = captured(_STATUS, f"{words}\n")
+    if not status and regex(r"(?i)api|http|response|status|transport").search(error_name):
+        status = captured(r"\A\(?([45]\d\d)\b(?:\)|:|,| [A-Z{(]|$)", words)
+    return int(status) if status else None
 
 
 def spelled_out(evidence: Evidence) -> str:

@@ -106,10 +106,15 @@ def match(evidence: Evidence) -> RuleMatch:
         # A service may send any refusal under the status and the code of an outage.
         if found and not (evidence.status and found.rule.category is ErrorType.TRANSIENT):
             return found._replace(structural=True)
-    found = _by_words(evidence)
+    # One cause often gives thousands of tests the same words, from different places.
+    alone = evidence._replace(frames=(), cause=None, context=None)
+    found = _by_words(alone)
     if found.rule.category is ErrorType.TRANSIENT and not evidence.live:
-        return _after_log_lines(evidence) or found
-    return found
+        found = _after_log_lines(alone) or found
+    whole = found.evidence._replace(
+        frames=evidence.frames, cause=evidence.cause, context=evidence.context
+    )
+    return found._replace(evidence=whole)
 
 
 def _after_log_lines(evidence: Evidence) -> RuleMatch | None:
@@ -123,6 +128,7 @@ def _after_log_lines(evidence: Evidence) -> RuleMatch | None:
     return found if known and found.rule.category is not ErrorType.TRANSIENT else None
 
 
+@lru_cache(maxsize=64)
 def _by_words(evidence: Evidence) -> RuleMatch:
     evidence, words = with_mentions(evidence)
     found = _first(Tier, evidence, words, phrases=True)
@@ -240,7 +246,7 @@ def _structure(rule: Rule, evidence: Evidence) -> list[str] | None:
     """Say how the rule's types, statuses and codes hold, or return None if one does not."""
     reasons = []
     if rule.exception:
-        name = _named(rule.exception, _names(evidence.types))
+        name = _type_among(rule.exception, evidence.types)
         if not name:
             return None
         reasons.append(name)
@@ -249,7 +255,7 @@ def _structure(rule: Rule, evidence: Evidence) -> list[str] | None:
             return None
         reasons.append(f"HTTP {evidence.status}")
     if rule.code:
-        if not (code := _named(rule.code, _codes(evidence.codes))):
+        if not (code := _code_among(rule.code, evidence.codes)):
             return None
         reasons.append(_OWN_CODES.get(code) or _in_words(code))
     return reasons
@@ -272,10 +278,15 @@ def _names(types: tuple[str, ...]) -> dict[str, str]:
     return names
 
 
-@lru_cache(maxsize=64)
-def _codes(codes: tuple[str, ...]) -> dict[str, str]:
-    """List the ways to name each code: "SQLSTATE:40001", or "40001" alone."""
-    return {name: code for code in codes for name in (code.rpartition(":")[2], code)}
+@lru_cache(maxsize=1024)
+def _type_among(wanted: tuple[str, ...], types: tuple[str, ...]) -> str:
+    return _named(wanted, _names(types))
+
+
+@lru_cache(maxsize=1024)
+def _code_among(wanted: tuple[str, ...], codes: tuple[str, ...]) -> str:
+    """Find a code that is wanted in full, "SQLSTATE:40001", or as "40001" alone."""
+    return _named(wanted, {name: c for c in codes for name in (c.rpartition(":")[2], c)})
 
 
 def _named(wanted: tuple[str, ...], names: dict[str, str]) -> str:
