@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from typing import NamedTuple, TypeVar
 
+from pytest_error_triage.cards.conditions import (
+    describe_code,
+    describe_differences,
+    describe_unknowns,
+    restorable,
+)
 from pytest_error_triage.cards.project import Project
-from pytest_error_triage.changes.identity import identify, settle
+from pytest_error_triage.changes.identity import Snapshot, identify, settle
 from pytest_error_triage.command.run import CommandRunner
 from pytest_error_triage.experiment.child import Observation, observe
-from pytest_error_triage.model import Card, Report
+from pytest_error_triage.model import Card, Condition, ErrorType, Report, RunIdentity
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.plan import build_report
 from pytest_error_triage.text.phrases import count
+
+T = TypeVar("T")
 
 
 class RetryResult(NamedTuple):
@@ -29,6 +39,8 @@ class Retried(NamedTuple):
     results: list[RetryResult]
     #: One for each process in which something failed.
     reports: list[Report]
+    #: Sentences on how the retry still differed from the failing run.
+    notes: list[str]
 
     @property
     def succeeded(self) -> bool:
@@ -39,16 +51,21 @@ def retry(
     project: Project,
     cards: Sequence[Card],
     *,
+    restore: bool = True,
+    in_order: bool = False,
     progress: Callable[[str], object] = lambda line: None,
+    output: Callable[[str], object] | None = None,
 ) -> Retried:
-    """Retry cards, in as few processes as their options allow.
+    """Retry cards, in as few processes as their options and conditions allow.
 
-    `progress` gets a sentence as each process starts. Raise StoreError if a card is in use.
+    With `restore`, tests get the conditions of the run in which they failed. With `in_order`, all
+    that ran before them runs first. `progress` gets sentences as each process starts, and `output`
+    what the tests print. Raise StoreError if a card is in use.
     """
     _ = project.settings  # bad settings stop the retry before any card is touched
     with project.store.claim([card.id for card in cards], "retry"):
         project.store.change_each([c.id for c in cards if c.status == "skipped"], _taken_up)
-        return _Retry(project, progress).run(cards)
+        return _Retry(project, restore, in_order, progress, output).run(cards)
 
 
 def _taken_up(card: Card) -> Card:
@@ -56,25 +73,52 @@ def _taken_up(card: Card) -> Card:
 
 
 class _Retry:
-    def __init__(self, project: Project, progress: Callable[[str], object]) -> None:
-        self._project, self._progress = project, progress
-        self._found = Retried([], [])
+    def __init__(
+        self,
+        project: Project,
+        restore: bool,
+        in_order: bool,
+        progress: Callable[[str], object],
+        output: Callable[[str], object] | None,
+    ) -> None:
+        self._project, self._restore, self._in_order = project, restore, in_order
+        self._progress, self._output = progress, output
+        self._found = Retried([], [], [])
+        self._identity = cache(project.store.identity)
+        self._here = cache(lambda: identify(project.root).identity)
+        self._restored = cache(self._restorable)
 
     def run(self, cards: Sequence[Card]) -> Retried:
-        batches: dict[object, list[Card]] = {}
+        tests = []
         for card in cards:
             if card.record.kind == "foreign":
-                self._note(card, "comes from another test runner; run it again there.")
+                self._result(card, "comes from another test runner; run it again there.")
             elif card.record.kind == "command":
                 self._run_command(card)
             else:
-                shared = card.invocation._replace(seconds=0, selection=())
-                batches.setdefault(card.id if _polluters(card) else shared, []).append(card)
-        for batch in batches.values():
-            self._run_tests(batch)
-        return self._found
+                tests.append(card)
+        batches = deque(_grouped(tests, self._batch_key))
+        while batches:
+            batches.extendleft(reversed(self._run_tests(batches.popleft())))
+        return self._found._replace(notes=list(dict.fromkeys(self._found.notes)))
 
-    def _note(self, card: Card, message: str, *, resolved: bool = False) -> None:
+    def _batch_key(self, card: Card) -> object:
+        if self._in_order:
+            return card.run, card.record.worker, self._conditions(card)
+        if _polluters(card):
+            return card.id
+        return card.invocation._replace(seconds=0, selection=()), self._conditions(card)
+
+    def _restorable(self, run: int) -> tuple[Condition, ...]:
+        then = self._identity(run)
+        return restorable(then, self._here()) if then else ()
+
+    def _conditions(self, card: Card) -> tuple[Condition, ...]:
+        # A change of the environment is what mends a PERMANENT failure.
+        restore = self._restore and card.record.verdict.category is not ErrorType.PERMANENT
+        return self._restored(card.run) if restore else ()
+
+    def _result(self, card: Card, message: str, *, resolved: bool = False) -> None:
         self._found.results.append(RetryResult(card, resolved, message))
 
     def _run_command(self, card: Card) -> None:
@@ -86,33 +130,69 @@ class _Retry:
         try:
             ran = runner.retry(card)
         except Refusal as refusal:
-            self._note(card, f"could not run, and the card stays open: {refusal}")
+            self._result(card, f"could not run, and the card stays open: {refusal}")
             return
         if ran.stopped:
             raise KeyboardInterrupt
         if ran.status:
             self._found.reports.append(ran.report)
-            self._note(card, f"failed again, with status {ran.status}.")
+            self._result(card, f"failed again, with status {ran.status}.")
         else:
-            self._note(card, "passed; the card is resolved.", resolved=True)
+            self._result(card, "passed; the card is resolved.", resolved=True)
 
-    def _run_tests(self, cards: Sequence[Card]) -> None:
-        project, invocation = self._project, cards[0].invocation
-        what = cards[0].nodeid if len(cards) == 1 else count(len(cards), "card")
-        self._progress(f"Retrying {what} ...")
-        if invocation.masked:
-            self._progress(
-                "An option that held a secret was not stored; PYTEST_ADDOPTS can supply it."
-            )
+    def _run_tests(self, cards: Sequence[Card]) -> list[list[Card]]:
+        """Run a batch in one process. If that dies, return the smaller batches to run instead."""
+        project, conditions, tests = self._project, self._conditions(cards[0]), self._tests(cards)
+        self._announce(cards, tests, conditions)
         snapshot = identify(project.root)
-        nodeids = [card.nodeid for card in cards]
-        seen = observe(project.root, invocation, nodeids, reruns=True)
-        if not seen.complete and len(cards) > 1:  # one of them takes the process down
-            for card in cards:
-                self._run_tests([card])
-            return
+        seen = observe(
+            project.root,
+            cards[0].invocation,
+            tests,
+            reruns=True,
+            conditions=conditions,
+            output=self._output,
+        )
+        if not seen.complete and len(smaller := _split(cards, seen.last_started)) > 1:
+            return smaller
         snapshot = settle(snapshot, project.root, project.mask)
-        ran = {*nodeids, *seen.order}
+        applied = dict(snapshot.identity.conditions) | dict(conditions)
+        now = snapshot.identity._replace(conditions=tuple(map(Condition._make, applied.items())))
+        self._record(cards, seen, snapshot._replace(identity=now))
+        still_open = project.store.earlier(card.id for card in cards) or {}
+        for card in cards:
+            resolved = card.id not in still_open and seen.outcomes.get(card.nodeid) == "passed"
+            self._result(card, self._message(card, seen, resolved=resolved), resolved=resolved)
+        self._found.notes.extend(_options_missed(cards[0], seen))
+        for same_run in _grouped(cards, lambda card: card.run):
+            passed = [card for card in same_run if seen.outcomes.get(card.nodeid) == "passed"]
+            self._found.notes.extend(map(project.mask, self._compare(same_run, passed, now)))
+        return []
+
+    def _tests(self, cards: Sequence[Card]) -> list[str]:
+        """List what has to run for these cards, in order."""
+        nodeids = dict.fromkeys(card.nodeid for card in cards)
+        before: Sequence[str] = _polluters(cards[0])
+        if self._in_order:
+            order = self._project.store.order(cards[0])
+            last = max((place for place, name in enumerate(order) if name in nodeids), default=0)
+            before = order[:last]
+        return list(dict.fromkeys([*before, *nodeids]))
+
+    def _announce(
+        self, cards: Sequence[Card], tests: Sequence[str], conditions: Sequence[Condition]
+    ) -> None:
+        what = cards[0].nodeid if len(cards) == 1 else count(len(cards), "card")
+        others = len(tests) - len(cards)
+        after = f", after {count(others, 'other test')}" if others else ""
+        self._progress(f"Retrying {what}{after} ...")
+        if conditions:
+            shown = (f"{name}={value}" if value else f"no {name}" for name, value in conditions)
+            self._progress(f"As when it failed: {', '.join(shown)} (--here does without).")
+
+    def _record(self, cards: Sequence[Card], seen: Observation, snapshot: Snapshot) -> None:
+        project, invocation = self._project, cards[0].invocation
+        ran = {*(card.nodeid for card in cards), *seen.order}
         report = build_report(
             (record for record in seen.records.values() if record.nodeid in ran),
             root=project.root,
@@ -122,6 +202,8 @@ class _Retry:
             tests=len(seen.order),
             cards=project.store.earlier(record.id for record in seen.records.values()),
         )
+        if report.causes:
+            self._found.reports.append(report)
         if ran & seen.outcomes.keys():
             project.store.record(
                 report,
@@ -132,24 +214,20 @@ class _Retry:
                 retry=True,
                 contents=snapshot.contents,
             )
-        if report.causes:
-            self._found.reports.append(report)
-        still_open = project.store.earlier(card.id for card in cards) or {}
-        for card in cards:
-            resolved = card.id not in still_open and seen.outcomes.get(card.nodeid) == "passed"
-            self._note(card, self._message(card, seen, resolved=resolved), resolved=resolved)
 
     def _message(self, card: Card, seen: Observation, *, resolved: bool) -> str:
         outcome = seen.outcomes.get(card.nodeid)
-        if outcome == "passed" and not resolved and card.diagnosis and _polluters(card):
-            return (
-                "passed, but it ran alone. The card stays open until the test passes after"
-                f" {card.diagnosis.polluters[0]}: `{card.diagnosis.command} --triage`."
+        if outcome == "passed" and not resolved:
+            missed = (
+                f" until the test passes after {_polluters(card)[0]}" if _polluters(card) else ""
             )
+            return f"passed, but the card stays open{missed}."
         if outcome == "passed" and card.record.kind == "collection":
             return "can be imported now; the card is resolved."
         if outcome == "passed":
             how = "alone" if len(seen.order) == 1 else "apart from its suite"
+            if self._in_order or _polluters(card):
+                how = "in its recorded order" if self._in_order else "after its polluter"
             return f"passed (it ran {how}); the card is resolved."
         if outcome == "failed":
             return f"failed again: {seen.records[card.nodeid].verdict.cause}"
@@ -158,6 +236,49 @@ class _Retry:
         if reason := seen.why_absent(card.nodeid):
             return f"could not run, and the card stays open: {self._project.mask(reason)}"
         return f"no longer exists. `error-triage delete {card.id}` removes its card."
+
+    def _compare(
+        self, cards: Sequence[Card], passed: Sequence[Card], now: RunIdentity
+    ) -> Iterator[str]:
+        """Say how the retry differed from the one run in which these cards failed."""
+        then = self._identity(cards[0].run)
+        if then is None:
+            return
+        in_ci = self._project.store.is_imported(cards[0].run)
+        who = "CI" if in_ci else "The failing run"
+        found = describe_differences(who, then, now, cards[0].record.failure.text)
+        # The other categories are expected to end without an edit.
+        bugs = [card for card in passed if card.record.verdict.category is ErrorType.VALIDATION]
+        unexplained = bugs if then.code and then.code == now.code and not found else []
+        if in_ci:
+            yield from describe_code(who, then, now)
+        yield from found
+        if in_ci or unexplained:
+            yield from describe_unknowns(who, then)
+        for card in unexplained[:1]:
+            yield f"The same code passed here. To see why: error-triage diagnose {card.id}"
+
+
+def _options_missed(card: Card, seen: Observation) -> Iterator[str]:
+    remedy = "PYTEST_ADDOPTS can supply an option that the tests need."
+    if left_out := seen.left_out or card.invocation.left_out:
+        yield f"Left out, as repeating them may do harm: {' '.join(left_out)}. {remedy}"
+    if card.invocation.masked:
+        yield f"An option that held a secret was not stored. {remedy}"
+
+
+def _split(cards: Sequence[Card], died_at: str) -> list[list[Card]]:
+    """Set apart the test that took a process down, or else each file, as an import may have."""
+    if died_at:
+        return _grouped(cards, lambda card: card.nodeid == died_at)
+    return _grouped(cards, lambda card: card.nodeid.partition("::")[0])
+
+
+def _grouped(members: Iterable[T], key: Callable[[T], object]) -> list[list[T]]:
+    groups: dict[object, list[T]] = {}
+    for member in members:
+        groups.setdefault(key(member), []).append(member)
+    return list(groups.values())
 
 
 def _polluters(card: Card) -> tuple[str, ...]:

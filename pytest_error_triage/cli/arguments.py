@@ -19,7 +19,7 @@ QUESTIONS = {
     "Why does it fail?": {
         "explain": "show all that is known about a card",
         "blame": "prove which change broke the tests, by undoing it in a copy",
-        "diagnose": "find out why a test fails only sometimes",
+        "diagnose": "find out why a test is flaky, and how to make it fail",
         "flaky": "list the tests that both passed and failed on the same code",
     },
     "What do I do about it?": {

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import argparse
-import textwrap
 
 from pytest_error_triage.cli.project import ID_HELP, Project
-from pytest_error_triage.model import Card
-from pytest_error_triage.report.card import explanation, moment
-from pytest_error_triage.report.console import literal
+from pytest_error_triage.model import Card, History
+from pytest_error_triage.report.card import Verbatim, explanation, moment
 
 RUNS_SHOWN = 5
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID", help=ID_HELP)
-    parser.add_argument("-v", "--verbose", action="store_true", help="add the traceback")
+    parser.add_argument("-v", "--verbose", action="store_true", help="add traceback and output")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -23,22 +21,37 @@ def run(args: argparse.Namespace) -> int:
     [card] = project.find([args.id])
     explain(project, card)
     if args.verbose:
-        project.console.print(literal(f"\n{card.record.failure.text}"), soft_wrap=True)
+        for title, text in (
+            ("Traceback", card.record.failure.text),
+            ("Output", card.record.output),
+        ):
+            if text:
+                project.say(f"\n{title}", "bold")
+                project.say(text.strip("\n"))
     return 0
 
 
 def explain(project: Project, card: Card) -> None:
-    history = [
+    store = project.store
+    runs = [
         f"{moment(entry.time)}  {': '.join(filter(None, (entry.outcome, entry.summary)))}"
-        for entry in project.store.history().get(card.nodeid, [])[-RUNS_SHOWN:]
+        for entry in store.history([card.nodeid]).get(card.nodeid, [])[-RUNS_SHOWN:]
     ]
-    show, width = project.console.print, project.console.width
-    wrapper = textwrap.TextWrapper(
-        width, "  ", "    ", break_long_words=False, break_on_hyphens=False
-    )
-    show(literal(card.nodeid, "bold"))
-    show(literal(f"card {card.id}, {card.status}"))
-    for title, lines in explanation(card, history):
-        show(literal(f"\n{title}", "bold"))
+    history = store.histories([card.nodeid]).get(card.nodeid, History())
+    project.say(card.nodeid, "bold")
+    project.say(f"card {card.id}, {card.status}{_run_of(project, card)}")
+    for title, lines in explanation(card, history, runs):
+        project.say(f"\n{title}", "bold")
         for line in lines:
-            show(literal(wrapper.fill(line)), soft_wrap=True)
+            if isinstance(line, Verbatim):
+                project.say(f"  {line.text}", line.style)
+            else:
+                project.say_wrapped(line, first="  ", rest="    ")
+
+
+def _run_of(project: Project, card: Card) -> str:
+    """Say where a card failed, if that was not here."""
+    run = project.store.identity(card.run)
+    if not run or not project.store.is_imported(card.run):
+        return ""
+    return "; " + ", ".join(filter(None, ("imported", run.ci_job, run.branch, run.commit[:10])))

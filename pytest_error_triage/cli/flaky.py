@@ -4,58 +4,110 @@ from __future__ import annotations
 
 import argparse
 import json
+from collections.abc import Sequence
+from datetime import date, timedelta
+from typing import Any
 
-from rich.table import Table
 from rich.text import Text
 
+from pytest_error_triage.cards.flaky import FlakyTest, flaky_tests
 from pytest_error_triage.cli.project import Project
-from pytest_error_triage.model import digest
-from pytest_error_triage.report.console import literal
+from pytest_error_triage.model import Quarantine, digest
 from pytest_error_triage.store.store import KEPT_RUNS
-from pytest_error_triage.text.phrases import duration
+from pytest_error_triage.text.phrases import count, duration
 
-CHART_RUNS, ROWS = 20, 20
-_MARKS = {"passed": (".", "green"), "recovered": ("r", "yellow")}
+TESTS_SHOWN, ENTRIES_SHOWN, QUARANTINE_DAYS = 10, 3, 14
+_MARKS = {"passed": (".", "green"), "recovered": ("r", "yellow"), "skipped": ("s", "dim")}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--all", action="store_true", help=f"show more than the first {ROWS}")
+    parser.add_argument("--all", action="store_true", help=f"show more than {TESTS_SHOWN} tests")
     parser.add_argument("--json", action="store_true", help="print an array of objects")
 
 
 def run(args: argparse.Namespace) -> int:
     project = Project(args)
-    history = project.store.history()
-    reruns = {name: sum(entry.attempts > 1 for entry in runs) for name, runs in history.items()}
-    lost = {name: sum(entry.lost for entry in runs) for name, runs in history.items()}
-    cured = {name: sum(e.outcome == "recovered" for e in runs) for name, runs in history.items()}
-    ranked = sorted(filter(reruns.get, history), key=lambda n: (-reruns[n], -cured[n], -lost[n], n))
+    tests = flaky_tests(project.store)
     if args.json:
-        rows = [
-            {
-                "id": digest(name),
-                "nodeid": name,
-                "reruns": reruns[name],
-                "runs": len(history[name]),
-                "seconds_lost": round(lost[name], 3),
-                "outcomes": [entry.outcome for entry in history[name]],
-            }
-            for name in ranked
-        ]
-        print(json.dumps(rows, indent=2))
+        print(json.dumps([_as_json(project, test) for test in tests], indent=2))
         return 0
-    if not ranked:
-        project.say(f"No test needed a rerun in the recorded runs (the last {KEPT_RUNS} are kept).")
+    if not tests:
+        project.say_wrapped(
+            f"No test has both passed and failed on the same code (the last {KEPT_RUNS} runs"
+            " are kept)."
+        )
         return 0
-    table = Table("rerun in", "cost", "recent runs", box=None, pad_edge=False)
-    table.add_column("test", overflow="fold")
-    for name in ranked if args.all else ranked[:ROWS]:
-        runs = history[name]
-        chart = Text.assemble(*(_MARKS.get(e.outcome, ("F", "red")) for e in runs[-CHART_RUNS:]))
-        table.add_row(f"{reruns[name]} of {len(runs)}", duration(lost[name]), chart, literal(name))
-    project.console.print(table)
-    if not args.all and len(ranked) > ROWS:
-        project.say(f"... and {len(ranked) - ROWS:,} more; --all shows them.")
-    project.say("Oldest run first: . passed, r passed on a rerun, F failed.")
-    project.say(f"Waits and discarded attempts cost {duration(sum(lost.values()))} in all.")
+    shown = tests if args.all else tests[:TESTS_SHOWN]
+    project.say(f"{count(len(tests), 'test')} both passed and failed on the same code.\n")
+    for test in shown:
+        _show(project, test)
+    if len(shown) < len(tests):
+        project.say(f"... and {len(tests) - len(shown):,} more; --all shows them.")
+    project.say("\nOldest run first: . passed, r passed on a rerun, F failed, s skipped.")
+    if lost := sum(test.lost for test in tests):
+        project.say(f"Waits and discarded attempts cost {duration(lost)} in all.")
+    # A test that its reruns always save needs no quarantine.
+    red = [test for test in shown if test.failed_runs and not _quarantine(project, test)]
+    if red:
+        _show_entries(project, red if args.all else red[:ENTRIES_SHOWN])
     return 0
+
+
+def _quarantine(project: Project, test: FlakyTest) -> Quarantine | None:
+    return test.card.record.quarantine if test.card else None
+
+
+def _failed(test: FlakyTest) -> str:
+    return f"failed {test.history.flaky_failures} of {count(test.history.flaky_runs, 'run')}"
+
+
+def _show(project: Project, test: FlakyTest) -> None:
+    history, diagnosis = test.history, test.card.diagnosis if test.card else None
+    rate = f"  {_failed(test)} ({test.rate:.0%})  "
+    chart = (_MARKS.get(outcome, ("F", "red")) for outcome in history.recent)
+    project.say(test.nodeid, "bold")
+    project.console.print(Text.assemble(rate, *chart), soft_wrap=True)
+    if entry := _quarantine(project, test):
+        project.say(
+            f"  quarantined until {entry.until}{f' by {entry.owner}' if entry.owner else ''}"
+        )
+    if diagnosis:
+        project.say_wrapped(f"{diagnosis.verdict}: {diagnosis.detail}", first="  ", rest="    ")
+    else:
+        last = next(entry for entry in reversed(test.entries) if entry.flaky)
+        project.say_wrapped(f"last failure: {last.summary}", first="  ", rest="    ")
+        if test.failed_runs and test.card and test.card.record.kind == "test":
+            project.say(f"  error-triage diagnose {test.card.id}", "cyan")
+
+
+def _show_entries(project: Project, tests: Sequence[FlakyTest]) -> None:
+    known = bool(project.settings.quarantine)
+    where = "under `quarantine:` in triage.yaml" if known else "into triage.yaml"
+    project.say("")
+    project.say_wrapped(f"To keep a test from failing runs while it is mended, paste this {where}:")
+    project.say("" if known else "\nquarantine:")
+    until = date.today() + timedelta(days=QUARANTINE_DAYS)
+    for test in tests:
+        owners = test.card.owners if test.card else ()
+        # A JSON string is YAML too, and holds any node id.
+        project.say(f"  - test: {json.dumps(test.nodeid, ensure_ascii=False)}")
+        project.say(f"    owner: {json.dumps(' '.join(owners) or 'your name', ensure_ascii=False)}")
+        project.say(f"    reason: flaky, {_failed(test)}")
+        project.say(f"    until: {until}")
+
+
+def _as_json(project: Project, test: FlakyTest) -> dict[str, Any]:
+    diagnosis, entry = test.card.diagnosis if test.card else None, _quarantine(project, test)
+    return {
+        "id": digest(test.nodeid),
+        "nodeid": test.nodeid,
+        "reruns": sum(entry.attempts > 1 for entry in test.entries),
+        "runs": len(test.entries),
+        "seconds_lost": round(test.lost, 3),
+        "outcomes": [entry.outcome for entry in test.entries],
+        "flaky_failures": test.history.flaky_failures,
+        "flaky_runs": test.history.flaky_runs,
+        "rate": round(test.rate, 4),
+        "diagnosis": diagnosis._asdict() if diagnosis else None,
+        "quarantine": entry._asdict() if entry else None,
+    }

@@ -6,7 +6,7 @@ import argparse
 import json
 
 from pytest_error_triage.cli.project import Project
-from pytest_error_triage.text.phrases import count, one_line
+from pytest_error_triage.text.phrases import count, one_line, plain
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,8 +21,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
     # Plain lines, because laying out a table takes seconds for thousands of cards.
     lines = [
-        f"{h.id}  {h.status:9}  {h.category:10}  {one_line(h.nodeid, 1000)}\n"
-        f"{'':14}{one_line(h.cause, 66)}"
+        f"{h.id}  {h.status:9}  {h.category:10}  {plain(h.nodeid)}\n{'':14}{one_line(h.cause, 66)}"
         for h in headings
     ]
     kind = "card" if args.all else "open card"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import textwrap
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -42,3 +43,10 @@ class Project(project.Project):
             self.console.print(plain(text), style=style, soft_wrap=True)
         else:
             print(plain(text), flush=True)
+
+    def say_wrapped(self, text: str, *, first: str = "", rest: str = "") -> None:
+        """Print prose at the terminal's width, with these indents. A path is never split."""
+        wrapper = textwrap.TextWrapper(
+            self.console.width, first, rest, break_long_words=False, break_on_hyphens=False
+        )
+        self.say(wrapper.fill(text))

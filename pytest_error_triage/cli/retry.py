@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Sequence
 
-from pytest_error_triage.cards.retry import retry
+from pytest_error_triage.cards.retry import Retried, retry
 from pytest_error_triage.cli.project import ID_HELP, Project
 from pytest_error_triage.model import Card
 from pytest_error_triage.model.errors import Refusal
@@ -14,8 +14,12 @@ from pytest_error_triage.report.terminal import print_report
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.fromfile_prefix_chars = "@"
-    parser.add_argument("ids", nargs="*", metavar="ID", help=f"{ID_HELP}; @FILE has one a line")
-    parser.add_argument("--all", action="store_true", help="retry every open card")
+    add = parser.add_argument
+    add("ids", nargs="*", metavar="ID", help=f"{ID_HELP}; @FILE has one on each line")
+    add("--all", action="store_true", help="retry every open card")
+    add("--in-order", action="store_true", help="first run all that ran before the tests")
+    add("--here", action="store_true", help="do not restore the hash seed, time zone and locale")
+    add("-v", "--verbose", action="store_true", help="show what the tests print, as they run")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -25,15 +29,28 @@ def run(args: argparse.Namespace) -> int:
     cards = project.store.cards() if args.all else project.find(args.ids)
     if not cards:
         project.say("No open cards.")
-    return 0 if not cards or retry_cards(project, cards) else 1
+        return 0
+    retried = retry(
+        project,
+        cards,
+        restore=not args.here,
+        in_order=args.in_order,
+        progress=project.say,
+        output=(lambda lines: project.say(lines.removesuffix("\n"))) if args.verbose else None,
+    )
+    _show(project, retried)
+    return 0 if retried.succeeded else 1
 
 
-def retry_cards(project: Project, cards: Sequence[Card]) -> bool:
-    """Retry cards, print what happened, and say whether all is well now."""
-    retried = retry(project, cards, progress=project.say)
+def retry_cards(project: Project, cards: Sequence[Card]) -> None:
+    _show(project, retry(project, cards, progress=project.say))
+
+
+def _show(project: Project, retried: Retried) -> None:
     for report in retried.reports:
         print_report(report, project.console)
         project.say("")
     for card, _, message in retried.results:
         project.say(f"{card.id} {card.nodeid}: {message}")
-    return retried.succeeded
+    for note in retried.notes:
+        project.say(note)

@@ -1,11 +1,12 @@
-"""One card in words: what happened, and what to do about it."""
+"""Put one card into words: what happened, and what to do about it."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from pytest_error_triage.model import Card, ErrorType
+from pytest_error_triage.model import Card, Diagnosis, ErrorType, History, Suspect
 from pytest_error_triage.plan.escalate import attempts_told, held_back
 from pytest_error_triage.report.wording import step_text
 from pytest_error_triage.text.phrases import count, one_line, sentence
@@ -22,42 +23,107 @@ _PHASES = {
     "collect": "while it was being imported",
 }
 
-Section = tuple[str, list[str]]
+_DIFF_STYLES = {"-": "red", "+": "green"}
 
 
-def explanation(card: Card, history: list[str]) -> Iterator[Section]:
-    """`history` has a line for each recent run of the test."""
+class Verbatim(NamedTuple):
+    """A command, a node id or a line of code, which must not be wrapped."""
+
+    text: str
+    style: str = "cyan"
+
+
+Line = str | Verbatim
+
+
+def explanation(
+    card: Card, history: History, runs: Sequence[str]
+) -> Iterator[tuple[str, list[Line]]]:
+    """Give the title and lines of each section. `runs` has a line for each recent run."""
+    sections = {
+        "What happened": _what_happened(card),
+        "Hidden errors, which do not explain the failure": _hidden_errors(card),
+        "Suspects": (line for suspect in card.suspects for line in _suspect(suspect)),
+        f"Why it is {card.record.verdict.category}": _category(card),
+        "Diagnosis": _diagnosis(card.diagnosis) if card.diagnosis else (),
+        "Repairs tried": (f"{tried.what}: {tried.result}" for tried in card.tries),
+        "Plan": [step_text(card.step)] if card.step else (),
+        "Escalation": _escalation(card),
+        "Quarantine": _quarantine(card),
+        "Owners": [" ".join(card.owners)] if card.owners else (),
+        "History": _history(card, history, runs),
+        "Reproduce it": [Verbatim(card.command)] if card.command else (),
+    }
+    for title, found in sections.items():
+        if lines := list(found):
+            yield title, lines
+
+
+def _what_happened(card: Card) -> Iterator[Line]:
     record = card.record
     failure, verdict = record.failure, record.verdict
-    how = filter(None, ("It failed", _PHASES.get(failure.phase), failure.where and "at"))
-    happened = [
-        f"{' '.join(how)} {failure.where or ''}".rstrip() + f": {sentence(verdict.cause)}",
-        f"Error: {one_line(verdict.error or verdict.cause, 600)}",
-    ]
+    how = ("It failed", _PHASES.get(failure.phase), failure.where and f"at {failure.where}")
+    yield f"{' '.join(filter(None, how))}: {sentence(verdict.cause)}"
+    found = f", found in {failure.found_in}" if failure.found_in else ""
+    yield f"Error{found}: {one_line(verdict.error or verdict.cause, 600)}"
+    if failure.symptom:
+        yield f"The test saw: {one_line(failure.symptom, 600)}"
     if len(record.attempts) > 1:
-        happened += attempts_told(record)
-    yield "What happened", [*happened, *held_back([record])]
+        yield from attempts_told(record)
+    yield from held_back([record])
+
+
+def _hidden_errors(card: Card) -> Iterator[Line]:
+    for hidden in card.record.failure.hidden:
+        place = f", at {hidden.where}" if hidden.where else ""
+        yield f"In {hidden.source}{place}: {one_line(hidden.error, 300)}"
+
+
+def _suspect(suspect: Suspect) -> Iterator[Line]:
+    reason = f" ({suspect.reason})" if suspect.reason else ""
+    yield f"{'Proven' if suspect.proven else 'Likely'}: {suspect}{reason}"
+    yield from (Verbatim(f"  {line}", _DIFF_STYLES.get(line[:1], "")) for line in suspect.diff)
+
+
+def _category(card: Card) -> Iterator[Line]:
+    verdict = card.record.verdict
     if verdict.rule == "unrecognised":
-        why = "No rule recognised this error, and what is not recognised is never rerun."
-    else:
-        why = f"The rule {verdict.rule} matched. Its evidence: {sentence(verdict.evidence)}"
-    meaning = f"{verdict.category} means that {_MEANINGS[verdict.category]}."
-    yield f"Why it is {verdict.category}", [why, meaning]
-    if diagnosis := card.diagnosis:
-        yield "Diagnosis", [f"{diagnosis.verdict}: {diagnosis.detail}", diagnosis.command]
-    if card.tries:
-        yield "Repairs tried", [f"{tried.what}: {tried.result}" for tried in card.tries]
-    if card.step:
-        yield "Plan", [step_text(card.step)]
+        yield "No rule recognised this error, and what is not recognised is never rerun."
+    elif verdict.evidence:
+        yield f"The rule {verdict.rule} matched. Its evidence: {sentence(verdict.evidence)}"
+    yield f"{verdict.category} means that {_MEANINGS[verdict.category]}."
+
+
+def _diagnosis(diagnosis: Diagnosis) -> Iterator[Line]:
+    yield f"{diagnosis.verdict}: {diagnosis.detail}"
+    yield from (Verbatim(f"after {polluter}", "") for polluter in diagnosis.polluters)
+
+
+def _escalation(card: Card) -> Iterator[Line]:
     if card.escalation:
-        cause = f"Probable cause: {sentence(card.escalation.probable_cause)}"
-        yield "Escalation", [cause, *card.escalation.actions]
-    seen = f"First seen {moment(card.first_seen)}; failed in {count(card.runs, 'run')}."
-    yield "History", [seen, *history]
+        yield f"Probable cause: {sentence(card.escalation.probable_cause)}"
+        yield from card.escalation.remedies
+
+
+def _quarantine(card: Card) -> Iterator[Line]:
+    if entry := card.record.quarantine:
+        yield f"Until {entry.until}, its failure does not fail the run."
+        fields = {"Entry": entry.test, "Owner": entry.owner, "Reason": entry.reason}
+        yield from (f"{name}: {value}" for name, value in fields.items() if value)
+
+
+def _history(card: Card, history: History, runs: Sequence[str]) -> Iterator[Line]:
+    yield f"First seen {moment(card.first_seen)}; failed in {count(card.runs, 'run')}."
+    if history.flaky_failures:
+        yield (
+            "Flaky: it has both passed and failed on the same code"
+            f" (failed {history.flaky_failures} of {count(history.flaky_runs, 'run')})."
+        )
+    yield from runs
 
 
 def guidance(card: Card) -> Iterator[tuple[str, str]]:
-    """Each step, with the command to type for it if there is one."""
+    """Give each step, with the command to type for it if there is one."""
     record, verdict = card.record, card.record.verdict
     if card.status == "resolved":
         yield "Nothing has to be done: it passed in the end.", ""
@@ -66,23 +132,27 @@ def guidance(card: Card) -> Iterator[tuple[str, str]]:
         return
     if card.command:
         yield f"See the failure ({verdict.cause}):", card.command
-    polluted = card.diagnosis is not None and bool(card.diagnosis.polluters)
+    for suspect in card.suspects[:1]:
+        if suspect.proven:
+            yield f"Look at {suspect}: without that change, the test passes.", ""
+        elif suspect.kind == "code":
+            yield f"The likely cause is the change at {suspect}. To prove it:", "error-triage blame"
+        else:
+            yield f"The likely cause is {suspect}.", ""
     if card.step and card.step.automatic:
-        yield (
-            f"Let triage show the change ({card.step.text}), and ask:",
-            f"error-triage fix {card.id}",
-        )
+        show = f"Let triage show the change ({card.step.text}), and ask:"
+        yield show, f"error-triage fix {card.id}"
     elif card.step:
         yield sentence(_capital(card.step.text)), ""
-    for action in card.escalation.remedies if card.escalation and not polluted else ():
-        yield action, _command_for(card) if action == sentence(verdict.next_step) else ""
+    polluted = card.diagnosis is not None and bool(card.diagnosis.polluters)
+    remedies = card.escalation.remedies if card.escalation and not polluted else ()
+    for number, remedy in enumerate(remedies, 1):
+        yield remedy, _command_for(card) if number == len(remedies) else ""
     if verdict.category is ErrorType.CONTEXT and record.kind == "test":
         yield "Or, if the test may drop old turns, send `triage.fit(prompt)` (a fixture).", ""
     elif verdict.rule == "assertion" and record.kind == "test" and not card.diagnosis:
         yield "If it passes on its own, look for the reason:", f"error-triage diagnose {card.id}"
-    if polluted:
-        yield "Check it after its polluter, which resolves the card:", f"{card.command} --triage"
-    elif record.kind != "foreign":
+    if record.kind != "foreign":
         yield "Check it, which resolves the card:", f"error-triage retry {card.id}"
 
 
