@@ -4,7 +4,6 @@ A fixer reads files. It never imports the project's code, runs it, or writes any
 """
 
 import re
-import shlex
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
@@ -16,6 +15,7 @@ from pytest_error_triage.fixers.code.index import Index
 from pytest_error_triage.fixers.code.source import parse
 from pytest_error_triage.fixers.context import FailureContext
 from pytest_error_triage.model import ErrorType, Failure, Step, digest
+from pytest_error_triage.text.phrases import command_line
 
 __all__ = ["Candidate", "Package", "candidates", "fingerprint", "obstacle", "plan_step"]
 
@@ -118,12 +118,15 @@ def step_for(proposed: Iterable[Candidate], root: Path, settings: Settings) -> S
     if not found:
         return None
     best = found[0]
-    if best.expectation:
-        return Step(best.description, best.risk)
-    reason = obstacle(best, root, settings)
-    if best.package:
-        return Step(f"run `{shlex.join(best.package.command)}` ({reason})", best.risk)
-    return Step(f"{best.description}, by hand: {reason}", best.risk)
+    reason = None if best.expectation else obstacle(best, root, settings)
+    return Step(by_hand(best, reason) if reason else best.description, best.risk)
+
+
+def by_hand(candidate: Candidate, reason: str) -> str:
+    """Tell a person to do what `fix` may not."""
+    if candidate.package:
+        return f"run `{command_line(candidate.package.command)}` ({reason})"
+    return f"{candidate.description}, by hand: {reason}"
 
 
 def fingerprint(failure: Failure, root: Path | Index) -> str:

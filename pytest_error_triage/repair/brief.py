@@ -11,6 +11,7 @@ from pytest_error_triage.fixers.code.source import Source, first_line
 from pytest_error_triage.fixers.context import FailureContext
 from pytest_error_triage.plan.reproduce import command_for
 from pytest_error_triage.repair.job import Job
+from pytest_error_triage.repair.views import hidden_text, suspect_text
 from pytest_error_triage.text.compression import compress, count_tokens
 from pytest_error_triage.text.phrases import plain
 
@@ -37,8 +38,10 @@ def write(job: Job, root: Path, settings: Settings, mask: Callable[[str], str]) 
         "- Every test that passes now must still pass. If you find no honest fix, change nothing.",
         "\n# Failure",
         f"{verdict.category} at {job.where}: {verdict.cause}",
-        *(f"- {record.nodeid}" for record in job.records[:_MOST_TESTS]),
+        *([hidden_text(job.failure)] if job.failure.found_in else []),
+        *(f"- {record.nodeid}: {record.verdict.cause}" for record in job.records[:_MOST_TESTS]),
         f"Reproduce with: {command_for(job.records[0], job.invocation)}",
+        *_suspect(job, root, settings),
         *(["\n# Earlier tries"] if job.tries else []),
         *(f"- {attempt.what}: {attempt.result}" for attempt in job.tries),
     )
@@ -50,11 +53,25 @@ def write(job: Job, root: Path, settings: Settings, mask: Callable[[str], str]) 
     return "\n".join((head, error, compress(code, spare - count_tokens(error)))) + "\n"
 
 
+def _readable(root: Path, path: str, settings: Settings) -> bool:
+    """Tell whether a file may be shown. What is protected may be secret."""
+    return not paths.refusal(root, path, settings.paths._replace(allowed_modify=("*",)))
+
+
+def _suspect(job: Job, root: Path, settings: Settings) -> list[str]:
+    if not job.suspect:
+        return []
+    lines = job.suspect.diff if _readable(root, job.suspect.path, settings) else ()
+    return ["\n# What changed", suspect_text(job.suspect), *lines]
+
+
 def _excerpts(job: Job, root: Path, settings: Settings) -> Iterator[str]:
     context = FailureContext(job.failure, Index(root))
-    spans: list[tuple[Source, int, int]] = [
-        (source, line - _CONTEXT_LINES, line + _CONTEXT_LINES) for source, line in context.places()
-    ]
+    places = list(context.places())
+    if job.suspect and job.suspect.path.endswith(".py"):
+        changed = context.index.load(job.suspect.path)
+        places[:0] = [(changed, job.suspect.line)] if changed else []
+    spans = [(source, line - _CONTEXT_LINES, line + _CONTEXT_LINES) for source, line in places]
     for source, function, _ in reached(context):
         spans.append((source, first_line(function), function.end_lineno or 0))
     shown: dict[Source, set[int]] = {}
@@ -62,9 +79,7 @@ def _excerpts(job: Job, root: Path, settings: Settings) -> Iterator[str]:
         shown.setdefault(source, set()).update(
             range(max(first, 1), min(last, len(source.lines)) + 1)
         )
-    # Whatever is protected may be secret, though a file that merely may not change is not.
-    readable = settings.paths._replace(allowed_modify=None)
     for source, lines in shown.items():
-        if not paths.refusal(root, source.path, readable):
+        if _readable(root, source.path, settings):
             yield f"\n## {source.path}"
             yield from (f"{n:4} {source.lines[n - 1].rstrip()}" for n in sorted(lines))

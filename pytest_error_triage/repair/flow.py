@@ -6,8 +6,10 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from pytest_error_triage.changes.identity import identify, settle
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.experiment.edits import Changes
+from pytest_error_triage.fixers.code.index import Index
 from pytest_error_triage.model import Card, Record, Result
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.plan import build_report
@@ -15,6 +17,7 @@ from pytest_error_triage.repair import job as jobs
 from pytest_error_triage.repair import journal, programs, proof, push, views
 from pytest_error_triage.repair.dialogue import Dialogue
 from pytest_error_triage.repair.job import Job
+from pytest_error_triage.repair.questions import Questions
 from pytest_error_triage.repair.trials import Trials
 from pytest_error_triage.store.store import Store
 from pytest_error_triage.text.phrases import count
@@ -33,6 +36,8 @@ class Repair:
         self._outcomes: dict[str, str] = {}
         self._records: dict[str, Record] = {}
         self._applied: Changes = {}
+        #: None if nobody is there to answer, or the user has declined the plan.
+        self._questions = Questions(root, settings, out) if out.interactive else None
 
     def run(self, cards: Sequence[Card]) -> int:
         started = time.monotonic()
@@ -54,6 +59,11 @@ class Repair:
         remaining = self._remaining(cards)
         repaired = bool(done and trials.kept)
         result: Result = "success" if not remaining else "partial" if repaired else "failed"
+        left = {record.id for job in remaining for record in job.records}
+        if not self._questions and any(q[0].id in left for j in self._jobs for q in j.questions):
+            self._next.append(
+                "At a terminal, `error-triage fix` asks whether a test should change."
+            )
         steps = [*self._next, *dict.fromkeys(job.manual for job in remaining if job.manual)]
         seconds = time.monotonic() - started
         ending = views.RepairReport(
@@ -74,42 +84,49 @@ class Repair:
             retries = []
             if pending:
                 continue
-            if len(trials.kept) == checked:
+            if len(trials.kept) != checked:
+                retries, pending = self._wider(trials)
+                checked = -1 if retries else len(trials.kept)
+            elif not (retries := self._ask(trials)):
                 return
-            retries, pending = self._wider(trials)
-            checked = -1 if retries else len(trials.kept)
         while trials.kept and self._wider(trials)[0]:
             pass  # Out of rounds: only give up what the wider set objects to.
 
     def _agree(self, trials: Trials, pending: list[Job]) -> list[Job]:
         """Show the plan for some jobs, and return those that may be worked on."""
         first, safety, view = not self._jobs, self._settings.safety, trials.view
+        pending = jobs.plan(pending, self._root, view, self._settings)
         self._jobs += pending
-        for job in pending:
-            jobs.plan(job, self._root, view, self._settings)
         views.summary(self._out, pending, self._settings, first=first)
         asked = [job for job in pending if job.automatic or job.asks_external]
-        typed = [job for job in pending if job.proposals and job not in asked]
         if safety.mode == "dry-run":
             trials.note("dry run", "nothing was run, and the diffs are unproven")
             if asked:
                 self._next.append("Run `error-triage fix --mode apply-local` to carry it out.")
+            self._questions = None
             return []
         if asked and safety.require_confirmation and not self._out.ask("Go ahead?"):
             trials.note("ask", "declined" if self._out.interactive else "no terminal, so skipped")
             self._next.append("Run `error-triage fix` again and answer y, or add --yes.")
+            self._questions = None
             return []
         for job in [job for job in asked if not job.tests]:
             self._install_for(trials, job)
-        agreed = [job for job in asked if job.tests]
-        if self._out.interactive and typed:
-            agreed += [job for job in typed if self._accepts(trials, job)]
+        for job in asked:
+            # An external fixer would take back a change that was meant.
+            if self._questions and job.asks_external and job.suspect and job.questions:
+                job.asks_external = not self._questions.meant(job, job.suspect)
+        agreed = [job for job in asked if job.tests and (job.automatic or job.asks_external)]
         return trials.reproduced(agreed) if first else agreed
 
-    def _accepts(self, trials: Trials, job: Job) -> bool:
-        proposal = job.proposals[0]
-        job.proposals = [proposal._replace(doubt="")] if trials.agreed(job, proposal) else []
-        return bool(job.proposals)
+    def _ask(self, trials: Trials) -> list[Job]:
+        """Ask about what the repairs have left failing, and return the jobs that get a yes."""
+        if not self._questions:
+            return []
+        now = {test: self._records.get(test) for test in self._outcomes}
+        accepted = self._questions.accepted(self._jobs, trials.view, now)
+        self._jobs += accepted
+        return trials.reproduced(accepted)
 
     def _install_for(self, trials: Trials, job: Job) -> None:
         """Install a command's package. That cannot be proved here, so its card stays open."""
@@ -136,7 +153,7 @@ class Repair:
                 for kept in trials.kept:
                     trials.note(kept.proposal.candidate.description, f"not proved: {why}")
                 self._next.append("Check that the wider set runs; fix.verify can name another.")
-                trials.kept = []
+                trials.keep_only([])
                 return [], []
             cards = {c.run: c for c in self._open.values() if c.invocation == invocation}
             recorded = {test for card in cards.values() for test in self._store.order(card)}
@@ -160,11 +177,12 @@ class Repair:
             blind = recorded & seen.records.keys()
             if blind:
                 result = "they fail in the copy even without the repair, so they prove nothing"
+                result += trials.prover.lacking(seen)
                 trials.note(f"run {min(blind)} and {count(len(blind) - 1, 'other')}", result)
             records = {test: r for test, r in seen.records.items() if test not in blind}
             learnt.append((seen.outcomes, records))
-            known = {record.nodeid for job in self._jobs for record in job.records}
-            hidden = [r for test, r in records.items() if test not in (*known, *self._open)]
+            known = {*self._open} | {record.nodeid for job in self._jobs for record in job.records}
+            hidden = [r for test, r in records.items() if test not in known]
             new += jobs.from_records(hidden, invocation, None)
         for outcomes, records in learnt:
             self._outcomes |= outcomes
@@ -207,32 +225,40 @@ class Repair:
         """Bring the cards up to date with what is now on disk, and with the tries."""
         if trials.kept:
             invocation = trials.kept[0].job.invocation
+            snapshot = settle(identify(self._root), self._root, self._out.mask)
             report = build_report(
                 self._records.values(),
                 root=self._root,
                 settings=self._settings,
                 invocation=invocation,
+                run=snapshot.identity,
                 cards={card.id: card for card in self._open.values()},
             )
-            passed = {test for test, outcome in self._outcomes.items() if outcome == "passed"}
             self._store.record(
-                report, invocation, passed=passed, orders={"": [*self._outcomes]}, retry=True
+                report,
+                invocation,
+                passed=[test for test, outcome in self._outcomes.items() if outcome == "passed"],
+                skipped=[test for test, outcome in self._outcomes.items() if outcome == "skipped"],
+                orders={"": [*self._outcomes]},
+                retry=True,
+                contents=snapshot.contents,
             )
+        index = Index(self._root)
         for job in (job for job in self._jobs if job.tries):
             for record in job.records:
-                edit = partial(jobs.with_tries, job, record.failure, self._root, self._settings)
+                edit = partial(jobs.with_tries, job, record.failure, index, self._settings)
                 self._store.change(record.id, edit)
 
     def _remaining(self, cards: Sequence[Card]) -> list[Job]:
         """List what still fails, of the cards that were asked for and what came to light."""
-        ids = {c.id for c in cards} | {record.id for job in self._jobs for record in job.records}
+        manual = {record.id: job.manual for job in self._jobs for record in job.records}
+        ids = {card.id for card in cards} | manual.keys()
         left = [card for card in self._store.cards(sorted(ids)) if card.status != "resolved"]
         remaining = jobs.from_cards(left, self._root)
         aside = {card.id: card.status for card in left if card.status in ("skipped", "retrying")}
         for job in remaining:
             lead = job.records[0]
-            earlier = [j for j in self._jobs if any(r.id == lead.id for r in j.records)]
-            job.manual = earlier[-1].manual if earlier else job.failure.verdict.next_step
+            job.manual = manual.get(lead.id, job.failure.verdict.next_step)
             if lead.id in aside:
                 job.manual = f"{lead.id} was passed over, because it is marked as {aside[lead.id]}."
         return remaining

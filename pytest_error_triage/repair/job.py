@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +11,8 @@ from pytest_error_triage import fixers
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.experiment.edits import Change, Changes, content
 from pytest_error_triage.fixers import Candidate, paths
+from pytest_error_triage.fixers.budget import Budget, OutOfTime
+from pytest_error_triage.fixers.code.index import Index
 from pytest_error_triage.model import (
     Card,
     ErrorType,
@@ -19,14 +21,17 @@ from pytest_error_triage.model import (
     Invocation,
     Record,
     Step,
+    Suspect,
     Try,
 )
 from pytest_error_triage.plan import cause_id, same_error
 from pytest_error_triage.plan.reproduce import command_for
 from pytest_error_triage.repair import cheat_checks
-from pytest_error_triage.text.phrases import command_line, one_line, sentence
+from pytest_error_triage.text.phrases import one_line, sentence
 
 MOST_TRIES = 3
+#: The fixers' budget of work for one summary.
+PLANNING_SECONDS = 60
 OPEN = ("failed", "escalated")
 
 
@@ -50,8 +55,12 @@ class Job:
     parent: Job | None = None
     #: What the run's fix plan said.
     step: Step | None = None
+    #: The change or upgrade that the run blamed. Its records may then have different errors.
+    suspect: Suspect | None = None
     tries: list[Try] = field(default_factory=list)
     proposals: list[Proposal] = field(default_factory=list)
+    #: The records of each error whose repair takes a typed yes, as a new expectation does.
+    questions: list[list[Record]] = field(default_factory=list)
     #: Why it is left to a person, if it is.
     manual: str = ""
     asks_plugins: bool = False
@@ -71,7 +80,7 @@ class Job:
 
     @property
     def automatic(self) -> bool:
-        return self.asks_plugins or any(not proposal.doubt for proposal in self.proposals)
+        return self.asks_plugins or bool(self.proposals)
 
     @property
     def guesses(self) -> bool:
@@ -86,6 +95,7 @@ def most_tries(settings: Settings) -> int:
 
 
 def from_cards(cards: Iterable[Card], root: Path) -> list[Job]:
+    index = Index(root)
     groups: dict[str, list[Card]] = {}
     for card in cards:
         groups.setdefault(card.cause, []).append(card)
@@ -93,8 +103,9 @@ def from_cards(cards: Iterable[Card], root: Path) -> list[Job]:
     for group in groups.values():
         newest = max(group, key=lambda card: card.run)
         job = Job([card.record for card in group], newest.invocation, step=newest.step)
+        job.suspect = next(iter(newest.suspects), None)
         tried = max(group, key=lambda card: len(card.tries))
-        if tried.tries and tried.tried_on == fixers.fingerprint(tried.record.failure, root):
+        if tried.tries and tried.tried_on == fixers.fingerprint(tried.record.failure, index):
             job.tries = list(tried.tries)
         jobs.append(job)
     return jobs
@@ -103,9 +114,10 @@ def from_cards(cards: Iterable[Card], root: Path) -> list[Job]:
 def from_records(
     records: Iterable[Record], invocation: Invocation, parent: Job | None
 ) -> list[Job]:
+    """Make one job for each error."""
     groups: dict[str, list[Record]] = {}
     for record in records:
-        groups.setdefault(cause_id(record), []).append(record)
+        groups.setdefault(cause_id(record._replace(cause="")), []).append(record)
     return [Job(group, invocation, parent) for group in groups.values()]
 
 
@@ -124,41 +136,82 @@ def vet(
     return Proposal(candidate, changes, review.refusal, doubt, author)
 
 
-def plan(job: Job, root: Path, view: Path, settings: Settings) -> None:
-    """Work out what may be tried. Nothing is run."""
+def plan(jobs: Iterable[Job], root: Path, view: Path, settings: Settings) -> list[Job]:
+    """Work out what may be tried, and run nothing.
+
+    Among a suspect's errors, each one that a built-in fixer can repair becomes a job of its own.
+    """
+    index, budget, planned = Index(view), Budget(PLANNING_SECONDS), []
+    for job in jobs:
+        errors = from_records(job.records, job.invocation, None) if job.suspect else [job]
+        parts = [replace(job, records=error.records, tries=[*job.tries]) for error in errors]
+        for part in parts:
+            try:
+                with budget.spend():
+                    _plan_one(part, root, index, settings)
+            except OutOfTime:
+                name = part.records[0].id
+                part.manual = (
+                    f"the search for a repair ran out of time; try `error-triage fix {name}`"
+                )
+        rest = [part for part in parts if not part.proposals]
+        planned += [part for part in parts if part.proposals]
+        if rest:
+            records = [record for part in rest for record in part.records]
+            questions = [question for part in rest for question in part.questions]
+            planned.append(replace(rest[0], records=records, questions=questions))
+            # Where a built-in fixer has a repair, the plan's automatic step was not a plugin's.
+            planned[-1].asks_plugins &= len(rest) == len(parts)
+    return planned
+
+
+def _plan_one(job: Job, root: Path, index: Index, settings: Settings) -> None:
     verdict = job.failure.verdict
-    found = fixers.candidates(job.failure, view)
+    found = fixers.candidates(job.failure, index)
     if not job.tests:
         found = [c for c in found if c.package and c.package.installer == "npm"]
-    vetted = [vet(candidate, job, root, view, settings, "built-in") for candidate in found]
-    usable = [p for p in vetted if not p.refusal and (p.changes or p.candidate.package)]
+    # A new expectation is vetted only when it is asked about, as a run may have thousands.
+    vetted = [
+        vet(c, job, root, index.root, settings, "built-in") for c in found if not c.expectation
+    ]
+    usable = [
+        p for p in vetted if not (p.refusal or p.doubt) and (p.changes or p.candidate.package)
+    ]
     tried = {attempt.what for attempt in job.tries}
-    usable.sort(key=lambda p: (bool(p.doubt), p.candidate.description in tried))
-    left = most_tries(settings) - len(job.tries)
-    job.proposals = usable[: max(left, 0)]
-    built_in = fixers.plan_step(job.failure, view, settings) if job.tests else None
-    blocked = [p for p in vetted if p.refusal and not p.candidate.expectation]
-    if left <= 0 and job.tries:
+    usable.sort(key=lambda p: p.candidate.description in tried)
+    left = max(most_tries(settings) - len(job.tries), 0)
+    job.proposals = usable[:left]
+    if left and (any(c.expectation and c.files for c in found) or any(p.doubt for p in vetted)):
+        job.questions = [job.records]
+    built_in = fixers.step_for(found, index.root, settings)
+    blocked = [p for p in vetted if p.refusal and not p.candidate.speculative]
+    if not left and job.tries:
         job.manual = f"escalated after {len(job.tries)} tries; `error-triage explain` has them"
-    elif blocked and blocked[0].candidate.package and not job.automatic:
-        command = command_line(blocked[0].candidate.package.command)
-        job.manual = f"run `{command}` ({blocked[0].refusal})"
-    elif blocked and not job.automatic:
-        job.manual = f"{blocked[0].candidate.description}, by hand: {blocked[0].refusal}"
+    elif blocked and not job.proposals:
+        job.manual = fixers.by_hand(blocked[0].candidate, blocked[0].refusal)
+    elif job.suspect and job.step and not job.step.automatic:
+        job.manual = job.step.text
     else:
         job.manual = built_in.text if built_in and not built_in.automatic else verdict.next_step
-    code = verdict.category is ErrorType.VALIDATION and bool(job.tests) and left > 0
+    code = verdict.category is ErrorType.VALIDATION and bool(job.tests and left)
     # The run asked the plugins, which cannot be asked again before the user agrees.
     promised = bool(job.step and job.step.automatic) and not (built_in and built_in.automatic)
     job.asks_plugins = code and promised and not blocked
     job.asks_external = code and bool(settings.fix.command) and (job.automatic or not blocked)
 
 
-def with_tries(job: Job, failure: Failure, root: Path, settings: Settings, card: Card) -> Card:
+def doubted(job: Job, root: Path, index: Index, settings: Settings) -> Proposal | None:
+    """Return the built-in repair that takes a typed yes, if there is one."""
+    found = fixers.candidates(job.failure, index, speculate=False)
+    vetted = (vet(candidate, job, root, index.root, settings, "built-in") for candidate in found)
+    return next((p for p in vetted if p.doubt and p.changes and not p.refusal), None)
+
+
+def with_tries(job: Job, failure: Failure, index: Index, settings: Settings, card: Card) -> Card:
     """Give a card its job's tries if it still shows `failure`, and escalate it after the last."""
     if card.status not in OPEN or not same_error(card.record.failure, failure):
         return card
-    card = card._replace(tries=tuple(job.tries), tried_on=fixers.fingerprint(failure, root))
+    card = card._replace(tries=tuple(job.tries), tried_on=fixers.fingerprint(failure, index))
     if len(job.tries) < most_tries(settings):
         return card._replace(struck_out=False)
     return card._replace(struck_out=True, status="escalated", escalation=escalation(job))

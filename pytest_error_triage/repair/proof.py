@@ -9,6 +9,7 @@ from pytest_error_triage import fixers
 from pytest_error_triage.experiment.child import Observation
 from pytest_error_triage.experiment.edits import Changes
 from pytest_error_triage.experiment.scratch import Scratch
+from pytest_error_triage.fixers.code.index import Index
 from pytest_error_triage.model import Failure, Invocation, Record
 from pytest_error_triage.repair.job import Job, Proposal
 from pytest_error_triage.text.phrases import count, one_line
@@ -45,6 +46,11 @@ class Prover:
                 changes, invocation, tests, selection=self._verify, env=env, progress=done
             )
 
+    def lacking(self, seen: Observation) -> str:
+        """Name, in brackets, the folders and the options that a run in the copy did without."""
+        missing = ", ".join((*self.scratch.left_out, *seen.left_out))
+        return f" (which ran without {missing})" if missing else ""
+
     def judge(self, job: Job, proposal: Proposal, seen: Observation) -> Finding:
         if not seen.complete:
             return Finding(unfinished(seen))
@@ -59,7 +65,8 @@ class Prover:
                 why = f": {left[0].verdict.cause}" if left else ""
                 return Finding(f"{record.nodeid} no longer runs{why}")
         if proposal.candidate.guess and not passed:
-            follows = (fixers.candidates(record.failure, self.scratch.root) for record in left)
+            index = Index(self.scratch.root)
+            follows = (fixers.candidates(record.failure, index) for record in left)
             if not any(not c.expectation and not c.guess for found in follows for c in found):
                 return Finding(f"fails in another way: {left[0].verdict.cause}", 0, left)
         return Finding("", passed, left)
@@ -87,12 +94,11 @@ class Prover:
             before = self.run(
                 label, {}, invocation, None, self.scratch.env_without_packages
             ).outcomes
+        looked_at = before.keys() if fully else set(suspects)
         return [
             nodeid
             for nodeid, outcome in before.items()
-            if outcome == "passed"
-            and seen.outcomes.get(nodeid) != "passed"
-            and (fully or nodeid in suspects)
+            if outcome == "passed" and seen.outcomes.get(nodeid) != "passed" and nodeid in looked_at
         ]
 
 

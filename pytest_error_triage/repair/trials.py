@@ -32,6 +32,8 @@ class Trials:
     def __init__(self, root: Path, cleanup: ExitStack, settings: Settings, out: Dialogue) -> None:
         self._root, self._cleanup, self._settings, self._out = root, cleanup, settings, out
         self.kept: list[KeptRepair] = []
+        #: The kept repairs together.
+        self.changes: Changes = {}
         self.actions: list[tuple[str, str]] = []
 
     @cached_property
@@ -39,10 +41,6 @@ class Trials:
         with self._out.progress("Copying the project"):
             scratch = self._cleanup.enter_context(scratch_copy(self._root))
         return Prover(scratch, self._settings.fix.verify, self._out.progress)
-
-    @property
-    def changes(self) -> Changes:
-        return combine(kept.proposal.changes for kept in self.kept) or {}
 
     @property
     def view(self) -> Path:
@@ -66,7 +64,7 @@ class Trials:
         for invocation in dict.fromkeys(job.invocation for job in jobs):
             group = [job for job in jobs if job.invocation == invocation]
             tests = [test for job in group for test in job.tests]
-            seen = self.prover.run("Reproducing the failures", {}, invocation, tests)
+            seen = self.prover.run("Reproducing the failures", self.changes, invocation, tests)
             for job in group:
                 failing = [
                     record
@@ -78,7 +76,7 @@ class Trials:
                     job.records = failing
                     found.append(job)
                     continue
-                why = "it does not fail that way in the copy"
+                why = "it does not fail that way in the copy" + self.prover.lacking(seen)
                 self.note(
                     f"reproduce {job.where}", why if seen.complete else proof.unfinished(seen)
                 )
@@ -95,7 +93,7 @@ class Trials:
             what = proposal.candidate.description
             exposing = _exposes_a_bug(job, proposal, finding)
             if exposing:
-                job.proposals = [p for p in job.proposals if p.doubt]
+                job.proposals = []
             if exposing and (best or proposal.candidate.tied or finding.objection):
                 self.fail_try(job, what, "a toss-up: read this way, the test fails an assertion")
                 best = None
@@ -104,7 +102,7 @@ class Trials:
             elif best and finding.passed == best[0].passed and _rivals(best[1].proposal, proposal):
                 result = f"a toss-up: the tests also accept `{what}`"
                 self.fail_try(job, best[1].proposal.candidate.description, result)
-                job.proposals, best = [p for p in job.proposals if p.doubt], None
+                job.proposals, best = [], None
             elif best is None or finding.passed > best[0].passed:
                 best = finding, kept
             if best and not any(_worth_a_run(p, *best) for p in job.proposals):
@@ -112,6 +110,7 @@ class Trials:
         if best is None:
             return []
         self.kept.append(best[1])
+        self.changes = combine([self.changes, best[1].proposal.changes]) or {}
         self._out.log("try", f"{best[1].proposal.candidate.description}: its failure is gone")
         return from_records(best[0].revealed, job.invocation, job)
 
@@ -129,7 +128,7 @@ class Trials:
             return None
         jobs = from_records(seen.records.values(), job.invocation, self.kept[-1].job)
         for again in jobs:
-            again.step, again.tries = job.step, job.tries
+            again.step, again.suspect, again.tries = job.step, job.suspect, job.tries
         return jobs
 
     def _proposals(self, job: Job) -> Iterator[Proposal]:
@@ -138,7 +137,7 @@ class Trials:
         def may_try() -> bool:
             return len(job.tries) < most_tries(self._settings)
 
-        while may_try() and job.proposals and not job.proposals[0].doubt:
+        while may_try() and job.proposals:
             yield job.proposals.pop(0)
         if may_try() and job.asks_plugins:
             job.asks_plugins = False
@@ -149,10 +148,6 @@ class Trials:
         while may_try() and job.asks_external:
             if (external := self._external(job)) and self.agreed(job, external):
                 yield external
-        for proposal in job.proposals if self._out.interactive else ():
-            if may_try() and proposal.doubt and self.agreed(job, proposal):
-                job.proposals = []
-                yield proposal
 
     def _vet(self, candidate: Candidate, job: Job, author: str) -> Proposal:
         self.prover.scratch.show(self.changes)
@@ -249,14 +244,18 @@ class Trials:
                 left.append(kept)
             elif kept is not fault:
                 self.note(kept.proposal.candidate.description, "dropped with the change before it")
-        self.kept = left
+        self.keep_only(left)
+
+    def keep_only(self, repairs: list[KeptRepair]) -> None:
+        self.kept = repairs
+        self.changes = combine(kept.proposal.changes for kept in repairs) or {}
 
 
 def _worth_a_run(other: Proposal, finding: Finding, best: KeptRepair) -> bool:
     """Tell whether another candidate is as likely, or may end what the best one left."""
     # Any reading of a syntax error makes the error go away, so that says little.
     unsure = _is_syntax(best.job) or best.proposal.candidate.guess or not other.candidate.guess
-    return not other.doubt and (_rivals(best.proposal, other) or bool(finding.revealed and unsure))
+    return _rivals(best.proposal, other) or bool(finding.revealed and unsure)
 
 
 def _exposes_a_bug(job: Job, proposal: Proposal, finding: Finding) -> bool:

@@ -1,13 +1,13 @@
 """Print the summary that comes before a repair, and the report that ends it."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, repeat
 from typing import NamedTuple
 
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.experiment.edits import Changes, diff, size
-from pytest_error_triage.model import Result
+from pytest_error_triage.model import Failure, Result, Suspect
 from pytest_error_triage.repair.dialogue import Dialogue
 from pytest_error_triage.repair.job import Job, Proposal, escalation, most_tries
 from pytest_error_triage.report.wording import escalation_text
@@ -15,6 +15,8 @@ from pytest_error_triage.text.phrases import command_line, count, duration
 
 #: Seconds that pytest takes to start, roughly.
 _START = 1.0
+#: How many failures that `fix` leaves alone are listed.
+_MOST_LISTED = 30
 
 
 class RepairReport(NamedTuple):
@@ -28,7 +30,21 @@ class RepairReport(NamedTuple):
 
 
 def show_diff(out: Dialogue, changes: Changes) -> None:
-    for line in diff(changes):
+    _diff_lines(out, diff(changes))
+
+
+def show_suspect(out: Dialogue, suspect: Suspect) -> None:
+    out.say(f"    {suspect_text(suspect)}")
+    _diff_lines(out, suspect.diff)
+
+
+def suspect_text(suspect: Suspect) -> str:
+    reason = f" ({suspect.reason})" if suspect.reason else ""
+    return f"{'Proven' if suspect.proven else 'Likely'} cause: {suspect}{reason}"
+
+
+def _diff_lines(out: Dialogue, lines: Iterable[str]) -> None:
+    for line in lines:
         style = "dim" if line.startswith(("---", "+++", "@@")) else ""
         out.say(f"      {line}", style or {"+": "green", "-": "red"}.get(line[:1], ""))
 
@@ -36,27 +52,27 @@ def show_diff(out: Dialogue, changes: Changes) -> None:
 def show_proposal(out: Dialogue, label: str, proposal: Proposal) -> None:
     candidate = proposal.candidate
     typed = "; only on a typed yes" if proposal.doubt else ""
-    out.say(f"{label:>3} {candidate.description} (risk: {candidate.risk}; unproven{typed})")
+    sure = "a guess" if candidate.guess else "unproven"
+    out.say(f"{label:>3} {candidate.description} (risk: {candidate.risk}; {sure}{typed})")
     show_diff(out, proposal.changes)
 
 
 def summary(out: Dialogue, jobs: Sequence[Job], settings: Settings, *, first: bool) -> None:
     title = "Repair summary" if first else "\nRepair summary, continued"
     out.say(f"{title} (mode: {settings.safety.mode})", "bold")
+    active = [job for job in jobs if job.automatic or job.asks_external]
+    manual = [job for job in jobs if not (job.automatic or job.asks_external)]
     out.say("\nErrors", "bold")
-    for number, job in enumerate(jobs, 1):
-        verdict = job.failure.verdict
-        how = "yes" if job.automatic else "external fixer" if job.asks_external else "no"
-        out.say(f"{number:>3} {job.where}: {verdict.cause}")
-        tests = job.records[0].nodeid if len(job.records) == 1 else count(len(job.records), "test")
-        out.say(f"    {verdict.category}, {tests}, automatic: {how}", "dim")
-    active = [job for job in jobs if job.proposals or job.asks_plugins or job.asks_external]
+    for number, job in enumerate((*active, *manual[:_MOST_LISTED]), 1):
+        _error(out, number, job)
+    for line in _more(manual):
+        out.say(f"    {line}")
     if active:
         out.say("\nPlan", "bold")
-    for number, job in enumerate(jobs, 1):
+    for number, job in enumerate(active, 1):
         labels = chain([str(number)], repeat("or"))
         later = "its diff is shown before it is tried"
-        for proposal in (p for p in job.proposals if not p.doubt):
+        for proposal in job.proposals:
             show_proposal(out, next(labels), proposal)
         if job.asks_plugins and job.step:
             out.say(f"{next(labels):>3} {job.step.text} (risk: {job.step.risk}; {later})")
@@ -64,16 +80,35 @@ def summary(out: Dialogue, jobs: Sequence[Job], settings: Settings, *, first: bo
             fixer = command_line(settings.fix.command)
             left = most_tries(settings) - len(job.tries)
             out.say(f"{next(labels):>3} ask `{fixer}`, at most {count(left, 'time')} ({later})")
-        for proposal in (p for p in job.proposals if p.doubt):
-            show_proposal(out, next(labels), proposal)
-    manual = [(n, job) for n, job in enumerate(jobs, 1) if not (job.automatic or job.asks_external)]
     if manual:
         out.say("\nManual steps", "bold")
-    for number, job in manual:
+    for number, job in enumerate(manual[:_MOST_LISTED], len(active) + 1):
         out.say(f"{number:>3} {job.manual}")
     if proved := [job for job in active if job.tests]:
         _proof(out, proved, settings)
     out.say()
+
+
+def _error(out: Dialogue, number: int, job: Job) -> None:
+    failure = job.failure
+    how = "yes" if job.automatic else "external fixer" if job.asks_external else "no"
+    how = "only a guess" if job.guesses else how
+    out.say(f"{number:>3} {job.where}: {failure.verdict.cause}")
+    tests = job.records[0].nodeid if len(job.records) == 1 else count(len(job.records), "test")
+    out.say(f"    {failure.verdict.category}, {tests}, automatic: {how}", "dim")
+    if failure.found_in:
+        out.say(f"    {hidden_text(failure)}", "dim")
+    if job.suspect and not job.automatic:
+        show_suspect(out, job.suspect)
+
+
+def hidden_text(failure: Failure) -> str:
+    return f"Found in {failure.found_in}; the test saw only: {failure.symptom}"
+
+
+def _more(entries: Sequence[object]) -> list[str]:
+    more = len(entries) - _MOST_LISTED
+    return [f"and {more:,} more; `error-triage list` shows every card"] if more > 0 else []
 
 
 def _proof(out: Dialogue, jobs: Sequence[Job], settings: Settings) -> None:
@@ -93,10 +128,13 @@ def _proof(out: Dialogue, jobs: Sequence[Job], settings: Settings) -> None:
 def report(out: Dialogue, done: RepairReport, settings: Settings) -> None:
     style = {"success": "green", "partial": "yellow", "failed": "red"}[done.result]
     when = time.strftime("%Y-%m-%d %H:%M:%S")
-    out.say(f"\nRepair report: {done.result} ({when}, {duration(done.seconds)})", f"bold {style}")
+    result: str = done.result
+    if settings.safety.mode == "dry-run":
+        result, style = "dry run", ""
+    out.say(f"\nRepair report: {result} ({when}, {duration(done.seconds)})", f"bold {style}")
     files = [f"{path}  +{size(c)[0]} -{size(c)[1]}" for path, c in done.changes.items()]
     remaining = []
-    for job in done.remaining:
+    for job in done.remaining[:_MOST_LISTED]:
         remaining.append(
             f"{job.where}: {job.failure.verdict.cause} ({count(len(job.records), 'test')})"
         )
@@ -106,8 +144,8 @@ def report(out: Dialogue, done: RepairReport, settings: Settings) -> None:
     for title, lines in (
         ("Actions", [f"{what}: {result}" for what, result in done.actions]),
         ("Changed files", files),
-        ("Remaining", remaining),
-        ("Next steps", done.next_steps),
+        ("Remaining", [*remaining, *_more(done.remaining)]),
+        ("Next steps", [*done.next_steps[:_MOST_LISTED], *_more(done.next_steps)]),
     ):
         out.say(title, "bold")
         for line in lines or ["none"]:
