@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 import traceback
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
@@ -193,3 +195,41 @@ def early_writer(options: argparse.Namespace, file: TextIO) -> Any:
         vars(options).get("color", ""), writer.hasmarkup
     )
     return writer
+
+
+def log_records(config: pytest.Config) -> list[Any]:
+    """Give what pytest has captured from `logging` in the latest phase."""
+    plugin = config.pluginmanager.getplugin("logging-plugin")
+    return plugin.report_handler.records if plugin else []
+
+
+def uncaught_errors(config: pytest.Config) -> Iterator[tuple[str, BaseException | None]]:
+    """Yield the text and the error of each dead thread and unraisable error of this test.
+
+    pytest holds them until a phase passes, and then keeps only a warning. Before 8.4 it warns
+    at once.
+    """
+    for warning in getattr(warnings._showwarnmsg_impl, "__self__", ()):  # type: ignore[attr-defined]
+        if warning.category.__name__.startswith(("PytestUnhandledThread", "PytestUnraisable")):
+            yield str(warning.message), None
+    for kind in ("thread", "unraisable"):
+        key = getattr(sys.modules.get(f"_pytest.{kind}exception"), f"{kind}_exceptions", None)
+        for held in list(config.stash.get(key, ())) if key else ():
+            if not isinstance(held, BaseException):
+                yield held.msg, held.exc_value
+
+
+def late_stderr(config: pytest.Config) -> str:
+    """Read, without taking it from pytest, what a child has written since the phase ended."""
+    capture = config.pluginmanager.getplugin("capturemanager")
+    stream = getattr(getattr(capture, "_global_capturing", None), "err", None)
+    try:
+        return os.pread(stream.tmpfile.fileno(), 1 << 20, 0).decode(errors="replace")  # type: ignore[union-attr]
+    except (AttributeError, OSError):  # no capture of descriptors, or Windows
+        return ""
+
+
+def wider_fixtures(item: Any) -> set[str]:
+    """Name a test's fixtures that outlive it, such as a server that later tests use too."""
+    definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
+    return {name for name, each in definitions.items() if each and each[-1].scope != "function"}

@@ -62,6 +62,10 @@ class ProtocolPlugin:
 
     def phase_ended(self, item: pytest.Item, call: pytest.CallInfo[None], report: Any) -> None:
         """Look at a phase while its environment and its exception are alive."""
+        try:
+            self._run.hidden.phase_ended(item, report)
+        except Exception as error:
+            self._run.faults.note("the search for hidden errors", error)
         # What a fixture has put into the environment is still there after the call.
         if call.when == "call" or call.excinfo:
             self._run.learn_secrets()

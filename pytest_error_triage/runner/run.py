@@ -16,6 +16,7 @@ from pytest_error_triage.retry.clock import REAL
 from pytest_error_triage.retry.policy import Policy
 from pytest_error_triage.runner import private
 from pytest_error_triage.runner.faults import Faults
+from pytest_error_triage.runner.hidden import HiddenErrors
 from pytest_error_triage.text.masking import Masker
 from pytest_error_triage.text.phrases import duration, one_line
 
@@ -44,11 +45,7 @@ class Run:
         self.policy = Policy(self.settings.retry)
         statuses = settings.classify.status_assertions
         self.classifier = Classifier(settings.rules, status_assertions=statuses)
-
-    @property
-    def engine(self) -> Run:
-        """Stand in for the old name, until invocation.py has left it."""
-        return self
+        self.hidden = HiddenErrors(config, self.classifier, settings)
 
     @property
     def is_worker(self) -> bool:

@@ -29,10 +29,15 @@ def classify_failure(
     with guard("the classifier"):
         path = node.nodeid.partition("::")[0] if node else ""
         failure = run.classifier.failure(evidence, root=run.root, phase=phase, path=path)
-    verdict, frames = failure.verdict, failure.frames
-    if error is not None:
-        with guard("the pytest_error_triage_classify hook"):
-            verdict = _after_hooks(run, verdict, error, node)
+    failure, swallowed = failure._replace(text=text), None
+    if error is not None and isinstance(node, pytest.Item):
+        with guard("the search for hidden errors"):
+            failure, swallowed = run.hidden.explain(node, failure, error)
+    verdict, frames, text = failure.verdict, failure.frames, failure.text
+    for each in (swallowed, error):
+        if each is not None:
+            with guard("the pytest_error_triage_classify hook"):
+                verdict = _after_hooks(run, verdict, each, node)
     if isinstance(node, pytest.Item):
         with guard("a triage marker"):
             if category := marker_of(node).category:

@@ -1,0 +1,93 @@
+"""Hand what pytest has captured of a failing attempt to the search for hidden errors."""
+
+from __future__ import annotations
+
+import os
+from logging import LogRecord
+
+import pytest
+
+from pytest_error_triage.classify import Classifier
+from pytest_error_triage.config.settings import Settings
+from pytest_error_triage.hidden import swallowed
+from pytest_error_triage.hidden.search import Captured, Explanation, HiddenErrorSearch
+from pytest_error_triage.hidden.swallowed import Source, SwallowedError
+from pytest_error_triage.model import Failure
+from pytest_error_triage.retry.clock import REAL
+from pytest_error_triage.runner import private
+
+#: A server may answer first, and print the traceback afterwards. These bound the wait for it.
+_POLL_SECONDS, _POLLS, _WAITS_IN_VAIN = 0.02, 15, 3
+
+
+class HiddenErrors:
+    """Installs no hook and no handler, so a test sees the interpreter as pytest leaves it."""
+
+    def __init__(self, config: pytest.Config, classifier: Classifier, settings: Settings) -> None:
+        self._config = config
+        rules = {rule.id for rule in settings.rules}
+        self._search = HiddenErrorSearch(classifier, config.rootpath, rules)
+        self._sections: list[tuple[str, str]] = []
+        self._setup_records: list[LogRecord] = []
+        #: What was logged since the report before this one, which may be a subtest's.
+        self._records: list[LogRecord] = []
+        self._logged_in_call = 0
+        self._waits_left = _WAITS_IN_VAIN
+
+    def phase_ended(self, item: pytest.Item, report: pytest.TestReport) -> None:
+        """Keep what pytest would drop before a later phase fails. Every test pays for this."""
+        self._sections = report.sections
+        self._records = records = private.log_records(self._config)
+        if report.when == "call":
+            self._records, self._logged_in_call = records[self._logged_in_call :], len(records)
+        elif report.when == "setup":
+            self._setup_records, self._logged_in_call = records, 0
+            if report.sections and swallowed.has_traceback(stderr := self._stderr("setup")):
+                self._search.note_setup(stderr, private.wider_fixtures(item))
+        else:
+            self._setup_records = []
+
+    def explain(self, item: pytest.Item, failure: Failure, error: BaseException) -> Explanation:
+        """Give the failure with the hidden error that explains it, if there is one."""
+        stderr = self._stderr(failure.phase)
+        found = self._search.explain(failure, error, self._captured(item, failure.phase, stderr))
+        may_wait = self._waits_left and not found.failure.found_in and _has_child_process()
+        if may_wait and self._search.expects_error(failure, error):
+            if late := self._wait_for_traceback():
+                captured = self._captured(item, failure.phase, stderr + late)
+                return self._search.explain(failure, error, captured)
+            self._waits_left -= 1
+        return found
+
+    def _captured(self, item: pytest.Item, phase: str, stderr: str) -> Captured:
+        errors: list[SwallowedError] = []
+        if phase == "call":
+            errors += swallowed.in_log(self._setup_records, earlier=True)
+            errors += swallowed.in_text(self._stderr("setup"), Source.STDERR, earlier=True)
+        errors += swallowed.in_text(stderr, Source.STDERR)
+        errors += swallowed.in_log(self._records)
+        for text, exception in private.uncaught_errors(self._config):
+            errors += swallowed.uncaught(text, exception)
+        fixtures = getattr(item, "funcargs", None) or {}
+        return Captured(item.nodeid.partition("::")[0], errors, stderr, fixtures)
+
+    def _stderr(self, phase: str) -> str:
+        return "".join(text for name, text in self._sections if name == f"Captured stderr {phase}")
+
+    def _wait_for_traceback(self) -> str:
+        """Give what children print after the phase, once it holds a traceback and has stopped."""
+        printed = ""
+        for _ in range(_POLLS):
+            before, printed = printed, private.late_stderr(self._config)
+            if printed == before and swallowed.has_traceback(printed):
+                return printed
+            REAL.sleep(_POLL_SECONDS)
+        return ""
+
+
+def _has_child_process() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except (AttributeError, OSError):  # there is none, or this system cannot tell
+        return False
+    return True
