@@ -10,10 +10,12 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from pytest_error_triage.store.migrations import GREEN_RUN, upgrade
+from pytest_error_triage.store.packing import from_blob
 from pytest_error_triage.store.schema import FORMAT
 
 DATABASE = "triage.db"
 BUSY_SECONDS = 30
+_SCHEMA_DAMAGE = ("no such table", "no such column")
 
 
 class StoreError(Exception):
@@ -35,7 +37,7 @@ def transaction(folder: Path, *, write: bool = False) -> Iterator[sqlite3.Connec
             yield db
     except (OSError, sqlite3.Error) as error:
         # sqlite3 raises the bare DatabaseError for SQLITE_CORRUPT and SQLITE_NOTADB alone.
-        if type(error) is sqlite3.DatabaseError or "no such table" in str(error):
+        if type(error) is sqlite3.DatabaseError or str(error).startswith(_SCHEMA_DAMAGE):
             raise _set_aside(path, inode, error) from error
         raise StoreError(f"cannot use {path}: {error}") from error
 
@@ -80,7 +82,9 @@ def _reading(path: Path, *, may_upgrade: bool = True) -> Iterator[sqlite3.Connec
 
 
 def _connect(path: Path | str) -> closing[sqlite3.Connection]:
-    return closing(sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None))
+    db = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
+    db.text_factory = from_blob  # one damaged byte must not make a whole table unreadable
+    return closing(db)
 
 
 def _format(db: sqlite3.Connection, path: Path) -> int:
@@ -90,6 +94,10 @@ def _format(db: sqlite3.Connection, path: Path) -> int:
             f"{path} has format {found}, and this release reads formats up to {FORMAT};"
             " upgrade pytest-error-triage"
         )
+    try:
+        db.execute("SELECT 1 FROM sqlite_master LIMIT 0")
+    except UnicodeDecodeError as error:  # in SQLite's own message, which quotes the damage
+        raise sqlite3.DatabaseError("malformed database schema") from error
     return found
 
 

@@ -17,7 +17,10 @@ def to_blob(text: str) -> bytes:
 
 
 def from_blob(data: bytes) -> str:
-    return data.decode("utf-8", "surrogatepass")
+    try:
+        return data.decode("utf-8", "surrogatepass")
+    except UnicodeDecodeError:  # it is damaged
+        return data.decode("utf-8", "replace")
 
 
 def rows_of(db: sqlite3.Connection, select: str, nodeids: Iterable[str]) -> Iterator[Any]:

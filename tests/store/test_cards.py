@@ -80,6 +80,14 @@ def test_an_undecodable_card_costs_only_its_own_details(store, record, statuses,
     assert statuses() == {"a": "failed", "b": "failed"}
 
 
+def test_a_damaged_heading_does_not_stop_the_listing(store, record):
+    record(failed=["a", "b"])
+    with closing(sqlite3.connect(store.folder / "triage.db")) as db, db:
+        damage = "nodeid = x'61ff', summary = CAST(x'ff' AS TEXT)"
+        db.execute(f"UPDATE cards SET {damage} WHERE id = ?", (A,))
+    assert [heading.nodeid for heading in store.headings()] == ["a\ufffd", "b"]
+
+
 def test_a_damaged_run_costs_only_what_it_knew(store, record):
     record(passed=["a"], failed=["b"])
     with closing(sqlite3.connect(store.folder / "triage.db")) as db:

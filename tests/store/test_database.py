@@ -11,7 +11,7 @@ import pytest
 from pytest_error_triage.classify import Classifier
 from pytest_error_triage.model import Attempt, Failure, Invocation, Record
 from pytest_error_triage.plan import build_report
-from pytest_error_triage.store.database import transaction
+from pytest_error_triage.store.database import SetAside, transaction
 from pytest_error_triage.store.store import Store
 
 
@@ -58,6 +58,16 @@ def test_a_corrupt_store_is_set_aside_whole(triaged, database, damage):
     [aside] = database.parent.glob("*.corrupt-*")
     assert aside.read_bytes() == damaged
     assert len(Store(database.parent).cards()) == 1
+
+
+@pytest.mark.parametrize("column", [b"nodeix BLOB", b"nodeid \xff'OB"])
+def test_a_store_whose_tables_are_damaged_is_set_aside(store, record, column):
+    record(failed=["a"])
+    path = store.folder / "triage.db"
+    path.write_bytes(path.read_bytes().replace(b"nodeid BLOB", column))
+    with pytest.raises(SetAside):
+        store.headings()
+    assert store.headings() == []
 
 
 def test_a_newer_format_is_refused_and_left_alone(triaged, error_triage, database):
