@@ -21,7 +21,7 @@ from pytest_error_triage.report.html_traceback import highlight
 from pytest_error_triage.text.phrases import count, duration, one_line, plain, sentence
 
 #: This many tracebacks get syntax colours, which would make thousands of them slow to load.
-COLOURED = 300
+COLOURED = 200
 _MARKS = {"passed": ".", "recovered": "r", "skipped": "s"}
 
 

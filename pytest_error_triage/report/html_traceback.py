@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from html import escape
 from itertools import groupby
 from typing import Any
@@ -65,5 +65,6 @@ def _spans(source: str) -> Iterator[str]:
         yield f'<span class="{style}">{safe}</span>' if style else safe
 
 
+@cache
 def _style(token: Any) -> str | None:
     return next((style for parent, style in _TOKENS if token in parent), None)

@@ -6,6 +6,8 @@ document.documentElement.classList.add("scripted");
 const FIRST = { causes: 30, tests: 5 };
 const FEW = 25;
 const MORE = 100;
+/** A long page is shown while it loads. What the user asks for meanwhile waits for this. */
+const loaded = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
 const byId = (id) => document.getElementById(id);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const counted = (number, noun) =>
@@ -53,7 +55,6 @@ function offerFilters() {
   }
   const onlyNew = form.elements.new;
   onlyNew.parentElement.hidden = !onlyNew.checked && !document.querySelector("[data-new]");
-  form.hidden = false;
 }
 
 function setHidden(element, hidden) {
@@ -64,9 +65,7 @@ function setHidden(element, hidden) {
 function fold(list, items, first, noun) {
   const limit = first + Number(list.dataset.more ?? 0);
   for (const [index, item] of items.entries()) {
-    const folded = index >= limit && !item.hasAttribute("data-linked");
-    item.classList.toggle("folded", folded);
-    if (!folded) for (const copy of all("[data-do=copy][hidden]", item)) copy.hidden = false;
+    item.classList.toggle("folded", index >= limit && !item.hasAttribute("data-linked"));
   }
   const left = items.length - limit;
   const button = list.nextElementSibling;
@@ -149,7 +148,7 @@ const keys = {
 addEventListener("click", (event) => {
   const button = event.target.closest("[data-do]");
   // The second click of a double click may land on a button that has just moved there.
-  if (button && event.detail < 2) actions[button.dataset.do](button);
+  if (button && event.detail < 2) loaded.then(() => actions[button.dataset.do](button));
 });
 addEventListener("keydown", (event) => {
   const typing = event.target.matches("input, select");
@@ -157,10 +156,10 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   keys[event.key]();
 });
-addEventListener("input", arrange);
+addEventListener("input", () => loaded.then(arrange));
 addEventListener("submit", (event) => event.preventDefault());
-addEventListener("hashchange", followLink);
-addEventListener("DOMContentLoaded", () => {
+addEventListener("hashchange", () => loaded.then(followLink));
+loaded.then(() => {
   offerFilters();
   arrange();
   followLink();
