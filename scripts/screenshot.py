@@ -54,11 +54,12 @@ def red_run(project: Path) -> Path:
     for command in ("init -q -b main", "add .", "commit -q -m Start"):
         subprocess.run([*git, *command.split()], cwd=project, check=True)
     pytest = [sys.executable, "-m", "pytest", "--triage", "--triage-delay=0.01"]
+    pytest += ["-p", "error_triage"]  # and no other plugin that happens to be installed
     for run in range(5):
         if run == 4:
             (project / "shop/prices.py").write_text(FILES["shop/prices.py"].replace(">=", ">"))
             pytest.append("--triage-report=report.html")
-        environ = {**os.environ, "RUN": str(run)}
+        environ = {**os.environ, "RUN": str(run), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         subprocess.run(pytest, cwd=project, env=environ, stdout=subprocess.DEVNULL)
     return project / "report.html"
 

@@ -1,0 +1,1 @@
+"""The server behind `error-triage serve`. It needs the extra `web`."""

@@ -1,0 +1,123 @@
+"""Render the store's open cards, grouped by cause, whenever the store has changed."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from markupsafe import Markup
+
+from pytest_error_triage.model import Card, Cause, History, Result, digest
+from pytest_error_triage.plan.causes import place
+from pytest_error_triage.report import html
+from pytest_error_triage.store.database import DATABASE
+from pytest_error_triage.store.store import Store
+from pytest_error_triage.text.phrases import count
+
+
+class Board(NamedTuple):
+    """What the live page shows of the store."""
+
+    #: Differs whenever anything else here does.
+    revision: str
+    headline: str
+    result: Result
+    html: Markup
+    #: The ids of the resolved cards, by which a page tells them from deleted ones.
+    resolved: list[str]
+    #: How many tests are flaky.
+    flaky: int
+
+
+class BoardCache:
+    """Keeps the board until the store changes, because each open tab asks every second."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._lock = store, threading.Lock()
+        self._kept: tuple[object, Board] | None = None
+
+    def current(self) -> Board:
+        with self._lock:
+            # A claim ends with its process, which changes no file.
+            state = _file_state(self._store), self._store.activities()
+            if not self._kept or self._kept[0] != state:
+                self._kept = state, _render(self._store)
+            return self._kept[1]
+
+
+def evidence(card: Card) -> str:
+    return str(_card_macros().evidence(card))
+
+
+def _file_state(store: Store) -> object:
+    try:
+        found = (store.folder / DATABASE).stat()
+    except OSError:
+        return None
+    # Two changes in quick succession may get one time, so the file is read once more after a pause.
+    settled = time.time() - found.st_mtime > 2
+    return found.st_ino, found.st_mtime_ns, found.st_size, settled
+
+
+def _render(store: Store) -> Board:
+    groups: dict[str, list[Card]] = {}
+    for card in (open_cards := store.cards()):
+        groups.setdefault(card.cause, []).append(card)
+    resolved = [h.id for h in store.headings(resolved=True) if h.status == "resolved"]
+    histories = store.histories()
+    flaky = html.rank_flaky(histories)
+    page = html.fill(
+        "board.html",
+        causes=[(None, _cause(cards)) for cards in sorted(groups.values(), key=_rank)],
+        rows={cause: _rows(cards, histories) for cause, cards in groups.items()},
+        flaky=flaky,
+        open_tests={card.nodeid for card in open_cards},
+    )
+    cards = count(len(open_cards), "open card")
+    headline = f"{cards} from {count(len(groups), 'cause')}" if groups else "nothing is failing"
+    result: Result = "failed" if groups else "success"
+    return Board(digest(page, resolved), headline, result, Markup(page), resolved, len(flaky))
+
+
+def _rank(cards: Sequence[Card]) -> tuple[object, ...]:
+    """Put the newest cause first. Among those of one run, code to change comes before the rest."""
+    newest = max(card.first_seen for card in cards)
+    return -newest, cards[0].escalation is not None, -len(cards), cards[0].nodeid
+
+
+def _cause(cards: Sequence[Card]) -> Cause:
+    lead = max(cards, key=lambda card: len(card.record.attempts))
+    verdict, oldest = lead.record.verdict, min(cards, key=lambda card: card.first_seen)
+    where = str(place(lead.record.failure) or lead.nodeid.partition("::")[0])
+    since = f"since {html.moment(oldest.first_seen)}, {count(oldest.runs, 'run')}"
+    return Cause(
+        id=lead.cause,
+        category=verdict.category,
+        where=verdict.endpoint if lead.escalation and verdict.endpoint else where,
+        summary=verdict.cause,
+        records=tuple(card.record for card in cards),
+        command=lead.command,
+        step=lead.step,
+        escalation=lead.escalation,
+        age=since if oldest.runs > 1 else "new",
+        suspects=max((card.suspects for card in cards), key=lambda s: any(x.proven for x in s)),
+        owners=lead.owners,
+        new=sum(card.runs == 1 for card in cards),
+    )
+
+
+def _rows(cards: Sequence[Card], histories: dict[str, History]) -> Markup:
+    rows = (_row(card, histories.get(card.nodeid, History()).recent) for card in cards)
+    return Markup("".join(rows))
+
+
+@lru_cache(maxsize=10_000)
+def _row(card: Card, recent: tuple[str, ...]) -> str:
+    return str(_card_macros().row(card, recent, version=hash((card, recent))))
+
+
+def _card_macros() -> Any:
+    return html.environment().get_template("card.html").module
