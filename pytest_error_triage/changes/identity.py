@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import platform
 import re
 import sys
 import time
@@ -55,6 +56,11 @@ def identify(root: Path) -> Snapshot:
     found = [_read(root, path) for path in islice(paths, MOST_FILES + 1)]
     edits = tuple(sorted(edit for edit, _ in found))
     environ = os.environ
+    conditions = {name: environ.get(name, "") for name in CONDITIONS}
+    conditions |= {
+        "utc-offset": time.strftime("%z"),
+        "platform": f"{sys.platform} {platform.machine()}",
+    }
     job = next((names for names in _JOBS if all(name in environ for name in names)), ())
     identity = RunIdentity(
         id=os.urandom(12).hex(),
@@ -66,7 +72,7 @@ def identify(root: Path) -> Snapshot:
         python=sys.version.split()[0],
         packages=installed(),
         ci_job=" ".join(environ[name] for name in job),
-        conditions=tuple(Condition(name, environ.get(name, "")) for name in CONDITIONS),
+        conditions=tuple(map(Condition._make, conditions.items())),
     )
     # Without a commit to start from, the whole project would have to be stored.
     contents = {edit.digest: data for edit, data in found if data is not None and commit}

@@ -168,6 +168,8 @@ class Failure(NamedTuple):
     symptom: str = ""
     #: Hidden errors that do not explain the failure. They are shown, and change nothing.
     hidden: tuple[HiddenError, ...] = ()
+    #: The few lines of a command's output around the error, as they were printed.
+    excerpt: str = ""
 
     @property
     def where(self) -> Frame | None:
@@ -257,6 +259,12 @@ class Record(NamedTuple):
             return "quarantined"
         needs_person = self.verdict.category in (ErrorType.TRANSIENT, ErrorType.PERMANENT)
         return "escalated" if needs_person else "failed"
+
+    @property
+    def flaky(self) -> bool:
+        """Tell whether it has both passed and failed on one code, for no reason that is known."""
+        known_reason = self.verdict.category in (ErrorType.TRANSIENT, ErrorType.PERMANENT)
+        return bool(self.history and self.history.flaky_failures) and not known_reason
 
     @property
     def waited(self) -> float:

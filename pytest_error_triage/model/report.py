@@ -56,6 +56,12 @@ class Suspect(NamedTuple):
     diff: tuple[str, ...] = ()
     #: Why it is suspected: "all 82 ran it".
     reason: str = ""
+    #: False where nothing in the run showed that the failing tests ran it.
+    likely: bool = True
+
+    @property
+    def certainty(self) -> str:
+        return "proven" if self.proven else "likely" if self.likely else "possibly"
 
     def __str__(self) -> str:
         if self.kind == "code":
@@ -84,6 +90,8 @@ class Cause(NamedTuple):
     owners: tuple[str, ...] = ()
     #: How many of its tests were not failing before. None where there is no history.
     new: int | None = None
+    #: Its step and its command come from `error-triage diagnose`.
+    diagnosed: bool = False
 
 
 class Report(NamedTuple):

@@ -70,6 +70,6 @@ class History(NamedTuple):
 
     #: Its latest results, oldest first: "passed", "skipped", or the outcome of a record.
     recent: tuple[str, ...] = ()
-    #: Of the runs of code on which it both passed and failed: how many failed, and how many ran.
+    #: Of the runs of code on which it could pass: how many failed, and how many there were.
     flaky_failures: int = 0
     flaky_runs: int = 0

@@ -1,10 +1,13 @@
-"""Which failures share a cause."""
+"""Decide which failures share a cause, by their errors."""
 
 from __future__ import annotations
 
+import linecache
 import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 
-from pytest_error_triage.model import ErrorType, Failure, Frame, Record, digest
+from pytest_error_triage.model import Card, ErrorType, Failure, Frame, Record, digest
 
 #: One missing thing is one cause, wherever it is missed.
 _MISSING = ("env-unset", "module-missing", "fixture-missing")
@@ -17,8 +20,28 @@ _ABSENT = r"cannot import name '\w+' from '[\w.]+'|module '[\w.]+' has no attrib
 _TEST_CODE = r"(^|/)(tests?/|testing/|conftest\.py$|test_[^/]*$|[^/]*_test\.py$)"
 
 
-def cause_id(record: Record) -> str:
-    return record.cause or digest(record.verdict.category, *_key(record))
+def cause_id(record: Record, root: Path | None = None) -> str:
+    """Name a record's cause. Given the project's `root`, the name stays when lines move."""
+    if record.cause:
+        return record.cause
+    key = _key(record)
+    parts = (_by_text(part, root) if root and isinstance(part, Frame) else part for part in key)
+    return digest(record.verdict.category, *parts)
+
+
+def _by_text(frame: Frame, root: Path) -> object:
+    """Know a line by its function, its text, and how many like it come before it there."""
+    lines = linecache.getlines(str(root / frame.path))
+    if not 0 < frame.line <= len(lines):
+        return frame
+    text, start = lines[frame.line - 1].strip(), frame.line - 1
+    heading = f"def {frame.function.rpartition('.')[2]}("
+    while start and heading not in lines[start]:
+        start -= 1
+    twins = sum(line.strip() == text for line in lines[start : frame.line - 1])
+    # Two classes of one file may have a method of the same name.
+    namesakes = sum(heading in line for line in lines[:start]) if lines[start][:1].isspace() else 0
+    return frame.path, frame.function, namesakes, text, twins
 
 
 def _key(record: Record) -> tuple[object, ...]:
@@ -45,7 +68,7 @@ def _key(record: Record) -> tuple[object, ...]:
 
 
 def place(failure: Failure) -> Frame | None:
-    """Where to look. A suite's shared check fails for as many reasons as it has callers."""
+    """Say where to look. A suite's shared check fails for as many reasons as it has callers."""
     where = failure.where
     if where and failure.verdict.rule == "assertion" and re.search(_TEST_CODE, where.path):
         return failure.frames[0]
@@ -53,8 +76,16 @@ def place(failure: Failure) -> Frame | None:
 
 
 def same_error(one: Failure, other: Failure) -> bool:
-    """It is still the same when its line has moved, or a port was drawn anew."""
+    """Tell whether an error is the same, though its line moved or a port was drawn anew."""
     return one == other or _signature(one) == _signature(other)
+
+
+def unchanged_cards(records: Iterable[Record], cards: Mapping[str, Card]) -> dict[str, Card]:
+    """Find, by node id, the cards whose tests have failed again with the same error."""
+    pairs = ((record, cards.get(record.id)) for record in records) if cards else ()
+    return {
+        r.nodeid: card for r, card in pairs if card and same_error(card.record.failure, r.failure)
+    }
 
 
 def _signature(failure: Failure) -> tuple[object, ...]:

@@ -6,7 +6,9 @@ import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from pytest_error_triage.model import Cause, Report
+from pytest_error_triage.model import Cause, Frame, Report
+from pytest_error_triage.report.wording import cause_details
+from pytest_error_triage.system import git
 from pytest_error_triage.text.phrases import count, one_line, plain
 
 #: GitHub drops a step's whole summary if it is larger.
@@ -23,7 +25,8 @@ def publish(
     Raises OSError if the summary cannot be written.
     """
     if environ.get("GITHUB_ACTIONS", "").lower() == "true":
-        workspace = Path(environ.get("GITHUB_WORKSPACE") or root)
+        root = root.resolve()
+        workspace = git.top_of(root) or Path(environ.get("GITHUB_WORKSPACE") or root).resolve()
         for cause in report.causes[:ANNOTATIONS]:
             write(_annotation(cause, root, workspace))
     if summary := environ.get("GITHUB_STEP_SUMMARY"):
@@ -42,8 +45,10 @@ def _append_summary(path: Path, report: Report) -> None:
 
 def _annotation(cause: Cause, root: Path, workspace: Path) -> str:
     lead = cause.records[0]
-    properties = {}
-    if where := lead.failure.where:
+    properties, where = {}, lead.failure.where
+    if cause.suspects and cause.suspects[0].kind == "code":
+        where = Frame(cause.suspects[0].path, cause.suspects[0].line)
+    if where:
         properties["file"] = _in_repository(root / where.path, workspace) or where.path
         if where.line:
             properties["line"] = str(where.line)
@@ -53,7 +58,8 @@ def _annotation(cause: Cause, root: Path, workspace: Path) -> str:
     properties["title"] = f"{cause.category}: {count(len(cause.records), 'test')}"
     advice = [cause.step.text] if cause.step else []
     advice += cause.escalation.actions if cause.escalation else ()
-    lines = [cause.summary, *(f"Next: {text}" for text in advice), f"Test: {lead.nodeid}"]
+    lines = [cause.summary, *(f"Next: {text}" for text in advice), *cause_details(cause)]
+    lines.append(f"Test: {lead.nodeid}")
     message = _escaped("\n".join(one_line(line, 500) for line in lines))
     pairs = (
         f"{key}={_escaped(plain(value)).replace(':', '%3A').replace(',', '%2C')}"
@@ -64,6 +70,7 @@ def _annotation(cause: Cause, root: Path, workspace: Path) -> str:
 
 def _in_repository(path: Path, workspace: Path) -> str | None:
     """GitHub wants a path from the top of the checkout, which may be above the root."""
+    path = Path(os.path.normpath(path))
     return path.relative_to(workspace).as_posix() if path.is_relative_to(workspace) else None
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from pytest_error_triage.model import Attempt, Cause, ErrorType, Failure, Record, Report
+from pytest_error_triage.model import Attempt, Cause, ErrorType, Failure, Record, Report, Suspect
+from pytest_error_triage.report.wording import next_command
 
 #: Raised when a key is removed or changes its meaning. New keys may come without it.
 VERSION = 1
@@ -20,6 +21,8 @@ def render(report: Report) -> str:
         "causes": [_cause(cause) for cause in report.causes],
         "recovered": [_test(record) for record in report.recovered],
         "notes": report.notes,
+        "quarantined": [_test(record) for record in report.quarantined],
+        "baseline": report.baseline,
     }
     return json.dumps(document, indent=2) + "\n"
 
@@ -27,13 +30,15 @@ def render(report: Report) -> str:
 def counts(report: Report) -> dict[str, Any]:
     categories = dict.fromkeys(map(str, ErrorType), 0)
     for cause in report.causes:
-        categories[cause.category.value] += len(cause.records)
+        for record in cause.records:
+            categories[record.verdict.category.value] += 1
     return {
         "tests": report.tests,
         "failing": report.failing,
         "recovered": len(report.recovered),
         "causes": len(report.causes),
         "categories": categories,
+        "quarantined": len(report.quarantined),
     }
 
 
@@ -49,7 +54,16 @@ def _cause(cause: Cause) -> dict[str, Any]:
         "fix_plan": cause.step._asdict() if cause.step else None,
         "escalation": cause.escalation._asdict() if cause.escalation else None,
         "tests": [_test(record) for record in cause.records],
+        "suspects": [suspect_fields(suspect) for suspect in cause.suspects],
+        "owners": cause.owners,
+        "new": cause.new,
+        "next_command": next_command(cause),
     }
+
+
+def suspect_fields(suspect: Suspect) -> dict[str, Any]:
+    own = ("path", "line", "diff") if suspect.kind == "code" else ("name", "was", "now")
+    return {name: getattr(suspect, name) for name in ("kind", *own, "proven", "likely", "reason")}
 
 
 def _test(record: Record) -> dict[str, Any]:
@@ -61,6 +75,8 @@ def _test(record: Record) -> dict[str, Any]:
         "category": record.verdict.category,
         "stop": record.stop,
         "attempts": [_attempt(attempt) for attempt in record.attempts],
+        "flaky": record.flaky,
+        "quarantine": record.quarantine._asdict() if record.quarantine else None,
     }
 
 
@@ -83,4 +99,11 @@ def _failure(failure: Failure) -> dict[str, Any]:
         "error": verdict.error,
         "file": where.path if where else None,
         "line": (where.line or None) if where else None,
+        "found_in": failure.found_in,
+        "symptom": failure.symptom,
+        "hidden": [
+            {"source": other.source, "error": other.error, "where": str(other.where or "")}
+            for other in failure.hidden
+        ],
+        "excerpt": failure.excerpt,
     }

@@ -6,7 +6,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_error_triage.model import Cause, Escalation, Record, Report
-from pytest_error_triage.report.wording import escalation_text, headline, recovery_text
+from pytest_error_triage.report.wording import (
+    cause_details,
+    escalation_text,
+    headline,
+    quarantine_text,
+    recovery_text,
+    remarks,
+)
 from pytest_error_triage.text.phrases import count, one_line, plain
 
 #: How many of a cause's tests are named.
@@ -22,7 +29,9 @@ _MARKUP = r"[\\`*[\]|~$&<>]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|:(?=//)|(?<=[wW]{3}
 
 def render(report: Report, limit: int | None = None) -> str:
     """With a `limit` in UTF-8 bytes, rows are left out until it fits, and the text says so."""
-    rows = max(len(report.causes), len(report.recovered), len(report.notes))
+    rows = max(
+        len(report.causes), len(report.recovered), len(report.notes), len(report.quarantined)
+    )
     if limit is not None:
         rows = min(rows, max(1, limit // 300))
     while True:
@@ -50,6 +59,8 @@ def _blocks(report: Report, rows: int) -> Iterator[str]:
             ("#", "Step", "Risk", "Automatic"),
             ((n, _text(s.text), _text(s.risk), "yes" if s.automatic else "no") for n, s in steps),
         )
+    for number, cause in causes:
+        yield from _evidence(number, cause)
     if escalations := [(n, cause.escalation) for n, cause in causes if cause.escalation]:
         yield "### Escalation"
         for number, escalation in escalations:
@@ -69,6 +80,30 @@ def _blocks(report: Report, rows: int) -> Iterator[str]:
             ((_text(r.nodeid), len(r.attempts), _text(recovery_text(r))) for r in recovered),
         )
     yield from _left_out(report.recovered, rows, "more recovered test")
+    if quarantined := report.quarantined[:rows]:
+        yield "### Quarantined"
+        yield _table(
+            ("Test", "Terms and error"),
+            ((_text(r.nodeid), _text(quarantine_text(r))) for r in quarantined),
+        )
+    yield from _left_out(report.quarantined, rows, "more quarantined test")
+
+
+def _evidence(number: int, cause: Cause) -> Iterator[str]:
+    """Show what a cause has beyond its row and its step."""
+    diff = cause.suspects[0].diff if cause.suspects else ()
+    excerpt, details = cause.records[0].failure.excerpt.splitlines(), cause_details(cause)
+    if diff or excerpt or details:
+        yield f"**{number}.** {_text(cause.where)}"
+    yield from (_fenced(lines, kind) for lines, kind in ((diff, "diff"), (excerpt, "")) if lines)
+    if details:
+        yield "\n".join(f"- {_text(line)}" for line in details)
+
+
+def _fenced(lines: Sequence[str], language: str) -> str:
+    text = plain("\n".join(lines))
+    fence = "`" * max(len(ticks) + 1 for ticks in ["``", *re.findall("`+", text)])
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def _on_single_lines(escalation: Escalation) -> Escalation:
@@ -91,7 +126,7 @@ def _left_out(everything: Sequence[object], rows: int, noun: str) -> Iterator[st
 
 
 def _summary(cause: Cause) -> str:
-    return _text(f"{cause.summary} ({cause.age})" if cause.age else cause.summary)
+    return _text(f"{cause.summary} ({said})" if (said := remarks(cause)) else cause.summary)
 
 
 def _tests(records: Sequence[Record]) -> str:

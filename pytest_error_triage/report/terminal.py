@@ -10,12 +10,19 @@ from rich.text import Text
 
 from pytest_error_triage.model import Cause, Escalation, Record, Report
 from pytest_error_triage.report.console import CATEGORY_STYLES
-from pytest_error_triage.report.wording import headline, recovery_text
-from pytest_error_triage.text.phrases import count, duration, no_commands, one_line, sentence
+from pytest_error_triage.report.wording import (
+    cause_details,
+    headline,
+    next_command,
+    quarantine_text,
+    recovery_text,
+    remarks,
+)
+from pytest_error_triage.text.phrases import count, duration, no_commands, one_line, plain, sentence
 
 #: Causes are left out until the report has at most this many lines, but never a whole category.
 LINES = 52
-CAUSES_SHOWN, RECOVERED_SHOWN = 8, 5
+CAUSES_SHOWN, TESTS_SHOWN, EXCERPTS_SHOWN = 8, 5, 2
 _RESULT_STYLES = {"success": "bold green", "partial": "bold yellow", "failed": "bold red"}
 
 Numbered = Sequence[tuple[int, Cause]]
@@ -32,7 +39,7 @@ def render(report: Report, console: Console, verbosity: int = 0) -> str:
     while True:
         with console.capture() as capture:
             for part in view.parts(most):
-                console.print(part)
+                console.print(part, soft_wrap=isinstance(part, Text) and bool(part.no_wrap))
         lines = capture.get().splitlines()
         if verbosity > 0 or len(lines) <= LINES or most <= fewest:
             # Wrapping may have brought anything to the start of a line.
@@ -48,10 +55,14 @@ class _View:
         self._quiet, self._verbose, self._silent = verbosity < 0, verbosity > 0, verbosity < -1
 
     def _text(self, text: str, style: str = "", most: int = 240) -> Text:
-        """Escaped before it is laid out, so that an ASCII terminal keeps its columns."""
         line = one_line(text, 2000 if self._verbose else most)
-        line = line.encode(self._encoding, "backslashreplace").decode(self._encoding)
-        return Text(line, style, overflow="fold")
+        return Text(self._encodable(line), style, overflow="fold")
+
+    def _encodable(self, line: str) -> str:
+        """Escape text before it is laid out, so that an ASCII terminal keeps its columns."""
+        if not self._encoding.startswith("utf"):
+            line = line.replace(" → ", " -> ")
+        return line.encode(self._encoding, "backslashreplace").decode(self._encoding)
 
     def parts(self, most: int) -> Iterator[RenderableType]:
         report = self._report
@@ -66,6 +77,7 @@ class _View:
             self._plan([(n, cause) for n, cause in shown if cause.step]),
             self._escalations([(n, cause) for n, cause in shown if cause.escalation]),
             self._recovered(report.recovered),
+            self._quarantined(report.quarantined),
         )
         for section in map(list, sections):
             if section and not self._quiet:
@@ -73,12 +85,12 @@ class _View:
             yield from section
 
     def _shown(self, most: int) -> Numbered:
-        """The largest cause of each category, and then the largest others."""
+        """Choose the first cause of each category, then the new ones, then the largest."""
         numbered = list(enumerate(self._report.causes, 1))
         if self._verbose:
             return numbered
         firsts = {cause.category: number for number, cause in reversed(numbered)}.values()
-        numbered.sort(key=lambda pair: (pair[0] not in firsts, -len(pair[1].records)))
+        numbered.sort(key=lambda p: (p[0] not in firsts, not p[1].new, -len(p[1].records)))
         return sorted(numbered[:most])
 
     def _table(self, *headers: str, right: tuple[int, ...] = (0,), wide: int) -> Table:
@@ -99,8 +111,8 @@ class _View:
         table = self._table("#", "category", "tests", "where", "cause", right=(0, 2), wide=4)
         for number, cause in shown:
             summary = self._text(cause.summary, most=100)
-            if cause.age:
-                summary.append(f" ({cause.age})", "bold" if cause.age == "new" else "dim")
+            if said := remarks(cause):
+                summary.append(f" ({said})", "bold" if cause.new else "dim")
             category = Text(cause.category, CATEGORY_STYLES[cause.category])
             where = self._text(_tail(cause.where, self._width // 3))
             table.add_row(f"{number:2}", category, f"{len(cause.records):,}", where, summary)
@@ -111,33 +123,28 @@ class _View:
             yield Text(f"    {more}; -v shows them all", "dim")
 
     def _plan(self, shown: Numbered) -> Iterator[RenderableType]:
-        if not shown:
-            return
-        table = self._table("", "", "", "", wide=1)
-        yield Text("Fix plan".ljust(self._width - 17) + "risk    automatic", "bold")
-        steps = [(number, cause, cause.step) for number, cause in shown if cause.step]
-        for number, cause, step in steps:
+        if shown:
+            yield Text("Fix plan".ljust(self._width - 17) + "risk    automatic", "bold")
+        for number, cause in shown:
+            if not (step := cause.step):
+                continue
+            table = self._table("", "", "", "", wide=1)
             automatic = Text("yes".ljust(9), "green") if step.automatic else "no".ljust(9)
-            lines = [self._text(step.text)]
+            table.add_row(f"{number:2}", self._text(step.text), step.risk.ljust(6), automatic)
+            yield table
+            for line in cause.suspects[0].diff if cause.suspects and not self._quiet else ():
+                yield self._quoted(line, "green" if line.startswith("+") else "red")
             if not cause.escalation:
-                lines += self._details(cause, command=not self._quiet)
-            table.add_row(f"{number:2}", Text("\n").join(lines), step.risk.ljust(6), automatic)
-        yield table
-        if not self._quiet and any(step.automatic for *_, step in steps):
-            yield Text(
-                "    `error-triage fix` shows the automatic steps as diffs, then asks.", "dim"
-            )
+                yield from self._ending(number, cause)
 
     def _escalations(self, shown: Numbered) -> Iterator[RenderableType]:
-        if not shown:
-            return
-        yield Text("Escalation", "bold")
-        table = self._table("", "", wide=1)
+        if shown:
+            yield Text("Escalation", "bold")
         for number, cause in shown:
             if cause.escalation:
                 lines = [self._text(line) for line in self._escalation(cause, cause.escalation)]
-                table.add_row(f"{number:2}", Text("\n").join([*lines, *self._details(cause)]))
-        yield table
+                yield self._indented(lines, f"{number:2}")
+                yield from self._ending(number, cause)
 
     def _escalation(self, cause: Cause, escalation: Escalation) -> Iterator[str]:
         waits = [duration(a.waited) for a in cause.records[0].attempts if a.waited]
@@ -151,17 +158,49 @@ class _View:
             yield sentence(tried[:1].upper() + tried[1:])
         if not self._quiet and escalation.probable_cause != cause.summary:
             yield f"Probable cause: {sentence(escalation.probable_cause)}"
-        yield from (escalation.actions[:1] if self._quiet else escalation.actions)
+        yield from (escalation.remedies[:1] if self._quiet else escalation.remedies)
 
-    def _details(self, cause: Cause, *, command: bool = False) -> list[Text]:
-        lines = [cause.command] if command and cause.command else []
+    def _ending(self, number: int, cause: Cause) -> Iterator[RenderableType]:
+        """Close a cause's entry with its details, and then with the command to run next."""
+        if self._quiet:
+            return
+        lead = cause.records[0]
+        if number <= EXCERPTS_SHOWN or self._verbose:
+            yield from (self._quoted(line, "dim") for line in lead.failure.excerpt.splitlines())
+        details = cause_details(cause)
         if self._verbose:
-            verdict = cause.records[0].verdict
-            lines.append(f"at {cause.where}; rule {verdict.rule}: {verdict.evidence}")
-            lines += [f"{record.id} {record.nodeid}" for record in cause.records[:10]]
+            details.append(f"at {cause.where}; rule {lead.verdict.rule}: {lead.verdict.evidence}")
+        if details:
+            yield self._indented([self._text(line) for line in details])
+        if self._verbose:
+            yield from (self._unbroken(f"{r.id} {r.nodeid}", "dim") for r in cause.records[:10])
             if len(cause.records) > 10:
-                lines.append(f"... and {count(len(cause.records) - 10, 'more test')}")
-        return [self._text(line, "dim", most=1000) for line in lines]
+                yield Text(f"    ... and {count(len(cause.records) - 10, 'more test')}", "dim")
+        if command := next_command(cause):
+            yield self._unbroken(command, "cyan")
+
+    def _indented(self, lines: Sequence[Text], number: str = "  ") -> Table:
+        table = self._table("", "", wide=1)
+        table.add_row(number, Text("\n").join(lines))
+        return table
+
+    def _quoted(self, line: str, style: str) -> Text:
+        """Show a line of code or output with its indent, cut to the terminal's width."""
+        text = Text("      " + self._encodable(plain(line.expandtabs(4))), style, no_wrap=True)
+        if text.cell_len > self._width and not self._verbose:
+            text.truncate(self._width - 3)
+            text.append("...")
+        return text
+
+    def _unbroken(self, line: str, style: str) -> Text:
+        """Keep a command or a node id on one line, so that it can be pasted."""
+        return Text("    " + self._encodable(plain(line).replace("\n", "\\n")), style, no_wrap=True)
+
+    def _quarantined(self, records: Sequence[Record]) -> Iterator[RenderableType]:
+        if records:
+            yield Text("Quarantined", "bold")
+            shown = records if self._verbose else records[:TESTS_SHOWN]
+            yield from self._tests(records, [(r, [quarantine_text(r)]) for r in shown])
 
     def _recovered(self, records: Sequence[Record]) -> Iterator[RenderableType]:
         if not records:
@@ -170,16 +209,25 @@ class _View:
         # A hang may be a deadlock, so it is never among the ones left out.
         hung = [r for r in records if any(f.hung for a in r.attempts for f in a.failures)]
         others = [record for record in records if record not in hung]
-        shown = records if self._verbose else hung + others[: max(0, RECOVERED_SHOWN - len(hung))]
-        table = self._table("", "", "", "", wide=3)
+        shown = records if self._verbose else hung + others[: max(0, TESTS_SHOWN - len(hung))]
+        rows = [(r, [f"attempt {len(r.attempts)}", recovery_text(r)]) for r in shown]
+        yield from self._tests(records, rows)
+
+    def _tests(
+        self, records: Sequence[Record], rows: Sequence[tuple[Record, list[str]]]
+    ) -> Iterator[RenderableType]:
+        """List some of the records, each with its cells, and count the others."""
+        columns = 2 + len(rows[0][1])
+        table = self._table(*[""] * columns, wide=columns - 1)
         table.columns[1].max_width = self._width // 2
-        for record in shown:
-            attempt = Text(f"attempt {len(record.attempts)}", no_wrap=True)
+        for column in table.columns[2:-1]:
+            column.no_wrap = True
+        for record, cells in rows:
             name = record.nodeid if self._verbose else _tail(record.nodeid, self._width // 2)
-            table.add_row("  ", self._text(name), attempt, self._text(recovery_text(record)))
+            table.add_row("  ", *map(self._text, (name, *cells)))
         yield table
-        if len(shown) < len(records):
-            yield Text(f"    ... and {len(records) - len(shown):,} more; -v shows them all", "dim")
+        if len(rows) < len(records):
+            yield Text(f"    ... and {len(records) - len(rows):,} more; -v shows them all", "dim")
 
 
 def _tail(path: str, room: int) -> str:

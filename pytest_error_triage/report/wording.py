@@ -2,18 +2,32 @@
 
 from __future__ import annotations
 
-from pytest_error_triage.model import Escalation, Record, Report, Step
-from pytest_error_triage.text.phrases import count, duration, plain, sentence
+from pytest_error_triage.model import Cause, Escalation, Record, Report, Step
+from pytest_error_triage.text.phrases import (
+    command_line,
+    count,
+    duration,
+    one_line,
+    plain,
+    sentence,
+)
 
 __all__ = [
+    "cause_details",
     "escalation_section",
     "escalation_text",
+    "flaky_text",
     "headline",
+    "next_command",
     "plain",
     "plan_section",
+    "quarantine_text",
     "recovery_text",
+    "remarks",
     "step_text",
 ]
+#: How many hidden errors and further suspects are named under a cause.
+_DETAILS = 2
 
 
 def headline(report: Report) -> str:
@@ -23,9 +37,65 @@ def headline(report: Report) -> str:
     if report.causes:
         still = "still " if report.recovered else ""
         parts.append(f"{report.failing:,} {still}failing from {count(len(report.causes), 'cause')}")
+    if report.quarantined:
+        parts.append(f"{len(report.quarantined):,} quarantined")
     if report.waited:
         parts.append(f"{duration(report.waited)} spent waiting")
-    return f"{report.result}: {', '.join(parts) or 'nothing failed'}"
+    line = f"{report.result}: {', '.join(parts) or 'nothing failed'}"
+    since = f" since {report.baseline[:7]}" if report.baseline else ""
+    new = sum(cause.new or 0 for cause in report.causes)
+    return f"{line}; {new:,} new{since}" if new else line
+
+
+def remarks(cause: Cause) -> str:
+    """Say whether a cause is new, old or flaky. Without history there is nothing to say."""
+    return "; ".join(filter(None, (flaky_text(cause), cause.age)))
+
+
+def flaky_text(cause: Cause) -> str:
+    flaky = [record.history for record in cause.records if record.flaky and record.history]
+    if not flaky:
+        return ""
+    if len(flaky) < len(cause.records):
+        return f"{len(flaky):,} flaky"
+    return f"flaky: failed {flaky[0].flaky_failures:,} of {count(flaky[0].flaky_runs, 'run')}"
+
+
+def next_command(cause: Cause) -> str:
+    """Give the one command that takes a cause further."""
+    lead, first = cause.records[0], cause.suspects[0] if cause.suspects else None
+    if cause.step and cause.step.automatic:
+        return "error-triage fix"
+    if cause.diagnosed or lead.kind not in ("test", "collection"):
+        return cause.command
+    if all(record.flaky for record in cause.records) and not (first and first.likely):
+        return command_line(["error-triage", "diagnose", lead.nodeid])
+    if first and first.kind == "code" and not first.proven:
+        return "error-triage blame"
+    return cause.command
+
+
+def cause_details(cause: Cause) -> list[str]:
+    """Give the sentences that follow a cause's step: hidden errors, other suspects, owners."""
+    failure, lines = cause.records[0].failure, []
+    if failure.found_in:
+        lines.append(f"Found in {failure.found_in}; the test saw: {one_line(failure.symptom, 90)}")
+    for hidden in failure.hidden[:_DETAILS]:
+        at = f" ({hidden.where})" if hidden.where else ""
+        lines.append(f"Also, in {hidden.source}: {one_line(hidden.error, 110)}{at}")
+    if others := [str(suspect) for suspect in cause.suspects[1:] if not suspect.proven]:
+        lines.append(f"Less likely: {', '.join(others[:_DETAILS])}")
+    if cause.owners:
+        lines.append(f"Owners: {' '.join(cause.owners)}")
+    return lines
+
+
+def quarantine_text(record: Record) -> str:
+    """Say who quarantined a test, until when and why, and how it failed."""
+    if not (entry := record.quarantine):
+        return ""
+    terms = ", ".join(filter(None, (entry.owner, f"until {entry.until}", entry.reason)))
+    return f"{terms}: {record.verdict.cause}"
 
 
 def step_text(step: Step) -> str:
@@ -45,7 +115,7 @@ def escalation_text(escalation: Escalation) -> str:
 
 
 def recovery_text(record: Record) -> str:
-    """What a recovered test got over. A hang is always named, since it may be a deadlock."""
+    """Say what a recovered test got over. A hang is always named, since it may be a deadlock."""
     failures = (failure for attempt in record.attempts for failure in attempt.failures)
     hang = next((failure for failure in failures if failure.hung), None)
     if hang:

@@ -59,7 +59,7 @@ def test_500_causes_take_about_one_screen(error):
     records += [MIXED[-1]._replace(nodeid=f"{path}::blip_{n}") for n in range(100)]
     lines = drawn(records).splitlines()
     assert len(lines) <= 60
-    assert max(map(len, lines)) <= 80
+    assert all(line.startswith(f"    pytest {path}::") for line in lines if len(line) > 80)
     assert re.search(r"and 49\d more causes", "\n".join(lines))
 
 

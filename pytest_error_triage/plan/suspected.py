@@ -1,0 +1,64 @@
+"""Word a cause whose tests were broken by a changed line or an upgraded package."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from pytest_error_triage.model import Cause, Record, Step, Suspect, digest
+from pytest_error_triage.text.phrases import one_line
+
+MOST_SUSPECTS = 3
+
+
+def suspect_id(suspect: Suspect) -> str:
+    """Give the id of the cause that has this first suspect. It stays when the lines move."""
+    what = suspect.name, suspect.was, suspect.now, suspect.diff or suspect.line
+    return digest(suspect.path, what, suspect.proven)
+
+
+def shared_suspects(of_each_test: Sequence[Sequence[Suspect]]) -> tuple[Suspect, ...]:
+    """Choose the suspects of a cause, whose tests all have the same first one."""
+    if not of_each_test[0]:
+        return ()
+    [(commonest, _)] = Counter(map(tuple, of_each_test)).most_common(1)
+    return commonest[:MOST_SUSPECTS]
+
+
+def with_suspects(cause: Cause, suspects: tuple[Suspect, ...]) -> Cause:
+    """Point a cause's place, summary and step at its first suspect."""
+    if not suspects:
+        return cause
+    first, lead = suspects[0], cause.records[0]
+    cause = cause._replace(suspects=suspects, where=str(first))
+    if cause.step and cause.step.automatic:
+        return cause  # the error and its repair say more than "this change"
+    step = suspect_step(suspects, lead, alone=len(cause.records) == 1)
+    if first.kind == "dependency" or cause.escalation:
+        return cause._replace(step=step)
+    summary = f"{first.certainty} this change; {first.reason}"
+    return cause._replace(step=step, summary="proven: this change" if first.proven else summary)
+
+
+def suspect_step(suspects: Sequence[Suspect], lead: Record, *, alone: bool = True) -> Step:
+    """Say what to do about the first suspect, with one test's error as an example."""
+    first = suspects[0]
+    if first.kind == "dependency":
+        return Step(_upgrade_text(first, lead))
+    test = lead.nodeid.partition("[")[0].rpartition("::")[2]
+    example = f"{test}{'' if alone else ', for one'}: {one_line(lead.verdict.cause, 110)}"
+    if first.proven:
+        places = " and ".join(str(suspect) for suspect in suspects if suspect.proven)
+        return Step(f"Mend or undo the change at {places}. {example}")
+    return Step(f"Look at the change at {first}. {example}")
+
+
+def _upgrade_text(upgrade: Suspect, lead: Record) -> str:
+    name, where = upgrade.name, lead.failure.where or "the project"
+    if not upgrade.now:
+        action = f"install {name}=={upgrade.was} again, or stop using it in {where}"
+    elif not upgrade.was:
+        action = f"adapt {where} to {name} {upgrade.now}, or uninstall it"
+    else:
+        action = f"adapt {where} to {name} {upgrade.now}, or pin {name}=={upgrade.was}"
+    return f"{upgrade.certainty.capitalize()} this package ({upgrade.reason}): {action}"
