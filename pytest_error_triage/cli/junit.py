@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import os
 from pathlib import Path
 
-from pytest_error_triage.classify import Classifier
 from pytest_error_triage.cli import outputs
 from pytest_error_triage.cli.project import Project
 from pytest_error_triage.junit.merge import MergedFile
 from pytest_error_triage.junit.records import Reader
+from pytest_error_triage.junit.sources import read_sources
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.plan import build_report
 from pytest_error_triage.report.files import write_report
@@ -20,7 +19,7 @@ from pytest_error_triage.system.files import replace_file
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("files", metavar="FILE", nargs="+", type=Path, help="a JUnit XML file")
+    add("files", metavar="FILE", nargs="+", type=Path, help="a JUnit XML file, a folder or a zip")
     add(
         "-o",
         "--output",
@@ -28,16 +27,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="write the merged file here; without it, no JUnit file is written",
     )
+    add("--shards", metavar="N", type=_shards, help="fail unless N runs' results are there")
     outputs.add_options(parser)
+
+
+def _shards(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1, not {text!r}")
+    return int(text)
 
 
 def run(args: argparse.Namespace) -> int:
     project = Project(args)
     settings = project.settings
-    # Two overlapping globs must not count a shard twice.
-    paths = {os.path.realpath(path): path for path in args.files}.values()
-    classifier = Classifier(settings.rules, status_assertions=settings.classify.status_assertions)
-    merged = MergedFile(paths, Reader(classifier, project.root, project.mask))
+    # With --shards, a file that is not there is a missing shard, and the others are still merged.
+    absent = [path for path in args.files if args.shards and not path.exists()]
+    for path in absent:
+        outputs.warn(f"{path} does not exist")
+    paths = [path for path in args.files if path not in absent]
+    sources = list(read_sources(paths, outputs.warn))
+    if not sources and not args.shards:
+        raise Refusal(f"no JUnit file in {', '.join(map(str, paths))}")
+    merged = MergedFile(sources, Reader(project.root, settings, project.mask), args.shards or 0)
     report = build_report(
         merged.records,
         root=project.root,
@@ -46,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
         notes=merged.notes,
         on_fault=lambda error: outputs.warn(f"a fixer failed: {error!r}"),
     )
-    report = merged.with_saved_plans(report)
+    report = merged.completed(report)
 
     # The JUnit file comes last, so that exit status 2 always means that it is as it was.
     target = args.report

@@ -22,6 +22,7 @@ PLAN_MARK = "\n\n--- triage ---\n"
 _OUR_PROPERTIES = frozenset(
     {"id", "category", "action", "outcome", "attempts", "rule", "evidence", "cause", "record"}
     | {"fix_plan", "escalation", "schema", "result", "counts", "report", "notes"}
+    | {"suspects", "owners", "records", "run"}
 )
 _NEVER_MASKED = frozenset({"name", "classname", "time"})
 _FORBIDDEN = "[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
@@ -69,12 +70,14 @@ def add_properties(owner: Element, pairs: Iterable[tuple[str, str]]) -> None:
         SubElement(holder, "property", name=name, value=value)
 
 
-def take_properties(owner: Element) -> list[tuple[str, str]]:
-    """Remove triage's own properties, and return them without their prefix."""
-    taken = []
+def take_properties(owner: Element) -> dict[str, list[str]]:
+    """Remove triage's own properties, and return their values by name, without the prefix."""
+    taken: dict[str, list[str]] = {}
     for holder in owner.findall("properties"):
         ours = list(filter(_is_ours, holder))
-        taken += [(e.get("name", "").removeprefix(PREFIX), e.get("value", "")) for e in ours]
+        for entry in ours:
+            name = entry.get("name", "").removeprefix(PREFIX)
+            taken.setdefault(name, []).append(entry.get("value", ""))
         remove(holder, ours)
     return taken
 

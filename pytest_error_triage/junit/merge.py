@@ -3,63 +3,92 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, SubElement
 
 from pytest_error_triage.junit.document import add_properties, seconds, serialize
+from pytest_error_triage.junit.plans import with_saved_plans
 from pytest_error_triage.junit.properties import describe
-from pytest_error_triage.junit.read import read_file
-from pytest_error_triage.junit.records import Reader
-from pytest_error_triage.model import Cause, Report
+from pytest_error_triage.junit.records import Findings, Reader
+from pytest_error_triage.junit.runs import SHARDS_SUITE, run_id
+from pytest_error_triage.junit.sources import Source
+from pytest_error_triage.junit.write import add_case
+from pytest_error_triage.model import Attempt, ErrorType, Failure, Record, Report, Verdict
 from pytest_error_triage.plan import cause_id
+from pytest_error_triage.text.phrases import count
 
 _COUNTS = ("tests", "failures", "errors")
 
 
 class MergedFile:
-    """Several files as one. Raises Refusal for a file that cannot be used."""
+    """Several files as one. With `shards`, it fails unless that many are there."""
 
-    def __init__(self, paths: Iterable[Path], reader: Reader) -> None:
-        self._document = _joined([read_file(path) for path in paths])
-        found = reader.read(self._document)
+    def __init__(self, sources: Iterable[Source], reader: Reader, shards: int = 0) -> None:
+        files = [(source, reader.read(source.document)) for source in sources]
+        suites = [found for _, findings in files for found in findings]
+        self._document = _joined([source.document for source, _ in files])
+        self._runs = {found.suite: found.run for found in suites if found.run}
+        self._saved = [entry for found in suites for entry in found.cases.values()]
         self._cases = {
-            case: saved.record._replace(cause=cause_id(saved.record))
-            for case, saved in found.cases.items()
+            case: entry.record._replace(cause=cause_id(entry.record))
+            for found in suites
+            for case, entry in found.cases.items()
         }
-        # Reversed, so that the first plan for a cause stands.
-        saved = reversed(found.cases.values())
-        self._plans = {entry.plan.id: (entry.plan, entry.tests) for entry in saved if entry.plan}
+        self.notes = list(dict.fromkeys(note for found in suites for note in found.notes))
+        if shards:
+            self._expect(shards, files)
         self.records = list(self._cases.values())
         self.tests = sum(1 for _ in self._document.iter("testcase"))
-        self.notes = list(dict.fromkeys(found.notes))
 
-    def with_saved_plans(self, report: Report) -> Report:
-        """Restore the plans that were made beside the source and the history."""
-        plans = self._plans
-        causes = (_restored(c, *plans[c.id]) if c.id in plans else c for c in report.causes)
-        return report._replace(causes=tuple(causes))
+    def _expect(self, shards: int, files: Sequence[tuple[Source, list[Findings]]]) -> None:
+        names: dict[object, str] = {}
+        for source, findings in files:
+            names |= dict.fromkeys(_shards_in(findings) - names.keys(), source.name)
+            if source.document.find(".//testcase") is None:
+                self.notes.append(f"{source.name} holds no test.")
+        if len(names) > shards:
+            self.notes.append(
+                f"Found {len(names)} shards, but --shards says {shards},"
+                " so a missing one would go unnoticed."
+            )
+        elif len(names) < shards:
+            record = _missing_shards(shards, list(names.values()))
+            suite = SubElement(self._document, "testsuite", name=SHARDS_SUITE)
+            self._cases[add_case(suite, record)] = record
+
+    def completed(self, report: Report) -> Report:
+        """Add to a report on `records` the plans and the base that the files saved."""
+        runs = self._runs.values()
+        bases = {(run.base, run.baseline) for run in runs if run.base or run.baseline}
+        base, baseline = bases.pop() if len(bases) == 1 else ("", "")
+        return with_saved_plans(report, self._saved)._replace(base=base, baseline=baseline)
 
     def render(self, report: Report, *, strict: bool) -> str:
-        describe(self._document, report, self._cases, strict=strict)
+        describe(self._document, report, self._cases, self._runs, strict=strict)
         return serialize(self._document)
 
 
-def _restored(cause: Cause, earlier: Cause, tests: int) -> Cause:
-    if tests == len(cause.records):
-        return earlier._replace(records=cause.records)
-    # A new escalation is preferred, because it counts the tests of every shard.
-    return cause._replace(
-        step=earlier.step or cause.step,
-        escalation=cause.escalation or earlier.escalation,
-        command=earlier.command or cause.command,
-        age=earlier.age,
-    )
+def _shards_in(findings: Sequence[Findings]) -> set[object]:
+    """Name a file's shards. pytest writes one suite for each run, and other runners many."""
+    real = [found for found in findings if found.suite.get("name") != SHARDS_SUITE]
+    others = frozenset(run_id(found) for found in real if not found.from_pytest)
+    return {run_id(found) for found in real if found.from_pytest} | ({others} if others else set())
+
+
+def _missing_shards(expected: int, found: Sequence[str]) -> Record:
+    cause = f"no results from {expected - len(found)} of {count(expected, 'shard')}"
+    step = "Read the log of each test job that left no JUnit file, and run it again."
+    verdict = Verdict(ErrorType.PERMANENT, "shard-missing", f"--shards {expected}", cause, step)
+    text = "\n".join([cause, *(f"Found: {name}" for name in found)])
+    failure = Failure("collect", verdict, text=text)
+    record = Record("all shards", (Attempt((failure,)),), kind="foreign")
+    return record._replace(cause=cause_id(record))
 
 
 def _joined(roots: Sequence[Element]) -> Element:
     if len(roots) == 1:
         return roots[0]
-    shared = {k: v for k, v in roots[0].items() if all(root.get(k) == v for root in roots)}
+    first = roots[0].attrib if roots else {}
+    shared = {k: v for k, v in first.items() if all(root.get(k) == v for root in roots)}
     prefixes = {k: v for root in roots for k, v in root.items() if k.startswith("xmlns:")}
     joined = Element("testsuites", shared | prefixes | dict.fromkeys(_COUNTS, "0"))
     total = 0.0

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter
 from collections.abc import Mapping
+from pathlib import PurePosixPath
 from xml.etree.ElementTree import Element
 
 from pytest_error_triage.junit import saved
 from pytest_error_triage.junit.document import PLAN_MARK, PREFIX, add_properties, edit_plan
-from pytest_error_triage.junit.saved import SavedRecord
+from pytest_error_triage.junit.saved import SavedRecord, SavedRecords, SavedRun
 from pytest_error_triage.junit.strict import restrict
-from pytest_error_triage.model import Cause, Record, Report
+from pytest_error_triage.model import Cause, Record, Report, Suspect
 from pytest_error_triage.report import markdown, wording
 from pytest_error_triage.report.json import counts
 from pytest_error_triage.text.phrases import plain
@@ -24,10 +26,20 @@ _RESULTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 
 
 def describe(
-    root: Element, report: Report, cases: Mapping[Element, Record], *, strict: bool
+    root: Element,
+    report: Report,
+    cases: Mapping[Element, Record],
+    runs: Mapping[Element, SavedRun],
+    *,
+    strict: bool,
 ) -> None:
-    """Describe `report` in the document. Both are masked already."""
-    _describe_cases(root, report, cases, strict=strict)
+    """Describe `report` in the document. `runs` has each suite's run. All are masked already."""
+    writer = _CaseWriter(report, strict=strict)
+    for suite in list(root.iter("testsuite")):
+        if entries := [writer.describe(case, cases[case]) for case in suite if case in cases]:
+            _add_private(suite, "records", SavedRecords(tuple(entries)))
+        if suite in runs:
+            _add_private(suite, "run", runs[suite])
     summary = {"schema": SCHEMA, "result": report.result, "counts": json.dumps(counts(report))}
     for number, suite in enumerate(root.findall("testsuite")):
         # Jest writes a suite for each file, so only the first one gets the long texts.
@@ -39,6 +51,10 @@ def describe(
 
 def _add(owner: Element, properties: Mapping[str, str]) -> None:
     add_properties(owner, ((PREFIX + name, value) for name, value in properties.items()))
+
+
+def _add_private(suite: Element, name: str, value: SavedRecords | SavedRun) -> None:
+    add_properties(suite, ((PREFIX + name, part) for part in saved.pack(value)))
 
 
 def _sections(report: Report) -> dict[str, str]:
@@ -57,30 +73,35 @@ def _bounded(section: str) -> str:
     return plain(section)
 
 
-def _describe_cases(
-    root: Element, report: Report, cases: Mapping[Element, Record], *, strict: bool
-) -> None:
-    causes = {record.cause or record.id: c for c in report.causes for record in c.records}
-    plans = {cause.id: _plan(cause) for cause in report.causes}
-    described = set()
-    for suite in list(root.iter("testsuite")):
-        for case in filter(cases.__contains__, suite.findall("testcase")):
-            record = cases[case]
-            cause = causes.get(record.cause or record.id) if record.attempts[-1].failures else None
-            plan = plans[cause.id] if cause else {}
-            entry = SavedRecord(record)
-            if cause and cause.id not in described:
-                described.add(cause.id)
-                entry = SavedRecord(record, cause._replace(records=()), len(cause.records))
-            if plan:
-                _append_plan(case, record, plan)
-            if strict:
-                _add(suite, {f"record.{saved.key_of(case)}": saved.pack(entry)})
-            else:
-                _add(case, _decision(record, cause) | plan | {"record": saved.pack(entry)})
+class _CaseWriter:
+    """Adds the verdict and the plan to each testcase that failed at least once."""
+
+    def __init__(self, report: Report, *, strict: bool) -> None:
+        self._strict = strict
+        # A node id is not enough: a test may have failed in two ways in two merged files.
+        self._causes = {(r.nodeid, r.attempts): c for c in report.causes for r in c.records}
+        self._plans = {cause.id: _plan(cause) for cause in report.causes}
+        self._described: set[str] = set()
+
+    def describe(self, case: Element, record: Record) -> SavedRecord:
+        """Return what the suite has to keep for the testcase."""
+        cause = self._causes.get((record.nodeid, record.attempts))
+        record = record._replace(cause=cause.id) if cause else record
+        entry = SavedRecord(saved.without_texts(record), key=saved.key_of(case))
+        if cause:
+            first = cause.id not in self._described
+            self._described.add(cause.id)
+            if first:
+                entry = entry._replace(plan=cause._replace(records=()), tests=len(cause.records))
+            block = _plan_block(record, cause, first=first)
+            edit_plan(case, lambda text: text + PLAN_MARK + block)
+        if not self._strict:
+            plan = self._plans[cause.id] if cause else {}
+            _add(case, _decision(record) | plan | {"record": entry.key})
+        return entry
 
 
-def _decision(record: Record, cause: Cause | None) -> dict[str, str]:
+def _decision(record: Record) -> dict[str, str]:
     verdict = record.verdict
     return {
         "id": record.id,
@@ -90,7 +111,7 @@ def _decision(record: Record, cause: Cause | None) -> dict[str, str]:
         "attempts": str(len(record.attempts)),
         "rule": verdict.rule,
         "evidence": verdict.evidence,
-        "cause": cause.id if cause else record.cause,
+        "cause": record.cause,
     }
 
 
@@ -100,16 +121,35 @@ def _plan(cause: Cause) -> dict[str, str]:
         texts["fix_plan"] = plain(wording.step_text(cause.step))
     if cause.escalation:
         texts["escalation"] = plain(wording.escalation_text(cause.escalation))
+    if cause.suspects:
+        texts["suspects"] = json.dumps(list(map(_suspect, cause.suspects)), separators=(",", ":"))
+    if cause.owners:
+        texts["owners"] = " ".join(cause.owners)
     return texts
 
 
-def _append_plan(case: Element, record: Record, plan: Mapping[str, str]) -> None:
-    """Repeat the plan in the failure's text, for the readers that show no properties."""
-    lines = [plain(f"{record.verdict.category}: {record.verdict.cause}")]
-    lines += [f"{name.replace('_', ' ').capitalize()}: {text}" for name, text in plan.items()]
+def _suspect(suspect: Suspect) -> dict[str, object]:
+    names = ("path", "line") if suspect.kind == "code" else ("name", "was", "now")
+    return {name: getattr(suspect, name) for name in ("kind", *names, "proven")}
+
+
+def _plan_block(record: Record, cause: Cause, *, first: bool) -> str:
+    """Repeat the plan for the failure's text, since some readers show no properties."""
+    lines = [f"{record.verdict.category}: {record.verdict.cause}"]
+    lines += [f"{'Proven' if s.proven else 'Likely'} cause: {s}" for s in cause.suspects[:1]]
+    if cause.step:
+        lines.append(f"Fix plan: {wording.step_text(cause.step)}")
+    if escalation := cause.escalation:
+        # What was tried is about one test, and is told once for each cause.
+        remedies = "\n".join(f"Next: {remedy}" for remedy in escalation.remedies)
+        lines.append(f"Escalation: {wording.escalation_text(escalation) if first else remedies}")
     # Indented, so that no line of a message can pass for the mark.
-    block = "\n".join(line.replace("\n", "\n  ") for line in lines)
-    edit_plan(case, lambda text: text + PLAN_MARK + block)
+    block = "\n".join(plain(line).replace("\n", "\n  ") for line in lines)
+    # Editors and CI services jump to the text's last `path:line`, which must stay the runner's.
+    paths = [frame.path for frame in record.failure.frames[-1:]] + [s.path for s in cause.suspects]
+    for suffix in {".py", *(PurePosixPath(path).suffix for path in paths)} - {""}:
+        block = re.sub(rf"(?<={re.escape(suffix)}):(?=\d)", " line ", block)
+    return block
 
 
 def _recount(suite: Element) -> Counter[str]:

@@ -7,10 +7,10 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from pytest_error_triage.classify.places import has_file
+from pytest_error_triage.junit import ID_PROPERTY
 from pytest_error_triage.junit.document import (
     FAILED,
     OUTPUT,
-    PREFIX,
     add_properties,
     children,
     properties_of,
@@ -70,7 +70,7 @@ def _address(classname: str, root: Path) -> str:
 def card_id(case: Element) -> str | None:
     """Return the id with which the runner marks a testcase that has a record."""
     entries = properties_of(case)
-    return next((e.get("value") for e in entries if e.get("name") == f"{PREFIX}id"), None)
+    return next((e.get("value") for e in entries if e.get("name") == ID_PROPERTY), None)
 
 
 def merge_repeats(suite: Element) -> None:

@@ -34,12 +34,8 @@ _TRUNCATED = (
 )
 
 
-def read_file(path: Path) -> Element:
-    try:
-        with path.open("rb") as file:
-            return read(file, str(path))
-    except OSError as error:
-        raise Refusal(f"{path}: cannot read the file: {error.strerror or error}") from None
+class NotJUnit(Refusal):
+    """The file is XML of another kind, such as a coverage report."""
 
 
 def read(file: IO[bytes], name: str) -> Element:
@@ -107,18 +103,24 @@ class _Parser:
             self._refuse(cause)
         return self._builder.close()
 
-    def _refuse(self, cause: str) -> NoReturn:
-        raise Refusal(f"{self._name}:{self._expat.CurrentLineNumber}: {cause}") from None
+    def _refuse(self, cause: str, error: type[Refusal] = Refusal) -> NoReturn:
+        raise error(f"{self._name}:{self._expat.CurrentLineNumber}: {cause}") from None
+
+    def _check_root(self, tag: str) -> None:
+        if tag not in SUITES:
+            cause = f"not JUnit: the root is <{tag}>, not <testsuites> or <testsuite>"
+            self._refuse(cause, NotJUnit)
 
     def _doctype(self, name: str, system: str | None, public: str | None, subset: bool) -> None:
         if subset or system:
+            if not subset:
+                self._check_root(_usual_tag(name))
             self._refuse("entity declarations and DTDs are not allowed; remove the DOCTYPE")
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
         tag = _usual_tag(name)
         if not self._open:
-            if tag not in SUITES:
-                self._refuse(f"not JUnit: the root is <{tag}>, not <testsuites> or <testsuite>")
+            self._check_root(tag)
             attributes.pop("xmlns", None)
         elif len(self._open) >= MAX_DEPTH:
             self._refuse(f"elements are nested deeper than the limit of {MAX_DEPTH}")

@@ -1,20 +1,23 @@
-"""Turn the testcases of a document into records, keeping the verdicts that triage gave before."""
+"""Make a record of each testcase that failed, or take the one that triage saved for it."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from pytest_error_triage.classify import Classifier
+from pytest_error_triage.classify.evidence import bounded
+from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.junit import pytest_cases, saved
 from pytest_error_triage.junit.document import (
     FAILED,
     FLAKY,
+    OUTPUT,
     PLAN_MARK,
     RERUN,
     children,
@@ -23,69 +26,126 @@ from pytest_error_triage.junit.document import (
     take_properties,
 )
 from pytest_error_triage.junit.judge import CaseJudge
-from pytest_error_triage.junit.saved import SavedRecord
+from pytest_error_triage.junit.saved import SavedRecord, SavedRecords, SavedRun
 from pytest_error_triage.model import Attempt, Cause, ErrorType, Kind, Record, Step
 from pytest_error_triage.model.codec import masked
 from pytest_error_triage.plan import cause_id
 
+#: How much of a traceback, and of a test's output, a record keeps.
+_TEXT_KEPT = 8_000
+
 
 class Findings(NamedTuple):
+    """What one top-level suite holds."""
+
+    suite: Element
+    from_pytest: bool
     #: Every testcase that failed at least once, in the document's order.
     cases: dict[Element, SavedRecord]
+    #: As `pytest --triage` saved it.
+    run: SavedRun | None
     notes: list[str]
 
 
 class Reader:
     """Reads documents, masks them, and takes out of them what triage added earlier."""
 
-    def __init__(self, classifier: Classifier, root: Path, mask: Callable[[str], str]) -> None:
+    def __init__(self, root: Path, settings: Settings, mask: Callable[[str], str]) -> None:
+        classifier = Classifier(
+            settings.rules, status_assertions=settings.classify.status_assertions
+        )
         self._root, self._mask = root, lru_cache(maxsize=4096)(mask)
         self._judge = CaseJudge(classifier, root)
 
-    def read(self, document: Element) -> Findings:
+    def read(self, document: Element) -> list[Findings]:
         own = {suite: take_properties(suite) for suite in list(document.iter("testsuite"))}
-        for suite, pairs in own.items():
+        for suite, properties in own.items():
             # In a file that triage wrote, two testcases of one name are two on purpose.
-            if pytest_cases.is_pytest(suite, document) and not pairs:
+            if pytest_cases.is_pytest(suite, document) and not properties:
                 pytest_cases.merge_repeats(suite)
         # Masked first, so that a second pass over the result sees the very same words.
         mask_secrets(document, self._mask)
-        found = Findings({}, [])
-        for suite, pairs in own.items():
-            found.cases.update(self._cases(suite, pytest_cases.is_pytest(suite, document), pairs))
-            found.notes.extend(map(self._mask, saved.unpack_notes(dict(pairs).get("notes", ""))))
+        found = []
+        for top in document.findall("testsuite"):
+            run = saved.unpack(SavedRun, own[top].get("run", ()))
+            if run and run.invocation:
+                run = run._replace(invocation=masked(run.invocation, self._mask))
+            from_pytest = bool(run) or pytest_cases.is_pytest(top, document)
+            cases: dict[Element, SavedRecord] = {}
+            for suite in top.iter("testsuite"):
+                cases.update(self._cases(suite, from_pytest, own[suite]))
+            notes = saved.from_json(tuple[str, ...], "".join(own[top].get("notes", ()))) or ()
+            found.append(Findings(top, from_pytest, cases, run, list(map(self._mask, notes))))
         return found
 
     def _cases(
-        self, suite: Element, from_pytest: bool, own: list[tuple[str, str]]
+        self, suite: Element, from_pytest: bool, own: Mapping[str, Sequence[str]]
     ) -> Iterator[tuple[Element, SavedRecord]]:
-        on_suite: dict[str, deque[str]] = defaultdict(deque)
-        for key, value in own:
-            on_suite[key].append(value)
+        waiting = _saved_records(own)
         for case in filter(len, suite.findall("testcase")):
-            properties = dict(take_properties(case))
-            if not children(case, *FAILED, *FLAKY, *RERUN):
+            properties = {name: values[-1] for name, values in take_properties(case).items()}
+            if not children(case, *FAILED, *FLAKY, *RERUN, "skipped"):
                 continue
-            if waiting := on_suite.get(f"record.{saved.key_of(case)}"):
-                properties["record"] = waiting.popleft()
-            if properties:
+            key = properties.get("record") or saved.key_of(case)
+            # Release 0.1 wrote the record itself where its key is now.
+            earlier = waiting[key].popleft() if waiting[key] else saved.from_json(SavedRecord, key)
+            if properties or earlier:
                 edit_plan(case, lambda text: text.rsplit(PLAN_MARK, 1)[0])
-            earlier = saved.unpack(properties.get("record", ""))
-            # The elements outrank the property, should the file have been edited since.
-            if earlier and bool(children(case, *FAILED)) == (earlier.record.outcome != "recovered"):
-                yield case, masked(earlier, self._mask)
-                continue
-            nodeid, kind = self._identify(case, suite, from_pytest or "id" in properties)
-            stated = {key: self._mask(value) for key, value in properties.items()}
-            yield case, _as_stated(self._judge.record(case, nodeid, kind), stated)
+            if earlier and _agrees(earlier.record, case):
+                entry = masked(earlier, self._mask)
+                yield case, entry._replace(record=_with_texts(entry.record, case))
+            elif children(case, *FAILED, *FLAKY, *RERUN):
+                nodeid, kind = self.identify(case, suite, from_pytest or "id" in properties)
+                stated = {name: self._mask(value) for name, value in properties.items()}
+                record = _with_texts(self._judge.record(case, nodeid, kind), case)
+                yield case, _as_stated(record, stated)
 
-    def _identify(self, case: Element, suite: Element, from_pytest: bool) -> tuple[str, Kind]:
+    def identify(self, case: Element, suite: Element, from_pytest: bool) -> tuple[str, Kind]:
+        """Make a node id from a testcase's names."""
         if from_pytest:
             return pytest_cases.nodeid_of(case, self._root)
         # jest-junit gives the classname and the name the same value, which is then used once.
         classname, name = case.get("classname", "").strip(), case.get("name", "").strip()
         parts = (classname or suite.get("name"), name)
         return "::".join(dict.fromkeys(filter(None, parts))) or "unnamed test", "foreign"
+
+
+def _saved_records(own: Mapping[str, Sequence[str]]) -> dict[str, deque[SavedRecord]]:
+    """Read the records that a suite keeps, by the keys of their testcases."""
+    waiting: dict[str, deque[SavedRecord]] = defaultdict(deque)
+    for entry in (saved.unpack(SavedRecords, own.get("records", ())) or SavedRecords()).entries:
+        waiting[entry.key].append(entry)
+    # In strict mode, release 0.1 wrote a property for each record.
+    for name, values in own.items():
+        if name.startswith("record."):
+            entries = (saved.from_json(SavedRecord, value) for value in values)
+            waiting[name.removeprefix("record.")].extend(filter(None, entries))
+    return waiting
+
+
+def _agrees(record: Record, case: Element) -> bool:
+    """Say whether a saved record fits its testcase, which may have been edited since."""
+    if not any(attempt.failures for attempt in record.attempts):
+        return False
+    return bool(children(case, *FAILED)) == (record.outcome in ("failed", "escalated"))
+
+
+def _with_texts(record: Record, case: Element) -> Record:
+    """Give a record the tracebacks and the output that its testcase holds."""
+
+    def filled(attempt: Attempt, results: Iterator[Element]) -> Attempt:
+        texts = (bounded("".join(result.itertext()), _TEXT_KEPT) for result in results)
+        failures = (f._replace(text=next(texts, "") or f.text) for f in attempt.failures)
+        return attempt._replace(failures=tuple(failures))
+
+    earlier = iter(children(case, *FLAKY, *RERUN))
+    last = iter(children(case, *FAILED) or children(case, "skipped"))
+    attempts = (
+        *(filled(a, earlier) for a in record.attempts[:-1]),
+        filled(record.attempts[-1], last),
+    )
+    output = "\n".join(node.text or "" for node in children(case, *OUTPUT)).strip()
+    return record._replace(attempts=attempts, output=bounded(output, _TEXT_KEPT))
 
 
 def _as_stated(record: Record, properties: Mapping[str, str]) -> SavedRecord:

@@ -1,17 +1,30 @@
-"""The private property in which a file keeps its verdicts and plans for a later merge."""
+"""The private properties in which a file keeps its verdicts and its run, for a merge or an import.
+
+Each is JSON, compressed and in base64: the failures of one run are much alike, and written out
+they would make the file several times as large as pytest's own.
+"""
 
 from __future__ import annotations
 
+import base64
 import json
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import Enum
 from functools import cache
 from types import UnionType
-from typing import Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
 from xml.etree.ElementTree import Element
 
-from pytest_error_triage.model import Cause, Record, digest
+from pytest_error_triage.model import Cause, Invocation, Record, Report, RunIdentity, digest
 from pytest_error_triage.model.codec import decode, encode
+
+T = TypeVar("T")
+
+#: A longer value is spread over several properties. libxml2 refuses a start tag of over 10 MB.
+PART_SIZE = 1_000_000
+#: A value that unpacks to more bytes counts as damaged.
+MOST_UNPACKED = 128 << 20
 
 
 class SavedRecord(NamedTuple):
@@ -19,39 +32,97 @@ class SavedRecord(NamedTuple):
     #: With a cause's first record: the cause without its records, and how many it had.
     plan: Cause | None = None
     tests: int = 0
+    #: The key of its testcase.
+    key: str = ""
+
+
+class SavedRecords(NamedTuple):
+    """The value of a suite's `triage.records`."""
+
+    entries: tuple[SavedRecord, ...] = ()
+
+
+class Worker(NamedTuple):
+    name: str
+    #: The node ids that it ran, in order.
+    order: tuple[str, ...]
+
+
+class SavedRun(NamedTuple):
+    """The value of a suite's `triage.run`. A testcase's names do not give its exact node id."""
+
+    identity: RunIdentity | None = None
+    invocation: Invocation | None = None
+    base: str = ""
+    baseline: str = ""
+    workers: tuple[Worker, ...] = ()
+    #: The tests that were started and did not pass. This is shorter than a list of the passes.
+    not_passed: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    #: The files that could be imported.
+    collected: tuple[str, ...] = ()
+
+    @property
+    def passed(self) -> set[str]:
+        started = {nodeid for worker in self.workers for nodeid in worker.order}
+        return started.difference(self.not_passed).union(self.collected)
+
+
+def run_of(
+    report: Report,
+    passed: Collection[str],
+    skipped: Collection[str],
+    orders: Mapping[str, Sequence[str]],
+) -> SavedRun:
+    started = set().union(*orders.values())
+    return SavedRun(
+        report.run,
+        report.invocation,
+        report.base,
+        report.baseline,
+        workers=tuple(Worker(name, tuple(order)) for name, order in orders.items()),
+        not_passed=tuple(sorted(started.difference(passed))),
+        skipped=tuple(sorted(skipped)),
+        collected=tuple(sorted(set(passed) - started)),
+    )
 
 
 def key_of(case: Element) -> str:
-    """Name a testcase, for what a strict file has to keep on its suite."""
     return digest(case.get("classname", ""), case.get("name", ""))
 
 
-def pack(saved: SavedRecord) -> str:
-    """Leave out the tracebacks, which are in the file already."""
+def without_texts(record: Record) -> Record:
+    """Leave out the tracebacks, which the file has, and the output, which is pytest's to add."""
     attempts = (
         attempt._replace(failures=tuple(f._replace(text="") for f in attempt.failures))
-        for attempt in saved.record.attempts
+        for attempt in record.attempts
     )
-    short = saved._replace(record=saved.record._replace(attempts=tuple(attempts)))
-    return json.dumps(encode(short), separators=(",", ":"))
+    return record._replace(attempts=tuple(attempts), output="")
 
 
-def unpack(packed: str) -> SavedRecord | None:
-    """Return None for a property that is damaged."""
+def pack(value: SavedRecords | SavedRun) -> list[str]:
+    """Return the values of the properties that hold `value`."""
+    data = json.dumps(encode(value), separators=(",", ":")).encode()
+    text = base64.b64encode(zlib.compress(data)).decode()
+    return [text[start : start + PART_SIZE] for start in range(0, len(text), PART_SIZE)]
+
+
+def unpack(kind: type[T], parts: Sequence[str]) -> T | None:
+    """Return None for properties that are missing or damaged."""
     try:
-        saved = decode(SavedRecord, json.loads(packed))
+        data = zlib.decompressobj().decompress(base64.b64decode("".join(parts)), MOST_UNPACKED)
+    except (ValueError, zlib.error):
+        return None
+    return from_json(kind, data)
+
+
+def from_json(kind: type[T], text: str | bytes) -> T | None:
+    """Return None for a text that is not a `kind`."""
+    try:
+        value = decode(kind, json.loads(text))
     except (ValueError, TypeError, AttributeError, RecursionError):
         return None
-    failed = _type_check(SavedRecord)(saved) and any(a.failures for a in saved.record.attempts)
-    return saved if failed else None
-
-
-def unpack_notes(packed: str) -> list[str]:
-    try:
-        notes = json.loads(packed)
-    except (ValueError, RecursionError):
-        return []
-    return [note for note in notes if isinstance(note, str)] if isinstance(notes, list) else []
+    return value if _type_check(kind)(value) else None  # type: ignore[arg-type]
 
 
 @cache

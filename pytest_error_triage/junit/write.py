@@ -2,29 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, fromstring
 
 from pytest_error_triage.junit.document import (
+    FAILED,
+    children,
     legal,
     mask_secrets,
+    remove,
     seconds,
     serialize,
     take_properties,
 )
 from pytest_error_triage.junit.properties import describe
 from pytest_error_triage.junit.pytest_cases import merge_repeats, names_of
-from pytest_error_triage.model import Failure, Record, Report
+from pytest_error_triage.junit.saved import run_of
+from pytest_error_triage.model import Failure, Quarantine, Record, Report
 from pytest_error_triage.system.files import replace_file
 
 
 def annotate(
-    path: Path, report: Report, mask: Callable[[str], str], *, strict: bool = False
+    path: Path,
+    report: Report,
+    mask: Callable[[str], str],
+    *,
+    strict: bool = False,
+    passed: Collection[str] = (),
+    skipped: Collection[str] = (),
+    orders: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
     """Add a masked report to the file that pytest wrote, and mask that file too.
 
+    `passed`, `skipped` and `orders` are those of `Store.record`, kept for an import.
     After an error, the file is as it was.
     """
     if path.exists() and not path.is_file():
@@ -35,7 +47,8 @@ def annotate(
     merge_repeats(suite)
     cases = _find_cases(suite, report)
     mask_secrets(root, cache(mask))
-    describe(root, report, cases, strict=strict)
+    run = run_of(report, passed, skipped, orders or {})
+    describe(root, report, cases, {suite: run}, strict=strict)
     replace_file(path, serialize(root).encode())
 
 
@@ -43,11 +56,11 @@ def render(report: Report, *, strict: bool = False) -> str:
     """Make a whole file from a masked report, which knows only the tests that ever failed."""
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name="pytest")
-    cases = {_add_case(suite, record): record for record in report.records}
+    cases = {add_case(suite, record): record for record in report.records}
     for case, record in cases.items():
         _add_attempts(case, record)
     suite.set("time", f"{sum(map(seconds, cases)):.3f}")
-    describe(root, report, cases, strict=strict)
+    describe(root, report, cases, {suite: run_of(report, (), (), {})}, strict=strict)
     return serialize(root)
 
 
@@ -56,8 +69,8 @@ def _find_cases(suite: Element, report: Report) -> dict[Element, Record]:
     by_id: dict[str, list[Element]] = {}
     by_name: dict[tuple[str | None, str | None], Element] = {}
     for case in suite.findall("testcase"):
-        if key := dict(take_properties(case)).get("id"):
-            by_id.setdefault(key, []).append(case)
+        if ids := take_properties(case).get("id"):
+            by_id.setdefault(ids[-1], []).append(case)
         else:
             by_name[case.get("classname"), case.get("name")] = case
     # Under xdist's --dist=each a test has several records, and a failure must win.
@@ -68,14 +81,15 @@ def _find_cases(suite: Element, report: Report) -> dict[Element, Record]:
             by_id[key] = [unmarked]
         # A module that was collected on a rerun is not a test, and must not count as a pass.
         if key not in by_id and record.outcome != "recovered":
-            by_id[key] = [_add_case(suite, record)]
+            by_id[key] = [add_case(suite, record)]
         for case in by_id.get(key, ()):
             _add_attempts(case, record)
             found[case] = record
     return found
 
 
-def _add_case(suite: Element, record: Record) -> Element:
+def add_case(suite: Element, record: Record) -> Element:
+    """Add a testcase with the failures of a record's last attempt."""
     classname, name = ("", record.nodeid) if record.kind == "command" else names_of(record.nodeid)
     last = record.attempts[-1]
     case = SubElement(suite, "testcase", classname=classname, name=name, time=f"{last.seconds:.3f}")
@@ -86,11 +100,29 @@ def _add_case(suite: Element, record: Record) -> Element:
 
 
 def _add_attempts(case: Element, record: Record) -> None:
-    """Add the attempts before the last."""
+    """Add the attempts before the last, and show a quarantined failure as a skip."""
+    if record.quarantine and record.outcome == "quarantined":
+        _skip(case, record, record.quarantine)
     tag = "flakyFailure" if record.outcome == "recovered" else "rerunFailure"
+    # An error that repeats gets its traceback once.
+    shown = {(failure.verdict, failure.frames) for failure in record.attempts[-1].failures}
     for attempt in record.attempts[:-1]:
         for failure in attempt.failures:
-            SubElement(_add_result(case, tag, failure), "stackTrace").text = _trace(failure)
+            error = (failure.verdict, failure.frames)
+            trace = failure.verdict.error if error in shown else _trace(failure)
+            SubElement(_add_result(case, tag, failure), "stackTrace").text = trace
+            shown.add(error)
+
+
+def _skip(case: Element, record: Record, entry: Quarantine) -> None:
+    remove(case, children(case, *FAILED, "skipped"))
+    details = "; ".join(filter(None, (entry.owner, entry.reason)))
+    why = f"quarantined until {entry.until}" + (f" ({details})" if details else "")
+    message = f"{why}: {record.verdict.error or record.verdict.cause}"
+    skip = Element("skipped", type="triage.quarantine", message=message)
+    skip.text = "\n\n".join(map(_trace, record.attempts[-1].failures))
+    # Some schemas want the result before the output.
+    case.insert(len(children(case, "properties")), skip)
 
 
 def _add_result(case: Element, tag: str, failure: Failure) -> Element:

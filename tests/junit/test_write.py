@@ -1,4 +1,5 @@
 import json
+import re
 import xml.etree.ElementTree as ET
 
 import pytest
@@ -101,7 +102,10 @@ def test_a_failing_test_has_its_verdict_its_reruns_and_its_plan(run):
     assert all(found[f"triage.{key}"] for key in ("id", "rule", "evidence", "cause"))
     assert found["triage.escalation"].splitlines()[-1] in down.findtext("failure")
     twice = cases["test_twice"]
-    assert properties(twice)["triage.fix_plan"] in twice.findtext("failure")
+    own, plan = twice.findtext("failure").split("--- triage ---")
+    assert properties(twice)["triage.fix_plan"].replace(".py:", ".py line ") in plan
+    assert re.search(r"\.py:\d", own)
+    assert not re.search(r"\.py:\d", plan)
     found = properties(suite)
     assert (found["triage.schema"], found["triage.result"]) == ("1", "partial")
     assert json.loads(found["triage.counts"])["failing"] == 3
