@@ -35,7 +35,7 @@ class Assets(NamedTuple):
 
 def render(report: Report, histories: Mapping[str, History] | None = None) -> str:
     """Render the page. The store's `histories` add the flaky tests that passed in this run."""
-    numbered = sorted(enumerate(report.causes, 1), key=lambda pair: not is_new(pair[1]))
+    numbered = sorted(enumerate(report.causes, 1), key=lambda pair: not pair[1].new)
     groups = [*(cause.records for _, cause in numbered), report.quarantined, report.recovered]
     first_of_each_first = filter(None, chain.from_iterable(zip_longest(*groups)))
     own = {record.nodeid: _with_this_run(record) for record in report.records}
@@ -65,7 +65,16 @@ def environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    functions = (count, duration, one_line, sentence, highlight, is_new, attempts_told, held_back)
+    functions = (
+        count,
+        duration,
+        one_line,
+        sentence,
+        highlight,
+        cause_title,
+        attempts_told,
+        held_back,
+    )
     jinja.filters.update({function.__name__: function for function in functions})
     jinja.filters.update(digest=digest, moment=moment, streaks=_streaks)
     jinja.globals.update(wording=wording)
@@ -87,8 +96,13 @@ def assets(*names: str) -> Assets:
     return Assets(Markup(style), Markup(script), policy)
 
 
-def is_new(cause: Cause) -> bool:
-    return bool(cause.new) or cause.age == "new"
+def cause_title(cause: Cause) -> str:
+    """Name a cause by its suspect, unless its error has a known repair or needs a person."""
+    if not cause.suspects or cause.escalation or (cause.step and cause.step.automatic):
+        return cause.summary
+    first = cause.suspects[0]
+    what = f"the change at {first}" if first.kind == "code" else str(first)
+    return f"Proven: {what}" if first.proven else f"{first.certainty.capitalize()} {what}"
 
 
 def rank_flaky(histories: Mapping[str, History]) -> list[tuple[str, History]]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
-from pytest_error_triage.model import Card, Cause, History, Result, digest
+from pytest_error_triage.model import Card, Cause, Result, digest
 from pytest_error_triage.plan.causes import place
 from pytest_error_triage.report import html
 from pytest_error_triage.store.database import DATABASE
@@ -63,16 +63,20 @@ def _file_state(store: Store) -> object:
 
 
 def _render(store: Store) -> Board:
+    histories = store.histories()
+    open_cards = [
+        card._replace(record=card.record._replace(history=histories.get(card.nodeid)))
+        for card in store.cards()
+    ]
     groups: dict[str, list[Card]] = {}
-    for card in (open_cards := store.cards()):
+    for card in open_cards:
         groups.setdefault(card.cause, []).append(card)
     resolved = [h.id for h in store.headings(resolved=True) if h.status == "resolved"]
-    histories = store.histories()
-    flaky = html.rank_flaky(histories)
+    flaky, new = html.rank_flaky(histories), _new_cards(store, open_cards)
     page = html.fill(
         "board.html",
-        causes=[(None, _cause(cards)) for cards in sorted(groups.values(), key=_rank)],
-        rows={cause: _rows(cards, histories) for cause, cards in groups.items()},
+        causes=[(None, _cause(cards, new)) for cards in sorted(groups.values(), key=_rank)],
+        rows={cause: Markup("".join(map(_row, cards))) for cause, cards in groups.items()},
         flaky=flaky,
         open_tests={card.nodeid for card in open_cards},
     )
@@ -88,9 +92,18 @@ def _rank(cards: Sequence[Card]) -> tuple[object, ...]:
     return -newest, cards[0].escalation is not None, -len(cards), cards[0].nodeid
 
 
-def _cause(cards: Sequence[Card]) -> Cause:
-    lead = max(cards, key=lambda card: len(card.record.attempts))
-    verdict, oldest = lead.record.verdict, min(cards, key=lambda card: card.first_seen)
+def _new_cards(store: Store, cards: Sequence[Card]) -> set[str]:
+    """Find the cards that no earlier run had. A retry counts as a run, but leaves `Card.run`."""
+    runs = {run: store.identity(run) for run in {card.run for card in cards}}
+    fresh = (card for card in cards if (run := runs[card.run]) and run.time <= card.first_seen)
+    return {card.id for card in fresh if card.suspects or not card.record.flaky}
+
+
+def _cause(cards: Sequence[Card], new_cards: set[str]) -> Cause:
+    """Put a cause together again from its cards, led by the one of which most is known."""
+    cards = sorted(cards, key=lambda card: (not card.diagnosis, -len(card.record.attempts)))
+    lead, oldest = cards[0], min(cards, key=lambda card: card.first_seen)
+    verdict, new = lead.record.verdict, sum(card.id in new_cards for card in cards)
     where = str(place(lead.record.failure) or lead.nodeid.partition("::")[0])
     since = f"since {html.moment(oldest.first_seen)}, {count(oldest.runs, 'run')}"
     return Cause(
@@ -102,21 +115,17 @@ def _cause(cards: Sequence[Card]) -> Cause:
         command=lead.command,
         step=lead.step,
         escalation=lead.escalation,
-        age=since if oldest.runs > 1 else "new",
+        age="new" if new == len(cards) else f"{new:,} new" if new else since,
         suspects=max((card.suspects for card in cards), key=lambda s: any(x.proven for x in s)),
         owners=lead.owners,
-        new=sum(card.runs == 1 for card in cards),
+        new=new,
+        diagnosed=lead.diagnosis is not None and lead.diagnosis.verdict != "passes",
     )
 
 
-def _rows(cards: Sequence[Card], histories: dict[str, History]) -> Markup:
-    rows = (_row(card, histories.get(card.nodeid, History()).recent) for card in cards)
-    return Markup("".join(rows))
-
-
 @lru_cache(maxsize=10_000)
-def _row(card: Card, recent: tuple[str, ...]) -> str:
-    return str(_card_macros().row(card, recent, version=hash((card, recent))))
+def _row(card: Card) -> str:
+    return str(_card_macros().row(card, version=hash(card)))
 
 
 def _card_macros() -> Any:

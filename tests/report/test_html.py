@@ -62,7 +62,9 @@ def report_of(text):
     verdict = Verdict(ErrorType.PERMANENT, text, text, text, text, text, text)
     frame = Frame(text, 3, text)
     hidden = (HiddenError(text, text, frame),)
-    failed = Attempt((Failure("call", verdict, (frame,), text, text, text, hidden),), note=text)
+    failed = Attempt(
+        (Failure("call", verdict, (frame,), text, text, text, hidden, text),), note=text
+    )
     record = Record(text, (failed, failed), history=History(("passed",), 1, 2), output=text)
     cause = Cause(
         *("c1", verdict.category, text, text, (record,), text, Step(text)),
@@ -128,16 +130,18 @@ def test_new_causes_come_first_and_keep_the_numbers_of_the_other_views():
     assert headings[-2:] == ["2 fresh broke", "1 old broke"]
 
 
-def test_a_suspect_is_only_likely_until_it_is_proven():
+def test_a_suspect_is_called_no_more_certain_than_it_is():
     suspect = Suspect("code", "prices.py", 41, diff=("-a >= 10", "+a > 10"))
-    likely, proven = (
+    likely, possibly, proven = (
         Page(html.render(Report((cause_of("a", suspects=(one,)),)))).text
-        for one in (suspect, suspect._replace(proven=True))
+        for one in (suspect, suspect._replace(likely=False), suspect._replace(proven=True))
     )
-    assert "likely prices.py:41" in likely
+    assert "Likely the change at prices.py:41" in likely
+    assert "error-triage blame" in likely
+    assert "likely" not in possibly.lower()
     assert "-a >= 10\n+a > 10" in likely
-    assert "proven" not in likely
-    assert "proven prices.py:41" in proven
+    assert "proven" not in likely.lower()
+    assert "Proven: the change at prices.py:41" in proven
 
 
 def test_flaky_tests_are_ranked_by_rate_even_if_they_passed_in_this_run():

@@ -101,6 +101,7 @@ def test_a_retry_runs_once_in_place_and_can_be_watched(
     expect_failed_with_buttons(slow)
     assert len(Path("starts").read_text().split()) == 1
     assert "hunter2" not in page.content()
+    expect(page.locator(".badge.new")).to_have_text(["new", "new"])
 
     Path("mended").touch()
     button(slow, "Retry").click()
