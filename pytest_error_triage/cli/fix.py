@@ -84,8 +84,7 @@ def _undo(project: Project) -> int:
     except (Refusal, OSError) as error:
         out.log("undo", f"refused: {error}")
         raise Refusal(f"nothing was undone: {error}") from None
-    for card_id, status in cards.items():
-        project.store.change(card_id, lambda card, was=status: card._replace(status=was))  # type: ignore[misc]
+    project.store.change_each(cards, lambda card: card._replace(status=cards[card.id]))
     out.log("undo", " ".join(changes))
     out.say("Took the last repair back. Installed packages and pushed branches stay.")
     for path, change in changes.items():

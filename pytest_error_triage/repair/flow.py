@@ -245,9 +245,9 @@ class Repair:
             )
         index = Index(self._root)
         for job in (job for job in self._jobs if job.tries):
-            for record in job.records:
-                edit = partial(jobs.with_tries, job, record.failure, index, self._settings)
-                self._store.change(record.id, edit)
+            failures = {record.id: record.failure for record in job.records}
+            edit = partial(jobs.with_tries, job, failures, index, self._settings)
+            self._store.change_each(failures, edit)
 
     def _remaining(self, cards: Sequence[Card]) -> list[Job]:
         """List what still fails, of the cards that were asked for and what came to light."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -207,8 +207,11 @@ def doubted(job: Job, root: Path, index: Index, settings: Settings) -> Proposal 
     return next((p for p in vetted if p.doubt and p.changes and not p.refusal), None)
 
 
-def with_tries(job: Job, failure: Failure, index: Index, settings: Settings, card: Card) -> Card:
-    """Give a card its job's tries if it still shows `failure`, and escalate it after the last."""
+def with_tries(
+    job: Job, failures: Mapping[str, Failure], index: Index, settings: Settings, card: Card
+) -> Card:
+    """Give a card that still shows its failure the job's tries, and escalate it after the last."""
+    failure = failures[card.id]
     if card.status not in OPEN or not same_error(card.record.failure, failure):
         return card
     card = card._replace(tries=tuple(job.tries), tried_on=fixers.fingerprint(failure, index))

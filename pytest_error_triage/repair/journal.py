@@ -8,6 +8,7 @@ from pathlib import Path
 from pytest_error_triage.config.settings import Paths
 from pytest_error_triage.experiment.edits import Change, Changes, content
 from pytest_error_triage.fixers import paths
+from pytest_error_triage.model.cards import Status
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.system.files import replace_file
 
@@ -15,7 +16,7 @@ _JOURNAL = "last-repair.json"
 
 
 def apply(
-    root: Path, state: Path, changes: Changes, allowed: Paths, cards: Mapping[str, str]
+    root: Path, state: Path, changes: Changes, allowed: Paths, cards: Mapping[str, Status]
 ) -> None:
     """Write every file or none. `cards` holds the status that an undo gives back to each."""
     _check(root, changes, allowed, "the summary")
@@ -36,7 +37,7 @@ def apply(
         raise
 
 
-def undo(root: Path, state: Path, allowed: Paths) -> tuple[Changes, dict[str, str]]:
+def undo(root: Path, state: Path, allowed: Paths) -> tuple[Changes, dict[str, Status]]:
     journal = state / _JOURNAL
     try:
         entry = json.loads(content(journal) or b"null")

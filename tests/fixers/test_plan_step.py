@@ -1,7 +1,10 @@
+import re
+
 import pytest
 
 from pytest_error_triage import fixers
 from pytest_error_triage.config.settings import DestructiveCommands, Paths, Settings
+from pytest_error_triage.fixers.code import index
 from pytest_error_triage.model import Step
 
 
@@ -47,6 +50,67 @@ def test_an_undeclared_package_is_never_installed(project):
 def test_a_plugins_candidate_is_promised_too(project):
     more = [fixers.Candidate("divide by one", {"main.py": b"1 / 1\n"})]
     assert step(project("1 / 0\n"), more) == Step("divide by one", "low", automatic=True)
+
+
+ORDERS = """import asyncio
+async def audit(): ...
+async def store(total):
+    return total
+async def place():
+    {}
+assert (total := asyncio.run(place())) == 7, total
+"""
+
+
+def test_an_await_is_promised_only_if_the_failure_shows_its_coroutine(project):
+    found = project(ORDERS.format("audit(); return store(7)"))
+    assert step(found) == Step("await store() at line 6 in main.py", "low", automatic=True)
+    assert [c.speculative for c in found.candidates] == [False, True]
+
+
+def test_an_await_that_nothing_points_at_is_left_to_fix(project):
+    found = project(ORDERS.format("audit(); return await store(8)"))
+    assert (step(found), [c.guess for c in found.candidates]) == (None, [True])
+
+
+@pytest.mark.parametrize(("call", "promised"), [("tidy()", True), ("{}.get(1)", False)])
+def test_a_return_is_promised_only_where_the_none_came_from(project, call, promised):
+    found = project(
+        f"def tidy():\n    name = 'a'\ndef main():\n    other = tidy()\n    name = {call}\n"
+        "    name.upper()\nmain()\n"
+    )
+    guess = Step("return name from tidy in main.py (a guess)", "low", automatic=True)
+    assert step(found) == (guess if promised else None)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "assert [*range(99), n] == [*range(99), 8888]",
+        "assert {**dict.fromkeys(range(99)), 'z': n} == {**dict.fromkeys(range(99)), 'z': 8888}",
+        "assert f'{PAD}{n}{PAD}' == f'{PAD}8888{PAD}'",
+        "unittest.TestCase().assertEqual([*range(99), n], [*range(99), 8888])",
+        "unittest.TestCase().assertEqual(f'{PAD}{n}{PAD}', f'{PAD}8888{PAD}')",
+    ],
+)
+def test_long_values_are_quoted_where_they_differ(project, check):
+    head = "--- test_a.py\nimport unittest\nPAD = 'abc' * 30\ndef test_a(n=7777):\n"
+    assert re.search(r"expected .*8888.*, got .*7777", step(project(f"{head}    {check}\n")).text)
+
+
+def test_classes_named_like_their_base_are_each_read_once(project):
+    local = "def f():\n    class Form(forms.Form): ...\n    return Form()\n" * 40
+    base = "--- forms.py\nclass Form:\n    is_valid = True\n"
+    found = project(f"import forms\n{local}f().«is_vaild|is_valid»\n{base}")
+    assert found.proposed == found.intended
+
+
+def test_a_crowded_folder_does_not_hide_the_source(project, monkeypatch):
+    monkeypatch.setattr(index, "MOST_FOLDERS", 10)
+    monkeypatch.setattr(index, "MOST_FILES", 30)
+    data = "".join(f"--- data/{n}/a.py\n--- dump/m{n}.py\n" for n in range(40))
+    code = "--- src/shop/__init__.py\n--- src/shop/deep/money.py\ndef in_cents(): ...\n"
+    assert "shop.deep.money" in step(project(f"in_cents()\n{data}{code}")).text
 
 
 def test_the_fingerprint_follows_the_code_that_a_test_imports(project):

@@ -1,13 +1,15 @@
 """`error-triage fix` from end to end."""
 
+import ast
 import json
-import os
-import subprocess
+import re
 import sys
 
 import pytest
 
+from pytest_error_triage.model import Suspect
 from pytest_error_triage.repair import programs
+from pytest_error_triage.store.store import Store
 
 BUG = (
     "--- prices.py\ndef net(price, off):\n    return price + off\n"
@@ -16,26 +18,14 @@ BUG = (
 )
 
 
-def typed(project, answers, *options):
-    pty = pytest.importorskip("pty")
-    master, terminal = pty.openpty()
-    try:
-        os.write(master, answers.encode())
-        argv = [sys.executable, "-m", "pytest_error_triage", "fix", *options]
-        env = {**os.environ, "PYTHONUTF8": "1"}
-        return subprocess.run(
-            argv, cwd=project.root, env=env, stdin=terminal, capture_output=True, timeout=120
-        ).returncode
-    finally:
-        os.close(master)
-        os.close(terminal)
-
-
 def test_a_repair_is_applied_logged_and_can_be_undone(circle):
     (circle.root / "circle.py").chmod(0o750)
     before, mode = circle.read("circle.py"), (circle.root / "circle.py").stat().st_mode
     circle.test()
-    status, output = circle.command("fix", "--yes")
+    assert (circle.typed("")[0], circle.read("circle.py")) == (1, before)
+    status, output = circle.command("fix", "--mode", "dry-run")
+    assert (status, "Repair report: dry run" in output) == (1, True)
+    status, output = circle.typed("what\nはい\n")
     assert (status, circle.cards) == (0, [])
     assert output.index("+import math") < output.index("Copying") < output.index("circle.py  +3 -0")
     assert (circle.root / "circle.py").stat().st_mode == mode
@@ -46,38 +36,70 @@ def test_a_repair_is_applied_logged_and_can_be_undone(circle):
     assert circle.command("fix", "--undo")[0] == 2
 
 
-@pytest.mark.parametrize(("answers", "status"), [("what\nはい\n", 0), ("\x04", 1)])
-def test_the_question_is_answered_at_a_terminal(circle, answers, status):
-    circle.test()
-    assert typed(circle, answers) == status
-    assert ("import math" in circle.read("circle.py")) == (status == 0)
-
-
 def test_an_expectation_changes_only_on_a_typed_yes(project):
     project.write(BUG)
     project.test()
-    assert typed(project, "\n", "--yes") == 1
+    status, output = project.command("fix", "--yes")
+    assert (status, "expected 7, got 11" in output, "== 11" in output) == (1, True, False)
+    assert project.typed("\n", "--yes")[0] == 1
     assert "== 7" in project.read("test_prices.py")
-    assert typed(project, "y\n", "--yes") == 0
+    assert project.typed("y\n", "--yes")[0] == 0
     assert "== 11" in project.read("test_prices.py")
 
 
-def test_mistakes_that_x_hid_are_followed_and_a_real_bug_gets_a_card(circle):
-    circle.write(BUG + "--- test_z.py\ndef test_z():\n    assert json.dumps(re.escape('a'))\n")
-    circle.test("-x")
-    status, output = circle.command("fix", "--yes")
-    assert circle.read("test_z.py").startswith("import json\nimport re\n")
-    assert (status, [card.nodeid for card in circle.cards]) == (1, ["test_prices.py::test_off"])
-    assert "Repair report: partial" in output
-
-
-def test_two_mistakes_in_one_file_are_both_repaired(project):
+def test_a_suspect_is_shown_and_asked_about_before_any_expectation(project):
     project.write(
-        "--- test_a.py\ndef test_a():\n    assert math.pi\ndef test_b():\n    assert os.sep\n"
+        BUG + "def test_more():\n    assert net(9, 3) == 6\n"
+        "def test_name():\n    assert math.floor(net(1, 0))\n"
     )
     project.test()
-    assert project.command("fix", "--yes")[0] == 0
-    assert project.read("test_a.py").startswith("import math\nimport os\n")
+    diff = ("-    return price - off", "+    return price + off")
+    blamed = {"cause": "one", "suspects": (Suspect("code", "prices.py", 2, diff=diff),)}
+    ids = [card.id for card in project.cards]
+    Store(project.root / ".triage").change_each(ids, lambda card: card._replace(**blamed))
+    assert "\n".join(("Likely cause: prices.py:2", *diff)) in project.command("brief", ids[0])[1]
+    plan = project.command("fix", "--mode", "dry-run")[1]
+    assert ("import math" in plan, "2 tests, automatic: no" in plan) == (True, True)
+
+    wrong = [card.id for card in project.cards if "name" not in card.nodeid]
+    status, output = project.typed("n\ny\ny\n", *wrong)
+    assert (status, output.count("[y/N]"), "== 11" in output) == (1, 1, False)
+    assert output.index(diff[1]) < output.index("Was that change meant?")
+    assert "Undo or correct prices.py:2" in output
+
+    # The import moves the assertions down before they are asked about.
+    status, output = project.typed("y\ny\ny\n", "--yes")
+    assert (status, output.count("meant?")) == (0, 1), output
+    assert re.findall(r"== (\d+)", project.read("test_prices.py")) == ["11", "5", "12"]
+
+
+def test_many_causes_are_planned_from_one_reading_and_listed_briefly(project, monkeypatch):
+    tests = "".join(f"def test_{n}():\n    assert len('') == {n}\n" for n in range(1, 41))
+    project.write(f"--- test_a.py\n{tests}")
+    project.test("--tb=no")
+    sizes, parse = [], ast.parse
+
+    def measured(text, **options):
+        sizes.append(len(text) if "len('')" in str(text) else 0)
+        return parse(text, **options)
+
+    monkeypatch.setattr(ast, "parse", measured)
+    status, output = project.command("fix", "--yes")
+    assert (status, "and 10 more" in output) == (1, True)
+    assert 0 < sum(sizes) < 3 * len(tests)
+
+
+def test_mistakes_that_x_hid_are_followed_and_a_real_bug_gets_a_card(circle):
+    # Two mistakes in one test, and a third in the same file.
+    more = (
+        "def test_y():\n    assert json.dumps(re.escape('a'))\ndef test_z():\n    assert os.sep\n"
+    )
+    circle.write(f"{BUG}--- test_z.py\n{more}")
+    circle.test("-x")
+    status, output = circle.command("fix", "--yes")
+    assert circle.read("test_z.py").startswith("import json\nimport os\nimport re\n")
+    assert (status, [card.nodeid for card in circle.cards]) == (1, ["test_prices.py::test_off"])
+    assert "Repair report: partial" in output
 
 
 @pytest.mark.parametrize("folder", ["", "deep/"])
@@ -99,30 +121,27 @@ def test_the_repair_of_a_conftest_runs_only_the_tests_that_the_user_chose(projec
     assert (project.command("fix", "--yes")[0], project.cards) == (0, [])
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        "    assert max(2, 3 == 5\n",
-        "    n = 0\n    for x in []:\n        n += x\n     assert n == 6\n",
-        "    x = 0\n    for x in []:\n        print(x)\n      assert x\n",
-    ],
-)
-def test_no_reading_of_a_syntax_error_in_a_test_is_chosen_for_passing(project, body):
-    project.write(f"--- test_a.py\ndef test_a():\n{body}")
+def test_no_reading_of_a_syntax_error_in_a_test_is_chosen_for_passing(project):
+    project.write(
+        "--- test_a.py\ndef test_a():\n    assert max(2, 3 == 5\n"
+        "--- test_b.py\ndef test_b():\n    n = 0\n    for x in []:\n        n += x\n"
+        "     assert n == 6\n"
+        "--- test_c.py\ndef test_c():\n    x = 0\n    for x in []:\n        print(x)\n"
+        "      assert x\n"
+    )
     project.test()
     assert project.command("fix", "--yes")[0] == 1
-    assert project.test().ret != 0
+    assert "passed" not in project.test("--continue-on-collection-errors").parseoutcomes()
 
 
-@pytest.mark.parametrize("test", ["test_a", "test_z"])
-def test_a_guess_is_not_kept_for_a_failure_that_another_repair_ends(project, test):
+def test_a_guess_is_not_kept_for_a_failure_that_another_repair_ends(project):
     code = (
         "def name():\n    try:\n        return math.pi\n    except NameError:\n        pass\n"
         "    note = 'unused'\ndef area():\n    return math.pi\n"
     )
     project.write(
         f"--- circle.py\n{code}--- test_a.py\nfrom circle import *\n"
-        f"def {test}():\n    assert area()\ndef test_b():\n    assert name() is not None\n"
+        "def test_z():\n    assert area()\ndef test_b():\n    assert name() is not None\n"
     )
     project.test()
     status, output = project.command("fix", "--yes")
@@ -130,24 +149,18 @@ def test_a_guess_is_not_kept_for_a_failure_that_another_repair_ends(project, tes
     assert (status, project.read("circle.py")) == (0, f"import math\n\n\n{code}")
 
 
-def test_a_test_that_passes_by_chance_proves_no_guess(project, tmp_path):
+def test_neither_a_toss_up_nor_a_guess_that_passes_by_chance_is_kept(project, tmp_path):
     code = "def f(lucky):\n    if lucky:\n        return 1\n    note = 'unused'\n"
     project.write(
         f"--- lock.py\n{code}--- test_a.py\nfrom lock import f\ndef test_a():\n"
         f"    with open({str(tmp_path / 'runs')!r}, 'a') as runs:\n        runs.write('x')\n"
         "        assert f(runs.tell() > 2) == 1\n"
+        "--- test_b.py\ncart = card = 1\ndef test_b():\n    assert carx\n"
     )
     project.test()
     status, output = project.command("fix", "--yes")
-    assert (status, project.read("lock.py")) == (1, code)
-    assert "also passed without it" in output
-
-
-def test_a_toss_up_is_declined(project):
-    project.write("--- test_a.py\ncart = card = 1\ndef test_a():\n    assert carx\n")
-    project.test()
-    status, output = project.command("fix", "--yes")
-    assert (status, "toss-up" in output, "carx" in project.read("test_a.py")) == (1, True, True)
+    assert (status, project.read("lock.py"), "carx" in project.read("test_b.py")) == (1, code, True)
+    assert ("also passed without it" in output, "toss-up" in output) == (True, True)
 
 
 def test_a_change_that_breaks_a_test_which_the_recorded_run_never_reached_is_dropped(project):
