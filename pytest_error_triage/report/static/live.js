@@ -104,7 +104,8 @@ function placeCause(fresh, previous, open) {
     const shown = byId(card.id) ?? card;
     if (shown.dataset.version !== card.dataset.version) updateCard(shown, card);
     else shown.dataset.stored = card.dataset.stored;
-    if (shown.parentElement !== list && !("pinned" in shown.dataset)) insert(shown, list, before);
+    const pinned = shown.dataset.pinned === shown.dataset.run;
+    if (shown.parentElement !== list && !pinned) insert(shown, list, before);
     if (shown.parentElement === list) before = shown;
   }
   return cause;
@@ -122,8 +123,8 @@ function replaceIfChanged(shown, fresh) {
 
 /** The status line stays the same element, or a screen reader would not announce it. */
 function updateCard(card, fresh) {
-  const { stored, category, version } = fresh.dataset;
-  Object.assign(card.dataset, { stored, category, version });
+  const { stored, category, run, version } = fresh.dataset;
+  Object.assign(card.dataset, { stored, category, run, version });
   card.querySelector("summary").replaceChildren(...fresh.querySelector("summary").childNodes);
   const [shown, wanted] = [card, fresh].map((one) => all(".controls button", one));
   if (shown.length !== wanted.length) {
@@ -207,7 +208,8 @@ function paintCard(card) {
   if (card.painted === look) return false;
   card.painted = look;
   const busy = Object.values(BUSY).includes(status);
-  if (busy) card.dataset.pinned = "";
+  // A retried card keeps its place, even if it gets another cause, until the next full run.
+  if (status === BUSY.retry) card.dataset.pinned = card.dataset.run;
   card.dataset.status = status;
   card.ariaBusy = busy ? "true" : null;
   const [line, ...buttons] = card.querySelector(".controls").children;

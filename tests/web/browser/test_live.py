@@ -31,6 +31,8 @@ def test_slow():
 
 @pytest.mark.parametrize("name", ["<img src=x onerror=alert(1)>", "plain"])
 def test_pair(name):
+    if Path("changed").exists() and name == "plain":
+        raise KeyError("another error")
     if not Path("mended").exists():
         raise ValueError(f"no price for {name!r}")
 """
@@ -128,6 +130,18 @@ def test_a_crash_or_a_stop_brings_the_buttons_back(server, page):
     button(slow, "Retry").click()
     expect(slow.get_by_role("log")).to_contain_text("status 9")
     expect_failed_with_buttons(slow)
+
+
+def test_a_card_with_a_new_error_keeps_its_place_until_the_next_run(server, page, triaged):
+    before, plain = order(page), card(page, "[plain]")
+    Path("changed").touch()
+    button(plain, "Retry").click()
+    expect(plain.locator(".line")).to_contain_text("another error")
+    assert order(page) == before
+    triaged().assert_outcomes(failed=3)
+    cause = page.locator(".cause", has=page.get_by_role("heading", name="another error"))
+    expect(cause.get_by_role("article")).to_contain_text(["[plain]"])
+    assert sorted(order(page)) == sorted(before)
 
 
 def test_the_page_outlasts_a_lost_connection_and_a_killed_server(server, serve, page, context):
