@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import re
+import traceback
 from collections.abc import Iterator
 from typing import Any
 
 from pytest_error_triage.classify.evidence import bounded
-from pytest_error_triage.hidden.objects import attributes
+from pytest_error_triage.hidden.objects import attributes, reachable
 from pytest_error_triage.hidden.swallowed import (
     OUTPUT_READ,
     Source,
     SwallowedError,
     has_traceback,
     in_text,
+    was_raised,
 )
 from pytest_error_triage.hidden.symptom import Symptom
 
@@ -53,20 +55,19 @@ def errors_of_commands(symptom: Symptom, stderr: str) -> Iterator[tuple[Swallowe
         for result in filter(is_result, statement.values):
             for error in _errors_in(attributes(result), symptom, stderr):
                 # A command that is meant to fail may complain, but not crash.
-                if wanted_success or _is_crash(error):
+                if wanted_success or not error.reported:
                     yield error, wanted_success
 
 
 def _errors_in(fields: dict[str, Any], symptom: Symptom, stderr: str) -> Iterator[SwallowedError]:
     if isinstance(kept := fields.get("exception"), BaseException):
-        exits = isinstance(kept, SystemExit)
-        if (error := kept.__context__ if exits else kept) is not None:
-            yield SwallowedError(Source.RESULT, error, heading="exit" if exits else "")
+        if (error := _exited_for(kept) if isinstance(kept, SystemExit) else kept) is not None:
+            yield SwallowedError(Source.RESULT, error, reported=error is not kept)
     elif isinstance(piped := fields.get("stderr"), str | bytes):
         yield from _last_error(bounded(piped, OUTPUT_READ))
     else:
         # stderr went to stdout, or `communicate()` has handed it to the test.
-        held = symptom.locals if fields.get("_communication_started") else [fields.get("stdout")]
+        held = symptom.locals if "pid" in fields else [fields.get("stdout")]
         texts = (bounded(each, OUTPUT_READ) for each in held if type(each) in (str, bytes))  # type: ignore[arg-type]
         if printed := next(filter(has_traceback, texts), ""):
             yield from _last_error(printed)
@@ -79,7 +80,7 @@ def _last_error(output: str) -> Iterator[SwallowedError]:
     if tracebacks and not tracebacks[-1].after:
         yield SwallowedError(Source.COMMAND, text=tracebacks[-1].text)
     elif output.strip():
-        yield SwallowedError(Source.COMMAND, text=output, heading="exit")
+        yield SwallowedError(Source.COMMAND, text=output, reported=True)
 
 
 def _inherited(command: object, stderr: str) -> Iterator[SwallowedError]:
@@ -94,7 +95,7 @@ def _inherited(command: object, stderr: str) -> Iterator[SwallowedError]:
     if not program:
         return
     for error in _last_error(stderr[-OUTPUT_READ:]):
-        if not _is_crash(error):
+        if error.reported:
             error.text = error.text.rstrip().rpartition("\n")[2]
         # `python -m shop.tool` runs shop/tool.py.
         if re.search(
@@ -103,6 +104,8 @@ def _inherited(command: object, stderr: str) -> Iterator[SwallowedError]:
             yield error
 
 
-def _is_crash(error: SwallowedError) -> bool:
-    """Tell an error that nothing handled from one for which the command chose to exit."""
-    return error.heading != "exit"
+def _exited_for(exit_: SystemExit) -> BaseException | None:
+    """Find the error for which a command exited. click holds it beside its call of `exit`."""
+    beside = [frame.f_locals.values() for frame, _ in traceback.walk_tb(exit_.__traceback__)][-1:]
+    held = [exit_.__context__, *reachable((value for each in beside for value in each), 1)]
+    return next(filter(was_raised, held), None)  # type: ignore[return-value]

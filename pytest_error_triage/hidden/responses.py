@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from urllib.parse import unquote, urlsplit
 
 from pytest_error_triage.classify.frames import is_library
@@ -14,10 +15,19 @@ from pytest_error_triage.hidden.symptom import Symptom
 
 _NUMBER = r"(?<![\w.:/-])5\d\d(?![\w/-]|\.\d)"
 _SERVER_ERROR = rf"{_NUMBER}|HTTP_5\d\d|SERVER_ERROR|ServerError|BAD_GATEWAY|SERVICE_UNAVAILABLE"
+#: An assertion that asks for such a status, and does not just send the number or rule it out.
+_EXPECTS_ONE = re.compile(
+    rf"(?:==|(?<!not )\bin|status_code=) ?[(\[{{]?[\w., ]*?(?:{_SERVER_ERROR})"
+    rf"|(?:{_SERVER_ERROR}) =="
+    rf"|(?<!Not|ess)[Ee]qual\((?:.*, )?[\w.]*?(?:{_SERVER_ERROR})\w*(?:\)$|, )",
+    re.MULTILINE,
+)
 _STATUS = r"(?i)status|(?<!exit_)(?<!return)code|\.ok\b|is_success"
 _REPORTED = (
     rf"(?i)(?:status|code|response|http)[^\n]{{0,20}}?{_NUMBER}|{_NUMBER} (?:internal )?server"
 )
+#: A handler that may make the response, with a status that its source does not show.
+_ANSWERS = r"\braise |\breturn [\w.]*\("
 #: The code that turns an error into a 5xx response, for tracebacks that are only text.
 _SERVERS = (
     r"/(?:django/core|flask|werkzeug|starlette|fastapi|aiohttp|tornado|uvicorn|gunicorn|waitress"
@@ -38,9 +48,11 @@ class FailedResponse:
         statement, error = symptom.statement, symptom.error
         held = [error, get(error, "response"), *statement.values]
         response = next(filter(_is_server_error, held), None)
-        first_line = symptom.message.partition("\n")[0]
+        # An assertion's own message comes before pytest's account of it.
+        lines = symptom.message.split("\n")
+        first_line = next((line for line in lines if line.startswith("assert ")), lines[0])
         statuses = set(re.findall(_NUMBER, first_line))
-        if re.search(_SERVER_ERROR, statement.source) and not re.search("[<!]", statement.source):
+        if _EXPECTS_ONE.search(statement.source):
             return None
         if re.search(_STATUS, statement.source):
             others = any(_status(value) for value in held)
@@ -57,15 +69,18 @@ class FailedResponse:
         kept = attributes(self._response).get("exc_info")
         return SwallowedError(Source.RESPONSE, kept[1]) if type(kept) is tuple else None
 
-    def may_be_from(self, error: SwallowedError) -> bool:
-        """Tell whether an error cut a request short, and nothing says that it was another one."""
-        if error.source not in (Source.LOG, Source.STDERR) or not self._is_same_request(error):
-            return False
-        return ended_a_request(error) or bool(re.search(r"\b(?:return|raise)\b", _handlers(error)))
+    def errors_of_request(self, errors: Sequence[SwallowedError]) -> list[SwallowedError]:
+        """List the errors that cut a request short, latest first, but not another request's."""
+        logged = (
+            error for error in reversed(errors) if error.source in (Source.LOG, Source.STDERR)
+        )
+        ours = list(filter(self._is_same_request, logged))
+        answered = [error for error in ours if ended_a_request(error)]
+        return answered or [error for error in ours if re.search(_ANSWERS, _handlers(error))]
 
     def is_from(self, error: SwallowedError) -> bool:
         """Tell whether the error was answered with this 5xx, surely enough for a rerun."""
-        provoked_one = re.search(_SERVER_ERROR, self._symptom.statement.earlier)
+        provoked_one = _EXPECTS_ONE.search(self._symptom.statement.earlier)
         return ended_a_request(error) and not provoked_one
 
     def _is_same_request(self, error: SwallowedError) -> bool:

@@ -65,6 +65,8 @@ class SwallowedError:
     after: str = ""
     #: It happened before the phase that failed.
     earlier: bool = False
+    #: A command reported it and exited, and did not crash.
+    reported: bool = False
 
     @cached_property
     def stack(self) -> list[FrameType]:
@@ -93,7 +95,7 @@ def in_log(records: Iterable[LogRecord], *, earlier: bool = False) -> Iterator[S
         given = record.args if isinstance(record.args, tuple) else ()
         # structlog hands over its whole event as the message.
         event = record.msg.values() if type(record.msg) is dict else ()
-        raised = (each for each in (attached, record.msg, *given, *event) if _was_raised(each))
+        raised = (each for each in (attached, record.msg, *given, *event) if was_raised(each))
         message = str(vars(record).get("message", ""))
         if (exception := next(raised, None)) is not None:
             source = _announced(message) or Source.LOG
@@ -140,5 +142,5 @@ def _announced(heading: str) -> Source | None:
     return next((source for source, words in _ANNOUNCED.items() if re.match(words, heading)), None)
 
 
-def _was_raised(value: object) -> bool:
+def was_raised(value: object) -> bool:
     return issubclass(type(value), Exception) and value.__traceback__ is not None  # type: ignore[attr-defined]

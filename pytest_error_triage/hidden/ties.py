@@ -58,7 +58,7 @@ def ties(symptom: Symptom, errors: Sequence[SwallowedError], stderr: str) -> Ite
             logged = (error for error in errors if error.exception is own.exception)
             yield Tie(next(logged, own), True)
             return
-        for error in filter(response.may_be_from, reversed(errors)):
+        for error in response.errors_of_request(errors):
             yield Tie(error, response.is_from(error))
     transient = symptom.failure.verdict.category is ErrorType.TRANSIENT
     for error in errors:

@@ -10,7 +10,8 @@ import pytest
 from pytest_error_triage.classify import Classifier
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.hidden import swallowed
-from pytest_error_triage.hidden.search import Captured, Explanation, HiddenErrorSearch
+from pytest_error_triage.hidden.choice import Explanation
+from pytest_error_triage.hidden.search import Captured, HiddenErrorSearch
 from pytest_error_triage.hidden.swallowed import Source, SwallowedError
 from pytest_error_triage.model import Failure
 from pytest_error_triage.retry.clock import REAL
