@@ -65,7 +65,8 @@ def _copy_before_writing(event: str, args: tuple[Any, ...]) -> None:
     except (OSError, TypeError, ValueError):
         return
     place = Path(link).parent.resolve() / Path(link).name
-    if place.is_relative_to(_copy) and target == _project / place.relative_to(_copy):
+    original = os.path.normpath(_project / os.path.relpath(place, _copy))
+    if place.is_relative_to(Path(__file__).parents[1]) and str(target) == original:
         draft = Path(f"{link}.{os.getpid()}")
         shutil.copy2(target, draft)
         draft.replace(link)
@@ -76,11 +77,11 @@ def _start() -> None:
     # Set by a git hook, these would lead the tests' own git commands to the real repository.
     for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"):
         os.environ.pop(name, None)
-    os.environ["GIT_CEILING_DIRECTORIES"] = str(_copy.parent)
+    os.environ["GIT_CEILING_DIRECTORIES"] = str(Path(here).parent)
     if os.environ.get(LINKED):
         sys.addaudithook(_copy_before_writing)
     deleted = os.fsdecode(Path(here, DELETED).read_bytes()).split("\0")
-    _Finder.deleted = frozenset(str(_project / path) for path in deleted if path)
+    _Finder.deleted = frozenset(os.path.normpath(_project / path) for path in deleted if path)
     sys.path[:] = [entry and _moved(entry) for entry in sys.path]
     sys.meta_path.insert(0, _Finder)
     hidden = PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if entry != here])

@@ -21,6 +21,7 @@ from pytest_error_triage.experiment.scratch_files import NEVER_TAKEN, leads_into
 from pytest_error_triage.experiment.supervisor import GRACE
 from pytest_error_triage.model import Invocation
 from pytest_error_triage.model.codec import masked
+from pytest_error_triage.system import git
 
 #: A bad change can loop for ever. A run may take this long, or ten times the recorded one.
 SOME_TESTS_SECONDS, ALL_TESTS_SECONDS = 600, 3600
@@ -62,7 +63,9 @@ class Scratch:
     def __init__(self, project: Path, folder: Path) -> None:
         self.project = Path(os.path.realpath(project))
         folder = Path(os.path.realpath(folder))
-        self.root = folder / "copy" / (self.project.name or "project")
+        top = git.top_of(self.project) or self.project
+        self._top = folder / "copy" / (top.name or "project")
+        self.root = self._top / self.project.relative_to(top)
         #: Where packages are installed on trial.
         self.packages = folder / "packages"
         self._hooks = folder / "hooks"
@@ -158,7 +161,7 @@ class Scratch:
                 )
             elif path in self._linked:
                 with suppress(OSError):  # Windows lets few users make links.
-                    twin.symlink_to(original)
+                    twin.symlink_to(os.path.normpath(original))
             else:
                 shutil.copy2(original, twin)
             self._stamps[path] = _stamp(twin)
@@ -166,10 +169,10 @@ class Scratch:
     def _touched(self) -> list[str]:
         """Return every file that has been written, made or deleted since the copy was last set."""
         found = {}
-        for folder, folders, names in os.walk(self.root):
+        for folder, folders, names in os.walk(self._top):
             for name in (*names, *(f for f in folders if Path(folder, f).is_symlink())):
                 file = Path(folder, name)
-                found[file.relative_to(self.root).as_posix()] = _stamp(file)
+                found[os.path.relpath(file, self.root).replace(os.sep, "/")] = _stamp(file)
         return sorted(p for p in {*found, *self._stamps} if found.get(p) != self._stamps.get(p))
 
     def show(self, changes: Changes, *, links: bool = True) -> None:
@@ -177,6 +180,9 @@ class Scratch:
 
         Without `links`, nothing in the copy leads to a file of the project's.
         """
+        places = {path: Path(os.path.normpath(self.root / path)) for path in changes}
+        if outside := [p for p, place in places.items() if not place.is_relative_to(self._top)]:
+            raise ValueError(f"{outside[0]} is outside the copy")
         relinked = self._linked - self._stamps.keys() if links else self._linked
         paths = sorted({*self._touched(), *self._shown, *changes, *relinked})
         for path in paths:
@@ -186,9 +192,9 @@ class Scratch:
                 twin.unlink()
         deleted = [path for path, change in changes.items() if change.after is None]
         # An emptied folder would still be importable, as a namespace package.
-        emptied = {self.root / folder for path in deleted for folder in PurePath(path).parents[:-1]}
+        emptied = {folder for path in deleted for folder in places[path].parents} - {self.root}
         kept = self._folders - emptied
-        for folder in [Path(name) for name, _, _ in os.walk(self.root, topdown=False)]:
+        for folder in [Path(name) for name, _, _ in os.walk(self._top, topdown=False)]:
             if folder not in kept and not any(folder.iterdir()):
                 folder.rmdir()
         for path in paths:

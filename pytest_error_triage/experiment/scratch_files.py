@@ -62,7 +62,23 @@ def select(root: Path, temporary: Path) -> Selection:
             (found.linked if link else found.copied).append(path)
 
     take("")
+    _take_neighbours(root, found)
     return found
+
+
+def _take_neighbours(root: Path, found: Selection) -> None:
+    """Add what tests read through `..` where the project is one folder of a checkout."""
+    top = git.top_of(root)
+    if top is None or top == root:
+        return
+    tracked = os.fsdecode(git.ask(root, "ls-files", "-z", ":/") or b"").split("\0")
+    outside = [path for path in tracked if path.startswith("../")]
+    if len(outside) > MOST_ENTRIES:
+        outside = [path for path in outside if re.fullmatch(r"(\.\./)+[^/]+", path)]
+        found.left_out.append("the folders beside the project")
+    found.copied.extend(path for path in outside if os.path.isfile(root / path))  # noqa: PTH113
+    above = ("../" * depth + ".env" for depth in range(1, len(root.parts) - len(top.parts) + 1))
+    found.linked.extend(path for path in above if path not in outside and (root / path).is_file())
 
 
 def _walk(root: Path, path: str, behind: tuple[Path, ...]) -> Iterator[str]:

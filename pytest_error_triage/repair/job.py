@@ -144,7 +144,11 @@ def plan(jobs: Iterable[Job], root: Path, view: Path, settings: Settings) -> lis
     index, budget, planned = Index(view), Budget(PLANNING_SECONDS), []
     for job in jobs:
         errors = from_records(job.records, job.invocation, None) if job.suspect else [job]
-        parts = [replace(job, records=error.records, tries=[*job.tries]) for error in errors]
+        errors.sort(key=lambda error: -len(error.records))
+        parts = [
+            replace(job, records=error.records, tries=[*job.tries], questions=[])
+            for error in errors
+        ]
         for part in parts:
             try:
                 with budget.spend():
@@ -154,14 +158,16 @@ def plan(jobs: Iterable[Job], root: Path, view: Path, settings: Settings) -> lis
                 part.manual = (
                     f"the search for a repair ran out of time; try `error-triage fix {name}`"
                 )
-        rest = [part for part in parts if not part.proposals]
-        planned += [part for part in parts if part.proposals]
-        if rest:
-            records = [record for part in rest for record in part.records]
-            questions = [question for part in rest for question in part.questions]
-            planned.append(replace(rest[0], records=records, questions=questions))
+        repairable = [part for part in parts if part.proposals]
+        rest: dict[ErrorType, Job] = {}
+        for part in (part for part in parts if not part.proposals):
+            first = rest.setdefault(part.failure.verdict.category, part)
             # Where a built-in fixer has a repair, the plan's automatic step was not a plugin's.
-            planned[-1].asks_plugins &= len(rest) == len(parts)
+            first.asks_plugins &= not repairable
+            if part is not first:
+                first.records += part.records
+                first.questions += part.questions
+        planned += [*repairable, *rest.values()]
     return planned
 
 
@@ -182,7 +188,7 @@ def _plan_one(job: Job, root: Path, index: Index, settings: Settings) -> None:
     left = max(most_tries(settings) - len(job.tries), 0)
     job.proposals = usable[:left]
     if left and (any(c.expectation and c.files for c in found) or any(p.doubt for p in vetted)):
-        job.questions = [job.records]
+        job.questions = [[*job.records]]
     built_in = fixers.step_for(found, index.root, settings)
     blocked = [p for p in vetted if p.refusal and not p.candidate.speculative]
     if not left and job.tries:

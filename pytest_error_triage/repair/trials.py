@@ -76,7 +76,10 @@ class Trials:
                     job.records = failing
                     found.append(job)
                     continue
-                why = "it does not fail that way in the copy" + self.prover.lacking(seen)
+                uncollected = (r for r in seen.records.values() if r.kind == "collection")
+                other = seen.records.get(job.records[0].nodeid) or next(uncollected, None)
+                why = f"it does not fail that way in the copy{self.prover.lacking(seen)}"
+                why += f", but with: {other.verdict.cause}" if other else ""
                 self.note(
                     f"reproduce {job.where}", why if seen.complete else proof.unfinished(seen)
                 )

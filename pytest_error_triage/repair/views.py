@@ -11,7 +11,7 @@ from pytest_error_triage.model import Failure, Result, Suspect
 from pytest_error_triage.repair.dialogue import Dialogue
 from pytest_error_triage.repair.job import Job, Proposal, escalation, most_tries
 from pytest_error_triage.report.wording import escalation_text
-from pytest_error_triage.text.phrases import command_line, count, duration
+from pytest_error_triage.text.phrases import command_line, count, duration, one_line
 
 #: Seconds that pytest takes to start, roughly.
 _START = 1.0
@@ -40,7 +40,7 @@ def show_suspect(out: Dialogue, suspect: Suspect) -> None:
 
 def suspect_text(suspect: Suspect) -> str:
     reason = f" ({suspect.reason})" if suspect.reason else ""
-    return f"{'Proven' if suspect.proven else 'Likely'} cause: {suspect}{reason}"
+    return f"Cause, {suspect.certainty}: {suspect}{reason}"
 
 
 def _diff_lines(out: Dialogue, lines: Iterable[str]) -> None:
@@ -103,7 +103,7 @@ def _error(out: Dialogue, number: int, job: Job) -> None:
 
 
 def hidden_text(failure: Failure) -> str:
-    return f"Found in {failure.found_in}; the test saw only: {failure.symptom}"
+    return f"Found in {failure.found_in}; the test saw: {one_line(failure.symptom)}"
 
 
 def _more(entries: Sequence[object]) -> list[str]:

@@ -107,6 +107,22 @@ def test_ignored_files_can_be_read_but_no_secret_or_bulk_is_copied_or_changed(ro
     assert not scratch.root.exists()
 
 
+def test_a_project_inside_a_checkout_gets_the_files_above_it(root):
+    for name in (".env", "shared.json", "notes.txt"):
+        (root / name).write_text("kept")
+    subprocess.run("git init -q && git add shared.json src", shell=True, cwd=root, check=True)
+    scratch = Scratch(root / "src/shop", root.with_name("scratch"))
+    top = scratch.root.parents[1]
+    scratch.show({"../../shared.json": Change(b"kept", b"undone")})
+    assert sorted(file.name for file in top.iterdir()) == [".env", "shared.json", "src"]
+    assert ((top / "shared.json").read_text(), scratch.edits()) == ("undone", {})
+    argv = [sys.executable, "-c", "open('../../.env', 'a').write('!')"]
+    subprocess.run(argv, cwd=scratch.root, env=os.environ | scratch.env, check=True)
+    assert ((top / ".env").read_text(), (root / ".env").read_text()) == ("kept!", "kept")
+    with pytest.raises(ValueError, match="outside the copy"):
+        scratch.show({"../../../a": Change(None, b"")})
+
+
 def test_the_copy_goes_when_its_process_is_killed(root):
     script = (
         "import sys, pathlib; from pytest_error_triage.experiment.scratch import scratch_copy\n"

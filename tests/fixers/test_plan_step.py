@@ -62,6 +62,7 @@ assert (total := asyncio.run(place())) == 7, total
 """
 
 
+@pytest.mark.filterwarnings("ignore:coroutine")
 def test_an_await_is_promised_only_if_the_failure_shows_its_coroutine(project):
     found = project(ORDERS.format("audit(); return store(7)"))
     assert step(found) == Step("await store() at line 6 in main.py", "low", automatic=True)
@@ -94,8 +95,8 @@ def test_a_return_is_promised_only_where_the_none_came_from(project, call, promi
     ],
 )
 def test_long_values_are_quoted_where_they_differ(project, check):
-    head = "--- test_a.py\nimport unittest\nPAD = 'abc' * 30\ndef test_a(n=7777):\n"
-    assert re.search(r"expected .*8888.*, got .*7777", step(project(f"{head}    {check}\n")).text)
+    head = "--- test_a.py\nimport unittest\nPAD = ' ab ' * 30\ndef test_a(n=7777):\n"
+    assert re.search(r"7777.* != .*8888", step(project(f"{head}    {check}\n")).text)
 
 
 def test_classes_named_like_their_base_are_each_read_once(project):

@@ -57,7 +57,7 @@ def test_a_suspect_is_shown_and_asked_about_before_any_expectation(project):
     blamed = {"cause": "one", "suspects": (Suspect("code", "prices.py", 2, diff=diff),)}
     ids = [card.id for card in project.cards]
     Store(project.root / ".triage").change_each(ids, lambda card: card._replace(**blamed))
-    assert "\n".join(("Likely cause: prices.py:2", *diff)) in project.command("brief", ids[0])[1]
+    assert "\n".join(("Cause, likely: prices.py:2", *diff)) in project.command("brief", ids[0])[1]
     plan = project.command("fix", "--mode", "dry-run")[1]
     assert ("import math" in plan, "2 tests, automatic: no" in plan) == (True, True)
 

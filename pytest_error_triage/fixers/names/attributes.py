@@ -68,6 +68,8 @@ def _respellings(
     ]
     if function and dotted(use.value) == "self" and not context.search(r"^'super'"):
         pool = pool - {function.name}
+    if not (wrong.startswith("_") or dotted(use.value) in ("self", "cls")):
+        pool = {name for name in pool if not name.startswith("_")}
     user = source.parent(use)
     if isinstance(user, (ast.Assert, ast.If, ast.IfExp, ast.While, ast.BoolOp, ast.UnaryOp)):
         pool = pool - _methods(context)  # A method that is not called is always true.

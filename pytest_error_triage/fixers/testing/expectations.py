@@ -3,23 +3,15 @@
 import ast
 import re
 from collections.abc import Iterator
-from itertools import zip_longest
 
 from pytest_error_triage.fixers.candidate import Candidate
 from pytest_error_triage.fixers.code.source import Source, last_name, parse
 from pytest_error_triage.fixers.context import FailureContext
 from pytest_error_triage.fixers.paths import is_test_code
-from pytest_error_triage.text.phrases import one_line
 
 _LONGEST_STATEMENT, _LONGEST_VALUE = 20, 60
 #: How pytest and unittest mark what they leave out of a value.
 _CUT = r"\.\.\.|\[\d+ chars\]"
-#: How they point at the place where two long values differ.
-_DIFFERENCES = (
-    r"At index \d+ diff: (?P<left>.+?) != (?P<right>.+)",
-    r"Differing items:\s+(?P<left>.+?) != (?P<right>.+)",
-    r"First differing element \d+:\n(?P<left>.+)\n(?P<right>.+)",
-)
 
 
 def propose(context: FailureContext) -> Iterator[Candidate]:
@@ -32,8 +24,10 @@ def propose(context: FailureContext) -> Iterator[Candidate]:
         values = _values(context.message, written[place], place)
         if values is None:
             return
-        shown, got = _contrast(values, context.message), values[1 - place]
-        told = f"expected {shown[place]}, got {shown[1 - place]}" if shown else "got another value"
+        expected, got = values[place], values[1 - place]
+        told = f"expected {expected}, got {got}"
+        if any(len(value) > _LONGEST_VALUE or re.search(_CUT, value) for value in values):
+            told = f"({context.failure.verdict.cause})"  # which shows where the two differ
         what = f"{source.path}:{line} {told}: either the code or the expectation is wrong"
         actual = parse(got)
         value = actual.body[0] if actual and len(actual.body) == 1 else None
@@ -84,26 +78,3 @@ def _values(message: str, known: str, place: int) -> tuple[str, str] | None:
         return line[: -len(operator + known)], known
     left, *rest = line.split(operator)
     return (left, rest[0]) if len(rest) == 1 else None
-
-
-def _contrast(values: tuple[str, str], message: str) -> list[str]:
-    """Shorten two values to the place where they differ. Return none if that is not known."""
-    if all(len(v) <= _LONGEST_VALUE and not re.search(_CUT, v) for v in values):
-        return list(values)
-    if found := next(filter(None, (re.search(p, message) for p in _DIFFERENCES)), None):
-        return [f"... {part} ..." for part in _excerpts(found["left"], found["right"])]
-    minus, plus = (re.search(rf"(?m)^\s*{sign} (.+)", message) for sign in ("-", r"\+"))
-    if minus and plus and re.search(_CUT, "".join(values)):
-        # In a diff, pytest marks the left side with a plus, and unittest with a minus.
-        by_pytest = re.search(r"(?m)^assert ", message)
-        return _excerpts(plus[1], minus[1]) if by_pytest else _excerpts(minus[1], plus[1])
-    shown = _excerpts(*values)
-    return shown if shown[0] != shown[1] else []
-
-
-def _excerpts(left: str, right: str) -> list[str]:
-    if max(len(left), len(right)) <= _LONGEST_VALUE:
-        return [left, right]
-    parting = next((n for n, (a, b) in enumerate(zip_longest(left, right)) if a != b), 0)
-    start = max(parting - _LONGEST_VALUE // 3, 0)
-    return [one_line(f"...{v[start:]}" if start else v, _LONGEST_VALUE) for v in (left, right)]
