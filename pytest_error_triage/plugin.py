@@ -88,7 +88,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.fixture
 def triage(request: pytest.FixtureRequest) -> Triage:
-    """`triage.fit(prompt)` gives the prompt back, shortened after a model has refused it."""
+    """Offer `triage.attempt`, from 1, and `triage.fit(prompt)`, which shortens a refused prompt."""
     from pytest_error_triage.runner.fixture import Triage
 
     return Triage.of(request.node)

@@ -16,6 +16,8 @@ class Policy:
 
     def __init__(self, retry: Retry, clock: Clock = REAL) -> None:
         self.retry = retry
+        #: The time on the clock at which the session is to end.
+        self.deadline = float("inf")
         self.breaker = Breaker(clock.now)
         self._clock = clock
         self._spent = 0.0
@@ -36,13 +38,18 @@ class Policy:
         if used >= retry.max_retries:
             return Stop.RETRIES
         asked = max(f.verdict.retry_after or 0.0 for f in failures)
-        left = retry.budget - self._spent + 1e-9
-        if asked > min(retry.max_delay, left):
+        if asked > retry.max_delay or self.refuse_wait(asked) is Stop.BUDGET:
             return Stop.RETRY_AFTER
         if any(used >= self.breaker.allowance(f, retry.max_retries) for f in failures):
             return Stop.BREAKER
         delay = max(asked, delay_for(retry, used))
-        return delay if delay <= left else Stop.BUDGET
+        return self.refuse_wait(delay) or delay
+
+    def refuse_wait(self, seconds: float) -> Stop | None:
+        """Say why there is no time for this wait, if there is none."""
+        if seconds > self.retry.budget - self._spent + 1e-9:
+            return Stop.BUDGET
+        return Stop.SESSION_TIMEOUT if self._clock.now() + seconds >= self.deadline else None
 
     def wait(self, seconds: float) -> None:
         self._spent += seconds

@@ -1,4 +1,4 @@
-"""The `triage` fixture: a test's consent to be rerun with a shorter prompt."""
+"""The `triage` fixture: the attempt's number, and consent to a rerun with a shorter prompt."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ class Triage:
     """Remembers, through all the attempts at one test, what a model refused."""
 
     def __init__(self, item: pytest.Item) -> None:
+        #: The number of the current attempt, from 1.
+        self.attempt = 1
         self._item = item
         self._limit: tuple[int, Faults] | None = None
         self._sent: list[tuple[Any, Callable[[str], int] | None]] = []

@@ -38,7 +38,11 @@ def category_named(name: object) -> ErrorType:
 def _checked(name: str, value: Any) -> object:
     if name == "category":
         return category_named(value)
-    kinds, wanted = ((int,), "a whole number") if name == "retries" else ((int, float), "seconds")
+    return checked_number(name, value, whole=name == "retries")
+
+
+def checked_number(name: str, value: Any, *, whole: bool) -> object:
+    kinds, wanted = ((int,), "a whole number") if whole else ((int, float), "seconds")
     if type(value) not in kinds or not 0 <= value < float("inf"):
         raise ValueError(f"{name} must be {wanted} from 0 up, not {value!r}")
     return value

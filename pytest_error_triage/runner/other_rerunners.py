@@ -1,4 +1,4 @@
-"""Classify a test that another plugin reruns, and otherwise leave it alone."""
+"""Record the attempts at a test that another plugin reruns, and otherwise leave it alone."""
 
 from __future__ import annotations
 
@@ -7,24 +7,27 @@ from typing import Any
 
 import pytest
 
-from pytest_error_triage.model import Attempt, ErrorType, Failure, Record, Stop
+from pytest_error_triage.model import Attempt, ErrorType, Record, Stop
+from pytest_error_triage.runner.fixture import Triage
 from pytest_error_triage.runner.results import attach_record
 from pytest_error_triage.runner.run import Run
-from pytest_error_triage.runner.verdicts import classify_failure
+from pytest_error_triage.runner.verdicts import captured_output, classify_failure
 
 OPTIONS = ("reruns", "force_reruns", "retries", "force_flaky")
+_MODULES = ("pytest_rerunfailures", "pytest_retry.retry_plugin", "flaky.flaky_pytest_plugin")
 
 
 class OtherRerunners:
     """Tells which tests pytest-rerunfailures, pytest-retry or flaky will rerun themselves."""
 
     def __init__(self, config: pytest.Config) -> None:
-        flags = [name for name in OPTIONS if hasattr(config.option, name)]
-        self._installed = bool(flags)
-        self._everywhere = any(_asks_for_reruns(config, name) for name in flags)
+        modules = {getattr(plugin, "__name__", "") for plugin in config.pluginmanager.get_plugins()}
+        #: One of them is loaded, and the `flaky` marker is its own.
+        self.installed = not modules.isdisjoint(_MODULES)
+        self._everywhere = self.installed and any(_asks_for_reruns(config, n) for n in OPTIONS)
 
     def rerun(self, item: pytest.Item) -> bool:
-        if not self._installed or self._everywhere:
+        if not self.installed or self._everywhere:
             return self._everywhere
         owners = (getattr(item, "obj", None), getattr(item, "cls", None))
         decorated = any(hasattr(owner, "_flaky_max_runs") for owner in owners)
@@ -40,41 +43,70 @@ def _asks_for_reruns(config: pytest.Config, name: str) -> bool:
 
 
 class ExternallyRerunTest:
-    """Takes the place of a `RerunnableTest`: holds nothing back, and records the last attempt."""
+    """Takes the place of a `RerunnableTest`, and holds nothing back."""
 
     last = True
     delay = None
     earlier = ()
 
     def __init__(
-        self,
-        run: Run,
-        item: pytest.Item,
-        log: Callable[..., None],
-        tear_down: Callable[[Any], None],
+        self, run: Run, item: pytest.Item, hooks: Any, tear_down: Callable[[Any], None]
     ) -> None:
         self.item = item
         self.tear_down = tear_down
         self._run = run
-        self._log = log
-        self._failures: list[Failure] = []
-        self._failed = False
+        self._hooks = hooks
+        self._attempts: list[Attempt] = []
+        self._output = ""
+        self._logged_failure = False
+        self._logged_pass = False
+        #: pytest-retry makes its attempts inside the first one's report, and then rewrites that.
+        self._rewritten: pytest.TestReport | None = None
+
+    def begin_attempt(self) -> None:
+        self._attempts.append(Attempt(note="rerun by another plugin" if self._attempts else ""))
+        self._logged_pass = False
+        Triage.of(self.item).attempt = len(self._attempts)
 
     def record_failure(self, report: pytest.TestReport, error: BaseException | None) -> None:
-        text = report.longreprtext
-        self._failures.append(classify_failure(self._run, error, report.when, self.item, text))
+        if report is self._rewritten or not self._attempts:
+            return
+        failure = classify_failure(self._run, error, report.when, self.item, report.longreprtext)
+        attempt = self._attempts[-1]
+        self._attempts[-1] = attempt._replace(failures=(*attempt.failures, failure))
+        self._output = captured_output(report)
+
+    def interact(self, call: pytest.CallInfo[Any], report: pytest.TestReport) -> None:
+        if self._rewritten and call.excinfo and not self._attempts[-1].failures:
+            self.record_failure(report, call.excinfo.value)
+        self._hooks.pytest_exception_interact(node=self.item, call=call, report=report)
 
     def log(self, report: pytest.TestReport) -> None:
-        self._failed |= report.failed
+        with self._run.faults.guard("recording another plugin's reruns"):
+            self._note(report)
+        self._hooks.pytest_runtest_logreport(report=report)
+
+    def _note(self, report: pytest.TestReport) -> None:
+        self._logged_failure |= report.failed
+        self._logged_pass |= report.passed and report.when == "call"
+        if not self._attempts:
+            return
+        attempt = self._attempts[-1]
+        self._attempts[-1] = attempt._replace(seconds=attempt.seconds + report.duration)
+        if report.outcome not in ("passed", "failed", "skipped") and not attempt.failures:
+            self.record_failure(report, None)
+            self._rewritten = report
         if report.when == "teardown":
-            failures, self._failures = tuple(self._failures), []
-            record = None
-            if self._failed and failures:
-                record = Record(self.item.nodeid, (Attempt(failures),))
-                if record.verdict.category is ErrorType.TRANSIENT:
-                    record = record._replace(stop=Stop.OTHER_PLUGIN)
-            attach_record(self._run, report, record)
-        self._log(report=report)
+            attach_record(self._run, report, self._record())
+
+    def _record(self) -> Record | None:
+        """Give a record once the test has failed for good, or has passed after a failure."""
+        record = Record(self.item.nodeid, tuple(self._attempts), output=self._output)
+        if self._attempts[-1].failures:
+            transient = record.verdict.category is ErrorType.TRANSIENT
+            stop = Stop.OTHER_PLUGIN if transient else None
+            return record._replace(stop=stop) if self._logged_failure else None
+        return record if self._logged_pass and any(a.failures for a in self._attempts) else None
 
     def close(self) -> None:
         """Do nothing, as nothing is held."""

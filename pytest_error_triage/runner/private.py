@@ -72,10 +72,25 @@ class ItemSnapshot:
             item._obj = function
         if isinstance(item, pytest.Function) and item.cls:
             _allow_another_executor(getattr(item.cls, item.originalname, None))
-        # pytest 9 fails a passing test for its failed subtests. 9.2 counts them by `item.id`.
-        key = getattr(sys.modules.get("_pytest.subtests"), "failed_subtests_key", None)
-        for name in (item.nodeid, getattr(item, "id", None)):
-            item.config.stash.get(key, {}).pop(name, None)
+        forget_failed_subtests(item.config, item)
+
+
+def forget_failed_subtests(config: Any, test: Any) -> None:
+    """Keep pytest 9 from failing a test for its subtests. `test` is an item or its report."""
+    key = getattr(sys.modules.get("_pytest.subtests"), "failed_subtests_key", None)
+    for name in (test.nodeid, getattr(test, "id", None)):  # 9.2 counts them by `id`
+        config.stash.get(key, {}).pop(name, None)
+
+
+def parameter_values(item: Any) -> tuple[list[object], list[object]]:
+    """Give a test's own parameters, and those that it shares with a wider scope."""
+    own: list[object] = []
+    shared: list[object] = []
+    scopes = getattr(item.callspec, "_arg2scope", {})
+    for name, value in item.callspec.params.items():
+        is_own = name not in scopes or scopes[name].value == "function"
+        (own if is_own else shared).append(value)
+    return own, shared
 
 
 def _allow_another_executor(test: Any) -> None:
@@ -98,6 +113,11 @@ def fixtures_at_work(error: BaseException, method: str) -> Iterator[tuple[Any, A
     for frame, _ in traceback.walk_tb(error.__traceback__):
         if frame.f_code.co_name == method and frame.f_globals.get("__name__") == "_pytest.fixtures":
             yield frame.f_locals["self"], frame.f_locals["request"]
+
+
+def ended_shared_fixture(error: BaseException) -> bool:
+    """Tell whether an error came from the teardown of a fixture that is wider than its test."""
+    return any(fixture.scope != "function" for fixture, _ in fixtures_at_work(error, "finish"))
 
 
 def undo_failed_setups(

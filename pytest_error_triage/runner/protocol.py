@@ -45,13 +45,18 @@ class ProtocolPlugin:
             private.divert(self._session, *self._undiverted)
             test.close()
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self) -> None:
+        if isinstance(self.current, ExternallyRerunTest):
+            self.current.begin_attempt()
+
     def _begin(self, item: pytest.Item) -> RerunnableTest | ExternallyRerunTest | None:
         find_hooks, tear_down = self._undiverted
         try:  # not `guard`, which is too slow for a path that every test takes
             if self._relay is None or self._relay.path is not item.path:
                 self._relay = _HookRelay(self, item.path, find_hooks(item.path))
             kind = ExternallyRerunTest if self._others.rerun(item) else RerunnableTest
-            test = kind(self._run, item, self._relay.log, tear_down)
+            test = kind(self._run, item, self._relay.hooks, tear_down)
             private.divert(self._session, self._hooks_for, test.tear_down)
         except Exception as error:
             self._run.faults.note("preparing a rerun", error)
@@ -86,7 +91,6 @@ class _HookRelay:
     def __init__(self, plugin: ProtocolPlugin, path: Path, hooks: Any) -> None:
         self.path = path
         self.hooks = hooks
-        self.log = hooks.pytest_runtest_logreport
         self._plugin = plugin
 
     def __getattr__(self, name: str) -> Any:
@@ -108,7 +112,7 @@ class _HookRelay:
         if test and report.nodeid == test.item.nodeid:
             test.log(report)
         else:
-            self.log(report=report)
+            self.hooks.pytest_runtest_logreport(report=report)
 
     def pytest_runtest_logfinish(self, **arguments: Any) -> None:
         test = self._plugin.current
@@ -118,11 +122,9 @@ class _HookRelay:
             test.close()
         self.hooks.pytest_runtest_logfinish(**arguments)
 
-    def pytest_exception_interact(self, node: Any, **arguments: Any) -> None:
-        hook, test = self.hooks.pytest_exception_interact, self._plugin.current
-        plugins = node.config.pluginmanager
-        if test and not test.last and (debugger := plugins.get_plugin("pdbinvoke")):
-            # --pdb opens on the failure that counts, not on one that is about to be rerun.
-            wanted = {impl.plugin for impl in hook.get_hookimpls()} - {debugger}
-            hook = plugins.subset_hook_caller(hook.name, plugins.get_plugins() - wanted)
-        hook(node=node, **arguments)
+    def pytest_exception_interact(self, node: Any, call: Any, report: Any) -> None:
+        test = self._plugin.current
+        if test and node is test.item:
+            test.interact(call, report)
+        else:
+            self.hooks.pytest_exception_interact(node=node, call=call, report=report)

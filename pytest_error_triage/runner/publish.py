@@ -6,9 +6,11 @@ a green run needs few of them.
 
 from __future__ import annotations
 
+import argparse
 import os
 import sys
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,16 +18,27 @@ from typing import Any
 import pytest
 
 from pytest_error_triage.config.load import Settings, SettingsError, load_settings
-from pytest_error_triage.model import Failure, Invocation, Record, Report
+from pytest_error_triage.model import Failure, History, Invocation, Record, Report
 from pytest_error_triage.runner import private
 from pytest_error_triage.runner.invocation import invocation_of
+from pytest_error_triage.runner.quarantine import QuarantinePlugin
 from pytest_error_triage.runner.results import ResultsPlugin
-from pytest_error_triage.runner.run import Run
+from pytest_error_triage.runner.run import Run, flag_path
 from pytest_error_triage.store.database import SetAside
 from pytest_error_triage.store.store import Store
 from pytest_error_triage.text.phrases import count
 
 _CARDS = "keeping the cards"
+
+
+def remove_stale_reports(config: pytest.Config, options: argparse.Namespace) -> None:
+    """Remove the files that this run is to replace, so that it leaves no old one if it dies."""
+    for name in filter(None, (options.triage_report, getattr(options, "xmlpath", None))):
+        with suppress(OSError, RuntimeError):  # writing the file will say what is wrong
+            path = flag_path(config, name)
+            # /dev/stdout may lead to a regular file too, but it has no suffix.
+            if path.suffix and path.is_file():
+                path.resolve().unlink()
 
 
 class Publisher:
@@ -132,7 +145,7 @@ class Publisher:
         """Print the report with pytest's TerminalWriter, which knows the width and the colours."""
         report = self._report
         with self._guard("the terminal report"):
-            if report.records:
+            if report.records or report.notes:
                 from pytest_error_triage.report.console import console_for
                 from pytest_error_triage.report.terminal import render
 
@@ -150,25 +163,54 @@ class Publisher:
 class PublishPlugin:
     """Publishes the report when the session ends."""
 
-    def __init__(self, run: Run, results: ResultsPlugin) -> None:
+    def __init__(
+        self, run: Run, results: ResultsPlugin, quarantine: QuarantinePlugin | None
+    ) -> None:
         self._run = run
         self._results = results
+        self._quarantine = quarantine
         self._publisher: Publisher | None = None
 
     @pytest.hookimpl(trylast=True)  # after pytest has written its JUnit file
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        run, results, notes = self._run, self._results, []
-        with run.faults.guard("the report"):
-            records = results.records()
-            flaky = sum(record.outcome == "recovered" for record in records)
-            if flaky and run.options.triage_fail_on_flaky:
-                notes.append(f"--triage-fail-on-flaky: {count(flaky, 'test')} needed a rerun.")
-                session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
-            self._publisher = Publisher(run, records, results.count_tests(), notes)
-            # --collect-only, --setup-plan or an empty selection is not a run to remember.
-            if records or (results.orders and not getattr(run.options, "setuponly", False)):
-                self._publisher.store(results.passed(), results.skipped(), results.orders)
-            self._publisher.write()
+        try:
+            with self._run.faults.guard("the report"):
+                self._publish(session)
+        except KeyboardInterrupt:
+            # The tests have ended, so their exit status stands.
+            self._run.faults.warnings["the report"] = "interrupted while writing the report"
+
+    def _publish(self, session: pytest.Session) -> None:
+        run, results = self._run, self._results
+        records = results.records()
+        notes = [*self._fail_on_flaky(session, records), *self._quarantine_notes()]
+        self._publisher = Publisher(run, records, results.count_tests(), notes)
+        # --collect-only, --setup-plan or an empty selection is not a run to remember.
+        if records or (results.orders and not getattr(run.options, "setuponly", False)):
+            self._publisher.store(results.passed(), results.skipped(), results.orders)
+        self._publisher.write()
+
+    def _fail_on_flaky(self, session: pytest.Session, records: Sequence[Record]) -> Iterator[str]:
+        flaky = [record.nodeid for record in records if record.outcome == "recovered"]
+        if self._quarantine:
+            flaky = [nodeid for nodeid in flaky if not self._quarantine.in_force(nodeid)]
+        if flaky and self._run.options.triage_fail_on_flaky:
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+            yield f"--triage-fail-on-flaky: {count(len(flaky), 'test')} needed a rerun."
+
+    def _quarantine_notes(self) -> list[str]:
+        if self._quarantine:
+            with self._run.faults.guard("the quarantine"):
+                ran = set[str]().union(*self._results.orders.values())
+                notes = self._quarantine.notes(ran, self._results.passed(), self._histories)
+                return [self._run.mask(note) for note in notes]
+        return []
+
+    def _histories(self, nodeids: Sequence[str]) -> Mapping[str, History]:
+        if folder := self._run.store_folder:
+            with self._run.faults.guard(_CARDS):
+                return Store(folder).histories(nodeids)
+        return {}
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)  # after pytest's list of failures
     def pytest_terminal_summary(self, config: pytest.Config) -> Generator[None, object, object]:

@@ -15,6 +15,7 @@ import pytest
 
 from pytest_error_triage.runner import private, service_activity
 from pytest_error_triage.runner.attempts import Attempts
+from pytest_error_triage.runner.parameters import ParameterSnapshot
 from pytest_error_triage.runner.results import attach_record
 from pytest_error_triage.runner.run import Run
 from pytest_error_triage.runner.verdicts import captured_output
@@ -25,10 +26,10 @@ class RerunnableTest:
         self,
         run: Run,
         item: pytest.Item,
-        log: Callable[..., None],
+        hooks: Any,
         tear_down: Callable[[Any], None],
     ) -> None:
-        """`log` and `tear_down` are pytest's own."""
+        """`hooks` and `tear_down` are pytest's own."""
         self.item = item
         #: The wait before the next attempt, once one has been decided on.
         self.delay: float | None = None
@@ -37,9 +38,13 @@ class RerunnableTest:
         #: The reports of the attempt that was thrown away last.
         self.earlier: list[pytest.TestReport] = []
         self._run = run
-        self._log = log
+        self._hooks = hooks
+        self._log: Callable[..., None] = hooks.pytest_runtest_logreport
         self._tear_down = tear_down
         self._snapshot = private.ItemSnapshot(item)
+        self._parameters: ParameterSnapshot | None = None
+        if run.reruns and hasattr(item, "callspec"):
+            self._parameters = ParameterSnapshot(*private.parameter_values(item))
         self._attempts: Attempts | None = None
         self._held: list[pytest.TestReport] = []
         self._begin()
@@ -47,12 +52,14 @@ class RerunnableTest:
     def _begin(self) -> None:
         self._seconds = 0.0
         self._failed_reports = 0
+        #: The held failures that editors and debuggers have yet to be told of.
+        self._untold: list[tuple[pytest.CallInfo[Any], pytest.TestReport]] = []
         #: While wider fixtures are being kept: the item that pytest wanted to tear down to.
         self._kept_for: tuple[Any, ...] = ()
         self._left_function_scope = False
 
     def record_failure(self, report: pytest.TestReport, error: BaseException | None) -> None:
-        self._attempts = self._attempts or Attempts(self._run, self.item)
+        self._attempts = self._attempts or Attempts(self._run, self.item, self._parameters)
         self._attempts.record_failure(error, report.when, report.longreprtext)
         self._attempts.output = captured_output(report)
 
@@ -80,6 +87,13 @@ class RerunnableTest:
             if failed and self._decide() is None:
                 self._release()
 
+    def interact(self, call: pytest.CallInfo[Any], report: pytest.TestReport) -> None:
+        """Call `pytest_exception_interact`, but only for the attempt that counts."""
+        if self.last:
+            self._hooks.pytest_exception_interact(node=self.item, call=call, report=report)
+        elif self.delay is None:
+            self._untold.append((call, report))
+
     def rerun(self, nextitem: pytest.Item | None) -> None:
         delay, self.delay = self.delay or 0.0, None
         if self._attempts:
@@ -87,6 +101,8 @@ class RerunnableTest:
         self._begin()
         try:
             self._snapshot.restore()
+            if self._parameters:
+                self._parameters.restore()
         except Exception as error:
             self._run.faults.note("preparing a rerun", error)
             return  # `close` reports the failure as it stands
@@ -96,6 +112,7 @@ class RerunnableTest:
         """Log what is still held when an attempt or a wait was cut short."""
         if self.last:
             return
+        self._untold = []  # no debugger opens on the way out
         if any(report.failed for report in self._held):
             self._end_attempt()
         elif self.earlier:
@@ -130,6 +147,10 @@ class RerunnableTest:
                 *self._held, report = self.earlier
                 attempts.rerun_was_skipped()
                 self._failed_reports = len(attempts.failures)
+            elif self.earlier and not self._failed_reports and _passed(self._held):
+                # pytest-html, -rP and editors show a report's sections.
+                with self._run.faults.guard("the report"):
+                    self._held[-1].sections.append(("triage", attempts.recovery()))
         breaker = self._run.policy.breaker
         if breaker.tripped and not self._failed_reports and _passed(self._held):
             breaker.passed(service_activity.of_pass(self.item))
@@ -188,7 +209,7 @@ class RerunnableTest:
             self._failed_subtests: set[str | None] = {None}
         self._usual_skips &= _skips(reports)
         self._failed_subtests.update(_subtest(report) for report in reports if report.failed)
-        self.earlier, self._held = reports, []
+        self.earlier, self._held, self._untold = reports, [], []
 
     def _end_attempt(self) -> None:
         if self._attempts:
@@ -203,6 +224,10 @@ class RerunnableTest:
         held, self._held, self.last = self._held, [], True
         for report in held:
             self._log(report=report)
+        while self._untold:
+            call, report = self._untold.pop(0)
+            if report.failed:  # unless it was quarantined
+                self.interact(call, report)
 
 
 def _passed(reports: list[pytest.TestReport]) -> bool:

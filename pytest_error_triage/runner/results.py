@@ -14,6 +14,7 @@ import pytest
 from pytest_error_triage.model import Attempt, Frame, Kind, Record, digest
 from pytest_error_triage.model.codec import decode, encode, masked
 from pytest_error_triage.runner import private
+from pytest_error_triage.runner.quarantine import EXCUSED_BY
 from pytest_error_triage.runner.run import Run
 from pytest_error_triage.runner.verdicts import captured_output, classify_failure
 
@@ -45,7 +46,7 @@ class ResultsPlugin:
         self._collected = collected
         self._passed: set[str] = set()
         self._skipped: set[str] = set()
-        #: The first failed report of each test or file.
+        #: The first failed report of each test or file, or else the first that was excused.
         self._failed: dict[str, Any] = {}
         self._records: dict[str, Record] = {}
         self._junit = private.junit_writer(run.config)
@@ -63,7 +64,7 @@ class ResultsPlugin:
                 self._skipped.add(name)
             elif outcome == "passed" and when == "call":
                 self._passed.add(name)
-        if outcome == "failed" or hasattr(report, _PAYLOAD):
+        if outcome == "failed" or hasattr(report, _PAYLOAD) or hasattr(report, EXCUSED_BY):
             self._note(report, name)
 
     @pytest.hookimpl(tryfirst=True)
@@ -97,8 +98,10 @@ class ResultsPlugin:
                 report.user_properties.append(("triage.id", digest(name)))
             elif self._junit:
                 private.stamp(self._junit, report, "triage.id", digest(name))
-        if report.failed:
-            self._failed.setdefault(name, report)
+        if report.failed or hasattr(report, EXCUSED_BY):
+            first = self._failed.setdefault(name, report)
+            if report.failed and not first.failed:
+                self._failed[name] = report
 
     def records(self) -> list[Record]:
         """Give a masked one for each test or file that failed, also where none was sent."""
@@ -106,6 +109,9 @@ class ResultsPlugin:
         for name, report in self._failed.items():
             if name not in found or found[name].outcome == "recovered":
                 found[name] = self._from_text(report, name)
+            if hasattr(report, EXCUSED_BY):
+                entry = self._run.settings.quarantine[getattr(report, EXCUSED_BY)]
+                found[name] = found[name]._replace(quarantine=entry)
         self._run.learn_secrets()
         mask = cache(self._run.mask)
         return [masked(record, mask) for record in found.values()]

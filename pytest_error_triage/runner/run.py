@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,8 @@ class Run:
         flags = options.triage_retries, options.triage_delay, options.triage_budget
         self.settings: Settings = settings._replace(retry=settings.retry.overridden(*flags))
         self.policy = Policy(self.settings.retry)
+        if seconds := _session_timeout(config, options):
+            self.policy.deadline = self._started + seconds
         statuses = settings.classify.status_assertions
         self.classifier = Classifier(settings.rules, status_assertions=statuses)
         self.hidden = HiddenErrors(config, self.classifier, settings)
@@ -61,8 +64,7 @@ class Run:
         return self.path(named) if named else self.root / ".triage"
 
     def path(self, name: str) -> Path:
-        """Resolve a flag's value as pytest resolves that of --junitxml."""
-        return self.config.invocation_params.dir / Path(os.path.expandvars(name)).expanduser()
+        return flag_path(self.config, name)
 
     def relative(self, path: Path) -> str:
         return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
@@ -87,7 +89,8 @@ class Run:
     def print_warnings(self) -> None:
         warnings = self.faults.warnings
         while warnings:
-            self._say(f"triage: warning: {warnings.pop(next(iter(warnings)))}")
+            with suppress(OSError, ValueError):  # the terminal is gone, full or closed
+                self._say(f"triage: warning: {warnings.pop(next(iter(warnings)))}")
 
     def _say(self, message: str, width: int = 1000) -> None:
         """Print a line now. A worker has no terminal of its own, but shares standard error."""
@@ -103,3 +106,17 @@ class Run:
                 writer.line()
             writer.line(line, yellow=True)
             writer.flush()
+
+
+def flag_path(config: pytest.Config, name: str) -> Path:
+    """Resolve a flag's value as pytest resolves that of --junitxml."""
+    return config.invocation_params.dir / Path(os.path.expandvars(name)).expanduser()
+
+
+def _session_timeout(config: pytest.Config, options: argparse.Namespace) -> float:
+    """Give pytest-timeout's limit on the whole run in seconds, or 0."""
+    try:
+        given = getattr(options, "session_timeout", None)
+        return float((config.getini("session_timeout") if given is None else given) or 0)
+    except ValueError:  # that plugin is not loaded, or will refuse the value itself
+        return 0

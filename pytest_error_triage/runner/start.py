@@ -13,9 +13,12 @@ import pytest
 from pytest_error_triage.model import Record
 from pytest_error_triage.runner import private
 from pytest_error_triage.runner.collection import CollectionPlugin, load_conftests_again
+from pytest_error_triage.runner.flaky_marker import register_flaky_marker
 from pytest_error_triage.runner.observer import Answer, Observer
+from pytest_error_triage.runner.other_rerunners import OtherRerunners
 from pytest_error_triage.runner.protocol import ProtocolPlugin
-from pytest_error_triage.runner.publish import Publisher, PublishPlugin
+from pytest_error_triage.runner.publish import Publisher, PublishPlugin, remove_stale_reports
+from pytest_error_triage.runner.quarantine import QuarantinePlugin
 from pytest_error_triage.runner.results import ResultsPlugin, WorkerSummarySender
 from pytest_error_triage.runner.run import Run
 
@@ -25,6 +28,8 @@ _OBSERVER = "error-triage-observer"
 
 def _run_of(config: pytest.Config, options: argparse.Namespace) -> Run:
     if _RUN not in config.stash:
+        if not (options.triage_observe or options.markers):
+            remove_stale_reports(config, options)
         run = config.stash[_RUN] = Run(config, options)
         if options.triage_observe:
             observer = Observer(Path(options.triage_observe))
@@ -74,6 +79,12 @@ class _StartPlugin:
         add = config.pluginmanager.register
         collection = CollectionPlugin(run)
         add(collection, "error-triage-collection")
+        if not OtherRerunners(config).installed:
+            register_flaky_marker(config)
+        quarantine = None
+        if run.settings.quarantine and not run.options.triage_observe:
+            quarantine = QuarantinePlugin(run)
+            add(quarantine, "error-triage-quarantine")
         if run.is_worker:
             add(WorkerSummarySender(run, collection.collected), "error-triage-summary")
             return
@@ -83,7 +94,7 @@ class _StartPlugin:
         if observer := config.pluginmanager.get_plugin(_OBSERVER):
             add(Answer(observer, results), "error-triage-answer")
         else:
-            add(PublishPlugin(run, results), "error-triage-publish")
+            add(PublishPlugin(run, results, quarantine), "error-triage-publish")
             _check_rootdir(run)
 
     @pytest.hookimpl(trylast=True)

@@ -11,6 +11,7 @@ import pytest
 from pytest_error_triage.model import ErrorType, Failure, Frame, Verdict
 from pytest_error_triage.runner.marker import category_named, marker_of
 from pytest_error_triage.runner.run import Run
+from pytest_error_triage.runner.stand_ins import StandIns, with_stand_in
 
 TEXT_KEPT, OUTPUT_KEPT = 8000, 4000
 
@@ -18,7 +19,14 @@ TEXT_KEPT, OUTPUT_KEPT = 8000, 4000
 def classify_failure(
     run: Run, error: BaseException | None, phase: str, node: Any, text: str = ""
 ) -> Failure:
-    """Classify an error of a test or a collector, or its `text` where there is no exception.
+    """Classify an error of a test or a collector, or its `text` where there is no exception."""
+    return examine_failure(run, error, phase, node, text)[0]
+
+
+def examine_failure(
+    run: Run, error: BaseException | None, phase: str, node: Any, text: str = ""
+) -> tuple[Failure, bool]:
+    """Classify an error, and tell whether it is a transient one that the test made up.
 
     `node` is None for the first conftest.py, and for a failure in another process. The test's
     mocks and fake file systems may still be in place, so nothing here imports or opens a file.
@@ -38,14 +46,19 @@ def classify_failure(
         if each is not None:
             with guard("the pytest_error_triage_classify hook"):
                 verdict = _after_hooks(run, verdict, each, node)
+    stand_in = category = None
     if isinstance(node, pytest.Item):
         with guard("a triage marker"):
             if category := marker_of(node).category:
                 verdict = _overrule(verdict, category, "marker", "the test's triage marker")
+        if error is not None and verdict.category is ErrorType.TRANSIENT and not category:
+            with guard("the search for a mock"):
+                if stand_in := StandIns(run.root, node.path).behind(error, swallowed):
+                    verdict = with_stand_in(verdict, stand_in)
         if not frames:
             file, line, name = node.location
             frames = (Frame(file.replace(os.sep, "/"), (line or 0) + 1, name),)
-    return failure._replace(verdict=verdict, frames=frames, text=_shortened(text))
+    return failure._replace(verdict=verdict, frames=frames, text=_shortened(text)), bool(stand_in)
 
 
 def _after_hooks(run: Run, verdict: Verdict, error: BaseException, node: Any) -> Verdict:

@@ -1,0 +1,165 @@
+"""Keep a quarantined test's failure from failing the run, and say when an entry is out of date.
+
+The failure is logged as an xfail, so that -x, xdist and the exit status need no other help, and
+pytest's own summary counts it as what it is: a failure that was expected.
+"""
+
+from __future__ import annotations
+
+import datetime
+import re
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import pytest
+
+from pytest_error_triage.classify.masked_errors import chain
+from pytest_error_triage.model import History, Quarantine
+from pytest_error_triage.runner import private
+from pytest_error_triage.runner.run import Run
+from pytest_error_triage.text.phrases import count
+
+#: The attribute of a report that holds the index of the entry that excused its failure.
+EXCUSED_BY = "error_triage_quarantine"
+#: The attribute of a report whose failure is not the test's own.
+_SHARED = "error_triage_shared"
+#: The key of a worker's output that holds the entries for which it found no test.
+_UNMATCHED = "error_triage_unmatched"
+#: At most this many entries are named for each kind of note.
+_NAMED = 3
+#: After this many passes in a row, the note advises ending the quarantine.
+_STEADY = 10
+
+
+def covers(entry: Quarantine, nodeid: str) -> bool:
+    """Tell whether an entry names this test, or its function, class, file or folder."""
+    return _pattern(entry.test)(nodeid) is not None
+
+
+@cache
+def _pattern(glob: str) -> Callable[[str], object]:
+    # Not fnmatch, which would take the brackets of a node id for a set of characters.
+    # xdist puts "@" and a group's name after a node id.
+    text = re.escape(glob.rstrip("/")).replace(r"\*", ".*").replace(r"\?", ".")
+    return re.compile(rf"{text}(\Z|\[|::|/|@)", re.DOTALL).match
+
+
+class QuarantinePlugin:
+    """Is registered, in every process of a run, only where the settings have entries."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._entries = run.settings.quarantine
+        # Read once, before a test can freeze the clock.
+        self._today = datetime.date.today().isoformat()
+        self._collected: list[str] = []
+        self._files: set[str] = set()
+        self._broken_files: set[str] = set()
+        self._unmatched: list[str] = []
+
+    def in_force(self, nodeid: str) -> Quarantine | None:
+        entries = (entry for entry in self._entries if entry.until >= self._today)
+        return next((entry for entry in entries if covers(entry, nodeid)), None)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
+        report = yield
+        # No other test would report that a session's fixture could not be torn down.
+        if call.excinfo and any(map(private.ended_shared_fixture, chain(call.excinfo.value))):
+            setattr(report, _SHARED, True)
+        return report
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_logreport(self, report: Any) -> Generator[None, object, object]:
+        if report.failed and not hasattr(report, _SHARED):
+            with self._run.faults.guard("the quarantine"):
+                self._excuse(report)
+        return (yield)
+
+    def _excuse(self, report: Any) -> None:
+        if entry := self.in_force(report.nodeid):
+            private.forget_failed_subtests(self._run.config, report)
+            reason = f": {entry.reason}" if entry.reason else ""
+            report.outcome, report.wasxfail = "skipped", f"quarantined until {entry.until}{reason}"
+            setattr(report, EXCUSED_BY, self._entries.index(entry))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
+        report = yield
+        path = collector.nodeid.partition("::")[0]
+        if not report.passed:
+            self._broken_files.add(path)
+        elif isinstance(collector, pytest.File):
+            self._files.add(path)
+        return report
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self._collected.append(item.nodeid)  # before -k, -m or a plugin deselects it
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        with self._run.faults.guard("the quarantine"):
+            self._unmatched = [
+                entry.test
+                for entry in self._entries
+                if not any(covers(entry, nodeid) for nodeid in self._collected)
+                and self._would_have_seen(entry)
+            ]
+        if self._run.is_worker:
+            session.config.workeroutput[_UNMATCHED] = self._unmatched  # type: ignore[attr-defined]
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        self._unmatched = getattr(node, "workeroutput", {}).get(_UNMATCHED, self._unmatched)
+
+    def _would_have_seen(self, entry: Quarantine) -> bool:
+        """Tell whether this run has collected every place in which the test could be."""
+        run, path = self._run, entry.test.partition("::")[0]
+        is_glob = "*" in path or "?" in path
+        if not is_glob and not (run.root / path).exists():
+            return True
+        if getattr(run.options, "lf", False) or any("::" in word for word in run.config.args):
+            return False
+        if path in self._files:
+            return path not in self._broken_files
+        chosen = run.options.file_or_dir or run.config.invocation_params.dir != run.root
+        ignored = run.options.ignore or run.options.ignore_glob
+        return is_glob and not (chosen or ignored or self._broken_files)
+
+    def notes(
+        self,
+        ran: Collection[str],
+        passed: Collection[str],
+        histories: Callable[[list[str]], Mapping[str, History]],
+    ) -> list[str]:
+        """Name the entries that have ended, whose tests pass, or whose tests are gone."""
+        ended, passing, gone = [], [], []
+        for entry in self._entries:
+            tests = [nodeid for nodeid in ran if covers(entry, nodeid)]
+            name = f"{entry.test} ({entry.owner})" if entry.owner else entry.test
+            if entry.test in self._unmatched:
+                gone.append(f"Quarantined test {name} no longer exists; remove its entry.")
+            elif tests and entry.until < self._today:
+                ended.append(f"The quarantine of {name} ended on {entry.until}.")
+            elif tests and all(nodeid in passed for nodeid in tests):
+                known = histories(tests)
+                runs = 1 + min(_passes_in_a_row(known.get(nodeid, History())) for nodeid in tests)
+                since = f"for {count(runs, 'run')}"
+                advice = "; remove its entry" if runs >= _STEADY else ""
+                passing.append(f"Quarantined test {name} has been passing {since}{advice}.")
+        return [
+            *_first(ended, "has ended"),
+            *_first(passing, "has been passing"),
+            *_first(gone, "matches no test"),
+        ]
+
+
+def _passes_in_a_row(history: History) -> int:
+    results = [result for result in reversed(history.recent) if result != "skipped"]
+    return next((n for n, result in enumerate(results) if result != "passed"), len(results))
+
+
+def _first(notes: Sequence[str], what: str) -> Iterator[str]:
+    yield from notes[:_NAMED]
+    if len(notes) > _NAMED:
+        yield f"... and {len(notes) - _NAMED:,} more whose quarantine {what}."

@@ -1,0 +1,180 @@
+"""Tell whether a test made an error up, with a mock, a fake or a canned HTTP reply.
+
+Waiting cannot end such an error. A rerun can only pass once the mock is spent, which would
+hide the bug that the test was written to find.
+"""
+
+from __future__ import annotations
+
+import opcode
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import FrameType, TracebackType
+from typing import Any
+
+from pytest_error_triage.model import Verdict
+
+_CASSETTE = "a VCR cassette"
+#: What to call a stand-in, by the module or the package that it is made of.
+_LIBRARIES = {
+    "unittest.mock": "a mock",
+    "mock": "a mock",
+    "flexmock": "a mock",
+    "mockito": "a mock",
+    "pretend": "a stub",
+    "vcr": _CASSETTE,
+    **{
+        name: f"the {name} library"
+        for name in ("responses", "requests_mock", "respx", "pytest_httpx", "aioresponses", "pook")
+    },
+}
+_TEST_CODE = re.compile(
+    r"(^|/)(tests?/|testing/|conftest\.py$|test_[^/]*$|[^/]*_test\.py$|(fake|stub|mock)s?\.py$)"
+)
+_RAISE = opcode.opmap["RAISE_VARARGS"]
+#: These run a test's own code for it, as the standard library does.
+_RUNNERS = frozenset({"_pytest", "pluggy", "anyio", "trio", "asgiref", "hypothesis"})
+
+
+def with_stand_in(verdict: Verdict, name: str) -> Verdict:
+    """Name the stand-in, in place of the advice to wait for a service."""
+    step = f'Make the code handle "{verdict.cause}", which comes from {name}, or change the test.'
+    if name == _CASSETTE:
+        step = f'Record the VCR cassette again: it replays "{verdict.cause}".'
+    return verdict._replace(next_step=step, evidence=f"{verdict.evidence}, from {name}")
+
+
+class StandIns:
+    """Looks at the live exceptions of one test. It runs none of the test's code."""
+
+    def __init__(self, root: Path, test_file: Path) -> None:
+        self._root = root
+        self._test_file = test_file
+
+    def behind(self, error: BaseException, swallowed: BaseException | None = None) -> str | None:
+        """Name what made up this error, one that it passes on, or the hidden one behind it."""
+        for link in (*_origins(error), *(_origins(swallowed) if swallowed else ())):
+            if entries := list(_entries(link.__traceback__)):  # noqa: SIM102
+                if name := self._raiser(link, entries) or _canned_reply(link, entries[-1]):
+                    return name
+        return None
+
+    def _raiser(self, error: BaseException, entries: list[TracebackType]) -> str | None:
+        *callers, frame = (entry.tb_frame for entry in entries)
+        in_generator = callers and frame.f_code.co_name == "<genexpr>"
+        if in_generator and "throw" in callers[-1].f_code.co_names:
+            frame = callers.pop()  # `lambda: (_ for _ in ()).throw(error)`
+        elif frame.f_code.co_code[entries[-1].tb_lasti] != _RAISE:
+            return None  # it came out of a call, as a socket's errors do
+        if next(_sources(error), None) is not None:
+            return None  # a spy that passes another error on
+        if library := _library(frame.f_globals.get("__name__")):
+            return library
+        if self._is_test_code(frame) and self._called_back(frame, callers):
+            return f"the test's stand-in {frame.f_code.co_name}()"
+        return None
+
+    def _called_back(self, frame: FrameType, callers: list[FrameType]) -> bool:
+        """Tell whether the test's code was called by other code that the test had called."""
+        name, owner = frame.f_code.co_name, type(frame.f_locals.get("self"))
+        if hasattr(getattr(owner, name, None) or frame.f_globals.get(name), "__wrapped__"):
+            return False  # the test called its own function or method, through a decorator
+        if name.startswith("test"):
+            return False  # the test itself, under a decorator of the suite's
+        modules = [str(caller.f_globals.get("__name__")) for caller in callers]
+        # The traceback of an error that was caught on the way starts where it was caught.
+        test_began = not any(module.startswith("_pytest.") for module in modules)
+        for caller, module in zip(callers, modules, strict=True):
+            package = module.partition(".")[0]
+            if self._is_test_code(caller):
+                test_began = True
+            elif test_began and (
+                _library(module) or not (package in _RUNNERS or package in sys.stdlib_module_names)
+            ):
+                return True
+        return False
+
+    def _is_test_code(self, frame: FrameType) -> bool:
+        # As text, because pathlib may be a fake at this moment.
+        file, root = frame.f_code.co_filename, str(self._root)
+        inside = file.startswith(root) and "site-packages" not in file
+        relative = file[len(root) :].replace("\\", "/")
+        return file == str(self._test_file) or (inside and bool(_TEST_CODE.search(relative)))
+
+
+def _canned_reply(error: BaseException, raised_at: TracebackType) -> str | None:
+    """Name what answered in a service's place, from a reply in the error or beside its `raise`."""
+    frame = raised_at.tb_frame
+    if frame.f_code.co_code[raised_at.tb_lasti] != _RAISE:
+        return None
+    response = _attributes(error).get("response")
+    for reply in frame.f_locals.values() if response is None else [response]:
+        status = _attributes(reply).get("status_code")
+        if isinstance(status, int) and status >= 400 and (name := _maker_of(reply)):
+            return name
+    return None
+
+
+def _maker_of(reply: object) -> str | None:
+    module, attributes = type(reply).__module__, _attributes(reply)
+    if module == "requests.models":
+        raw = _attributes(attributes.get("raw"))
+        if raw.get("_pool") is not None:  # it came through urllib3, where only a cassette answers
+            return _library(type(raw.get("_original_response")).__module__)
+        if attributes.get("raw") is None:
+            return "a reply that the test built"
+        # `responses` leaves no mark on its replies.
+        loaded = (name for name in ("responses", "requests_mock") if name in sys.modules)
+        return _library(next(loaded, None))
+    if module.startswith("httpx"):
+        # A client wraps what its transport gave it. A real one streams; a mock has the bytes.
+        stream = _attributes(attributes.get("stream")).get("_stream")
+        stream = _attributes(stream).get("_httpcore_stream", stream)
+        host = getattr(getattr(attributes.get("_request"), "url", None), "host", None)
+        # Starlette's test client has the bytes too, but they are the application's answer.
+        canned = type(stream).__name__ == "ByteStream" and host != "testserver"
+        return "a mock transport" if canned else None
+    return _library(module)
+
+
+def _library(module: object) -> str | None:
+    return _LIBRARIES.get(str(module)) or _LIBRARIES.get(str(module).partition(".")[0])
+
+
+def _origins(error: BaseException) -> Iterator[BaseException]:
+    """Yield an error and those that it passes on, but none that was dealt with before it."""
+    waiting, seen = [error], set()
+    while waiting:
+        link = waiting.pop()
+        if id(link) not in seen:
+            seen.add(id(link))
+            yield link
+            waiting += _sources(link)
+
+
+def _sources(error: BaseException) -> Iterator[BaseException]:
+    """Yield a group's members, and the error that a handler raised this one in place of."""
+    if "ExceptionGroup" in type(error).__name__:
+        yield from getattr(error, "exceptions", ())
+    earlier, entries = error.__context__, list(_entries(error.__traceback__))
+    if error.__cause__:
+        yield error.__cause__
+    elif earlier and earlier.__traceback__ and entries:  # noqa: SIM102
+        if earlier.__traceback__.tb_frame is entries[-1].tb_frame:
+            yield earlier
+
+
+def _entries(entry: TracebackType | None) -> Iterator[TracebackType]:
+    while entry:
+        yield entry
+        entry = entry.tb_next
+
+
+def _attributes(value: object) -> dict[str, Any]:
+    """Read an object's own attributes, past any property or proxy."""
+    try:
+        return dict(object.__getattribute__(value, "__dict__"))
+    except (AttributeError, TypeError):
+        return {}
