@@ -13,7 +13,7 @@ from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pytest
 
@@ -31,6 +31,18 @@ from pytest_error_triage.text.phrases import count
 _CARDS = "keeping the cards"
 
 
+class Tested(NamedTuple):
+    """The tests of a run that have no record, and the order of all of them."""
+
+    passed: Collection[str] = ()
+    skipped: Collection[str] = ()
+    orders: Mapping[str, Sequence[str]] = {}
+
+    @property
+    def ran(self) -> set[str]:
+        return {nodeid for order in self.orders.values() for nodeid in order}
+
+
 def remove_stale_reports(config: pytest.Config, options: argparse.Namespace) -> None:
     """Remove the files that this run is to replace, so that it leaves no old one if it dies."""
     for name in filter(None, (options.triage_report, getattr(options, "xmlpath", None))):
@@ -43,15 +55,16 @@ def remove_stale_reports(config: pytest.Config, options: argparse.Namespace) -> 
 
 class Publisher:
     def __init__(
-        self, run: Run, records: Sequence[Record], tests: int = 0, notes: Sequence[str] = ()
+        self, run: Run, records: Sequence[Record], tested: Tested, notes: Sequence[str] = ()
     ) -> None:
         self._run = run
+        self._tested = tested
         self._guard = run.faults.guard
         self._store = Store(folder) if (folder := run.store_folder) else None
         self._invocation = Invocation(rootdir=str(run.root))
         with self._guard("reading the command line"):
             self._invocation = invocation_of(run)
-        self._report = self._build_report(records, tests, notes)
+        self._report = self._build_report(records, len(tested.ran), notes)
 
     def _build_report(self, records: Sequence[Record], tests: int, notes: Sequence[str]) -> Report:
         if not records:
@@ -94,18 +107,11 @@ class Publisher:
         for candidates in hook(failure=failure, root=self._run.root):
             yield from candidates
 
-    def store(
-        self, passed: Collection[str], skipped: Collection[str], orders: Mapping[str, Sequence[str]]
-    ) -> None:
+    def store(self) -> None:
         if self._store is None:
             return
         record = partial(
-            self._store.record,
-            self._report,
-            self._invocation,
-            passed=passed,
-            skipped=skipped,
-            orders=orders,
+            self._store.record, self._report, self._invocation, **self._tested._asdict()
         )
         with self._guard(_CARDS):
             try:
@@ -135,7 +141,8 @@ class Publisher:
         run = self._run
         strict = run.settings.junit.strict
         if session and (writer := private.junit_writer(run.config)):
-            junit.annotate(Path(writer.logfile), self._report, run.mask, strict=strict)
+            path, tested = Path(writer.logfile), self._tested._asdict()
+            junit.annotate(path, self._report, run.mask, strict=strict, **tested)
         else:
             path = run.path(run.options.xmlpath)
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -183,11 +190,12 @@ class PublishPlugin:
     def _publish(self, session: pytest.Session) -> None:
         run, results = self._run, self._results
         records = results.records()
-        notes = [*self._fail_on_flaky(session, records), *self._quarantine_notes()]
-        self._publisher = Publisher(run, records, results.count_tests(), notes)
+        tested = Tested(results.passed(), results.skipped(), results.orders)
+        notes = [*self._fail_on_flaky(session, records), *self._quarantine_notes(tested)]
+        self._publisher = Publisher(run, records, tested, notes)
         # --collect-only, --setup-plan or an empty selection is not a run to remember.
         if records or (results.orders and not getattr(run.options, "setuponly", False)):
-            self._publisher.store(results.passed(), results.skipped(), results.orders)
+            self._publisher.store()
         self._publisher.write()
 
     def _fail_on_flaky(self, session: pytest.Session, records: Sequence[Record]) -> Iterator[str]:
@@ -198,11 +206,10 @@ class PublishPlugin:
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
             yield f"--triage-fail-on-flaky: {count(len(flaky), 'test')} needed a rerun."
 
-    def _quarantine_notes(self) -> list[str]:
+    def _quarantine_notes(self, tested: Tested) -> list[str]:
         if self._quarantine:
             with self._run.faults.guard("the quarantine"):
-                ran = set[str]().union(*self._results.orders.values())
-                notes = self._quarantine.notes(ran, self._results.passed(), self._histories)
+                notes = self._quarantine.notes(tested.ran, tested.passed, self._histories)
                 return [self._run.mask(note) for note in notes]
         return []
 

@@ -7,18 +7,16 @@ pytest's own summary counts it as what it is: a failure that was expected.
 from __future__ import annotations
 
 import datetime
-import re
-from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Collection, Generator, Mapping
 from typing import Any
 
 import pytest
 
 from pytest_error_triage.classify.masked_errors import chain
 from pytest_error_triage.model import History, Quarantine
+from pytest_error_triage.plan.quarantine import covers, in_force, quarantine_notes
 from pytest_error_triage.runner import private
 from pytest_error_triage.runner.run import Run
-from pytest_error_triage.text.phrases import count
 
 #: The attribute of a report that holds the index of the entry that excused its failure.
 EXCUSED_BY = "error_triage_quarantine"
@@ -26,23 +24,6 @@ EXCUSED_BY = "error_triage_quarantine"
 _SHARED = "error_triage_shared"
 #: The key of a worker's output that holds the entries for which it found no test.
 _UNMATCHED = "error_triage_unmatched"
-#: At most this many entries are named for each kind of note.
-_NAMED = 3
-#: After this many passes in a row, the note advises ending the quarantine.
-_STEADY = 10
-
-
-def covers(entry: Quarantine, nodeid: str) -> bool:
-    """Tell whether an entry names this test, or its function, class, file or folder."""
-    return _pattern(entry.test)(nodeid) is not None
-
-
-@cache
-def _pattern(glob: str) -> Callable[[str], object]:
-    # Not fnmatch, which would take the brackets of a node id for a set of characters.
-    # xdist puts "@" and a group's name after a node id.
-    text = re.escape(glob.rstrip("/")).replace(r"\*", ".*").replace(r"\?", ".")
-    return re.compile(rf"{text}(\Z|\[|::|/|@)", re.DOTALL).match
 
 
 class QuarantinePlugin:
@@ -59,8 +40,7 @@ class QuarantinePlugin:
         self._unmatched: list[str] = []
 
     def in_force(self, nodeid: str) -> Quarantine | None:
-        entries = (entry for entry in self._entries if entry.until >= self._today)
-        return next((entry for entry in entries if covers(entry, nodeid)), None)
+        return in_force(self._entries, nodeid, self._today)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
@@ -132,34 +112,12 @@ class QuarantinePlugin:
         passed: Collection[str],
         histories: Callable[[list[str]], Mapping[str, History]],
     ) -> list[str]:
-        """Name the entries that have ended, whose tests pass, or whose tests are gone."""
-        ended, passing, gone = [], [], []
-        for entry in self._entries:
-            tests = [nodeid for nodeid in ran if covers(entry, nodeid)]
-            name = f"{entry.test} ({entry.owner})" if entry.owner else entry.test
-            if entry.test in self._unmatched:
-                gone.append(f"Quarantined test {name} no longer exists; remove its entry.")
-            elif tests and entry.until < self._today:
-                ended.append(f"The quarantine of {name} ended on {entry.until}.")
-            elif tests and all(nodeid in passed for nodeid in tests):
-                known = histories(tests)
-                runs = 1 + min(_passes_in_a_row(known.get(nodeid, History())) for nodeid in tests)
-                since = f"for {count(runs, 'run')}"
-                advice = "; remove its entry" if runs >= _STEADY else ""
-                passing.append(f"Quarantined test {name} has been passing {since}{advice}.")
-        return [
-            *_first(ended, "has ended"),
-            *_first(passing, "has been passing"),
-            *_first(gone, "matches no test"),
-        ]
-
-
-def _passes_in_a_row(history: History) -> int:
-    results = [result for result in reversed(history.recent) if result != "skipped"]
-    return next((n for n, result in enumerate(results) if result != "passed"), len(results))
-
-
-def _first(notes: Sequence[str], what: str) -> Iterator[str]:
-    yield from notes[:_NAMED]
-    if len(notes) > _NAMED:
-        yield f"... and {len(notes) - _NAMED:,} more whose quarantine {what}."
+        """Name the entries that are out of date."""
+        return quarantine_notes(
+            self._entries,
+            self._today,
+            missing=self._unmatched,
+            ran=ran,
+            passed=passed,
+            histories=histories,
+        )

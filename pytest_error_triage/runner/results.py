@@ -11,6 +11,7 @@ from typing import Any
 
 import pytest
 
+from pytest_error_triage.junit import ID_PROPERTY
 from pytest_error_triage.model import Attempt, Frame, Kind, Record, digest
 from pytest_error_triage.model.codec import decode, encode, masked
 from pytest_error_triage.runner import private
@@ -95,9 +96,9 @@ class ResultsPlugin:
                 if name not in self._records or record.outcome != "recovered":
                     self._records[name] = record._replace(nodeid=name, worker=_worker_of(report))
             if self._junit and report.when == "teardown":
-                report.user_properties.append(("triage.id", digest(name)))
+                report.user_properties.append((ID_PROPERTY, digest(name)))
             elif self._junit:
-                private.stamp(self._junit, report, "triage.id", digest(name))
+                private.stamp(self._junit, report, ID_PROPERTY, digest(name))
         if report.failed or hasattr(report, EXCUSED_BY):
             first = self._failed.setdefault(name, report)
             if report.failed and not first.failed:
@@ -135,9 +136,6 @@ class ResultsPlugin:
     def skipped(self) -> set[str]:
         """Name the tests that were skipped or xfailed."""
         return self._skipped - self._passed - self._failed.keys()
-
-    def count_tests(self) -> int:
-        return len(set().union(*self.orders.values()))
 
 
 class WorkerSummarySender:

@@ -120,10 +120,12 @@ def _canned_reply(error: BaseException, raised_at: TracebackType) -> str | None:
 def _maker_of(reply: object) -> str | None:
     module, attributes = type(reply).__module__, _attributes(reply)
     if module == "requests.models":
-        raw = _attributes(attributes.get("raw"))
-        if raw.get("_pool") is not None:  # it came through urllib3, where only a cassette answers
-            return _library(type(raw.get("_original_response")).__module__)
-        if attributes.get("raw") is None:
+        raw = attributes.get("raw")
+        if _attributes(raw).get("_pool") is not None:
+            # It came through urllib3, where only a cassette can answer in a service's place.
+            wrapped = _attributes(raw).get("_original_response")
+            return _library(type(raw).__module__) or _library(type(wrapped).__module__)
+        if raw is None:
             return "a reply that the test built"
         # `responses` leaves no mark on its replies.
         loaded = (name for name in ("responses", "requests_mock") if name in sys.modules)

@@ -17,7 +17,12 @@ from pytest_error_triage.runner.flaky_marker import register_flaky_marker
 from pytest_error_triage.runner.observer import Answer, Observer
 from pytest_error_triage.runner.other_rerunners import OtherRerunners
 from pytest_error_triage.runner.protocol import ProtocolPlugin
-from pytest_error_triage.runner.publish import Publisher, PublishPlugin, remove_stale_reports
+from pytest_error_triage.runner.publish import (
+    Publisher,
+    PublishPlugin,
+    Tested,
+    remove_stale_reports,
+)
 from pytest_error_triage.runner.quarantine import QuarantinePlugin
 from pytest_error_triage.runner.results import ResultsPlugin, WorkerSummarySender
 from pytest_error_triage.runner.run import Run
@@ -55,8 +60,8 @@ def _give_up(run: Run, record: Record) -> None:
     if observer:
         observer.answer([record], set(), [], [])
         return
-    publisher = Publisher(run, [record])
-    publisher.store((), (), {})
+    publisher = Publisher(run, [record], Tested())
+    publisher.store()
     publisher.write(session=False)
     with private.uncaptured(run.config):
         writer = private.early_writer(run.options, sys.stdout)

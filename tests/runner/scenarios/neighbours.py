@@ -28,7 +28,7 @@ def beside(plugin, arguments):
         exit_code=1,
         cases={"test_theirs": "failure", "test_theirs_recovers": "passed", "test_ours": "passed"},
         counts={"theirs": 2, "recovers": 2, "ours": 4},
-        says=["another rerun plugin is in charge", "1 recovered, 1 still failing"],
+        says=["another rerun plugin is in charge", "2 recovered, 1 still failing"],
     )
 
 
