@@ -52,8 +52,21 @@ def compare(
             before |= {
                 name: old[name] for name in old if name in after and old[name] != new.get(name)
             }
+    # The project's own version may follow its commit, and ours breaks no test.
+    upgrades = [
+        found
+        for found in packages.upgrades(before, after)
+        if "pytest_error_triage" not in found.modules and not _is_own(root, found)
+    ]
     current = {path: new for path, (_, new) in files.items()}
-    return Comparison(find_hunks(files), packages.upgrades(before, after), current, problem)
+    return Comparison(find_hunks(files), upgrades, current, problem)
+
+
+def _is_own(root: Path, upgrade: Upgrade) -> bool:
+    names = {*upgrade.modules, upgrade.name.replace("-", "_").lower()}
+    return any(
+        (top / name / "__init__.py").exists() for top in (root, root / "src") for name in names
+    )
 
 
 def commit_baseline(commit: str) -> RunIdentity:

@@ -33,6 +33,14 @@ class Hunk(NamedTuple):
         """Its last line, or `start` for a deletion."""
         return self.start + max(len(self.added) - 1, 0)
 
+    @property
+    def removed_text(self) -> str:
+        return b"".join(self.removed).decode("utf-8", "replace")
+
+    @property
+    def added_text(self) -> str:
+        return b"".join(self.added).decode("utf-8", "replace")
+
 
 def find_hunks(files: Mapping[str, Versions]) -> list[Hunk]:
     """Split the differences of some files into hunks."""

@@ -28,6 +28,11 @@ class Upgrade(NamedTuple):
     #: The top-level modules that it provides.
     modules: frozenset[str]
 
+    @property
+    def runs_the_tests(self) -> bool:
+        """Tell whether it is pytest, a part of it, or a plugin."""
+        return bool(re.match(r"(?i)pytest|pluggy$|execnet$|coverage$", self.name))
+
 
 def installed() -> tuple[Package, ...]:
     """List the importable distributions by their folders' names: reading metadata is slow."""

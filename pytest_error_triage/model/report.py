@@ -112,6 +112,8 @@ class Report(NamedTuple):
     baseline: str = ""
     #: The ref that --triage-base or a pull request named.
     base: str = ""
+    #: The run was cut short, or had no tests, so the lack of failures is no success.
+    unfinished: bool = False
 
     @property
     def records(self) -> list[Record]:
@@ -129,5 +131,5 @@ class Report(NamedTuple):
     @property
     def result(self) -> Result:
         if not self.causes:
-            return "success"
+            return "failed" if self.unfinished else "success"
         return "partial" if self.recovered else "failed"

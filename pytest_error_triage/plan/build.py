@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.model import (
@@ -23,14 +23,17 @@ from pytest_error_triage.model import (
     Step,
     Suspect,
 )
-from pytest_error_triage.plan.advice import Adviser
 from pytest_error_triage.plan.causes import cause_id, place, unchanged_cards
 from pytest_error_triage.plan.diagnosed import diagnosed_step
 from pytest_error_triage.plan.escalate import escalate
+from pytest_error_triage.plan.leftovers import leftovers_step
 from pytest_error_triage.plan.owners import Owners
 from pytest_error_triage.plan.reproduce import command_for
 from pytest_error_triage.plan.suspected import shared_suspects, suspect_id, with_suspects
 from pytest_error_triage.text.phrases import count
+
+if TYPE_CHECKING:
+    from pytest_error_triage.plan.advice import Adviser
 
 _ORDER = (ErrorType.VALIDATION, ErrorType.CONTEXT, ErrorType.PERMANENT, ErrorType.TRANSIENT)
 
@@ -57,6 +60,9 @@ def build_report(
     `owners` gives a file's owners, by default from CODEOWNERS.
     `repairs` gives the candidates of other plugins. A fixer's exception goes to `on_fault`.
     """
+    # Imported here, so that the rest of this package can be had without the fixers.
+    from pytest_error_triage.plan.advice import Adviser
+
     ordered = sorted(records, key=lambda record: (-len(record.attempts), record.nodeid))
     unchanged = unchanged_cards(ordered, cards or {})
     if suspects is None:
@@ -106,6 +112,8 @@ def _cause(records: Sequence[Record], step: Step | None, invocation: Invocation)
     verdict = lead.verdict
     command = command_for(lead, invocation)
     escalated = lead.outcome == "escalated"
+    if not (step and step.automatic):
+        step = leftovers_step(lead) or step
     if step is None and not escalated:
         step = _manual_step(lead)
     where = str(place(lead.failure) or lead.nodeid.partition("::")[0])

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from pytest_error_triage.model import Card, ErrorType, Failure, Frame, Record, digest
+from pytest_error_triage.model import Card, ErrorType, Failure, Frame, Record, Stop, digest
 
 #: One missing thing is one cause, wherever it is missed.
 _MISSING = ("env-unset", "module-missing", "fixture-missing")
@@ -47,7 +47,7 @@ def _by_text(frame: Frame, root: Path) -> object:
 def _key(record: Record) -> tuple[object, ...]:
     failure = record.failure
     verdict, where = failure.verdict, failure.where
-    if verdict.category is ErrorType.TRANSIENT:
+    if verdict.category is ErrorType.TRANSIENT and record.stop is not Stop.STAND_IN:
         return failure.service
     if verdict.subject and verdict.rule in _MISSING:
         return verdict.rule, verdict.subject

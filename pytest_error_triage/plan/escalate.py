@@ -68,7 +68,7 @@ def _probable_cause(record: Record) -> str:
     place = verdict.endpoint or str(failure.where or "")
     if failure.hung:
         return f"it hung{f' at {place}' if place else ''}: a deadlock, or a call with no time limit"
-    if verdict.category is not ErrorType.TRANSIENT:
+    if verdict.category is not ErrorType.TRANSIENT or record.stop is Stop.STAND_IN:
         return verdict.cause
     if verdict.endpoint and "refused" in verdict.cause:
         return f"nothing listens on {verdict.endpoint}"

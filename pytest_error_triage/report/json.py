@@ -23,6 +23,7 @@ def render(report: Report) -> str:
         "notes": report.notes,
         "quarantined": [_test(record) for record in report.quarantined],
         "baseline": report.baseline,
+        "unfinished": report.unfinished,
     }
     return json.dumps(document, indent=2) + "\n"
 

@@ -130,7 +130,9 @@ class _View:
                 continue
             table = self._table("", "", "", "", wide=1)
             automatic = Text("yes".ljust(9), "green") if step.automatic else "no".ljust(9)
-            table.add_row(f"{number:2}", self._text(step.text), step.risk.ljust(6), automatic)
+            table.add_row(
+                f"{number:2}", self._text(step.text, most=360), step.risk.ljust(6), automatic
+            )
             yield table
             for line in cause.suspects[0].diff if cause.suspects and not self._quiet else ():
                 yield self._quoted(line, "green" if line.startswith("+") else "red")

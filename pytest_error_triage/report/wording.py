@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pytest_error_triage.model import Cause, Escalation, Record, Report, Step
+from pytest_error_triage.plan.leftovers import earlier_error, leftovers_step
 from pytest_error_triage.text.phrases import (
     command_line,
     count,
@@ -41,6 +42,8 @@ def headline(report: Report) -> str:
         parts.append(f"{len(report.quarantined):,} quarantined")
     if report.waited:
         parts.append(f"{duration(report.waited)} spent waiting")
+    if report.unfinished:
+        parts.append("the run did not finish")
     line = f"{report.result}: {', '.join(parts) or 'nothing failed'}"
     since = f" since {report.baseline[:7]}" if report.baseline else ""
     new = sum(cause.new or 0 for cause in report.causes)
@@ -77,7 +80,10 @@ def next_command(cause: Cause) -> str:
 
 def cause_details(cause: Cause) -> list[str]:
     """Give the sentences that follow a cause's step: hidden errors, other suspects, owners."""
-    failure, lines = cause.records[0].failure, []
+    lead = cause.records[0]
+    failure, lines = lead.failure, []
+    if (earlier := earlier_error(lead)) and cause.step != leftovers_step(lead):
+        lines.append(earlier[0].upper() + earlier[1:])
     if failure.found_in:
         lines.append(f"Found in {failure.found_in}; the test saw: {one_line(failure.symptom, 90)}")
     for hidden in failure.hidden[:_DETAILS]:

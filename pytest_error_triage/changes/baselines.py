@@ -1,0 +1,86 @@
+"""Choose what each test is compared with, and compare the project with it once."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from pytest_error_triage.changes.comparison import (
+    Comparison,
+    commit_baseline,
+    compare,
+    merge_base,
+    pull_request_base,
+)
+from pytest_error_triage.changes.footprints import Footprint, footprints
+from pytest_error_triage.model import RunIdentity
+from pytest_error_triage.model.errors import Refusal
+
+#: Each run, newest first, with the tests that last passed in it.
+LastPasses = Sequence[tuple[RunIdentity, Collection[str]]]
+
+
+class Baselines:
+    def __init__(
+        self,
+        root: Path,
+        now: RunIdentity,
+        base: str | None,
+        last_passes: Callable[[], LastPasses],
+        content: Callable[[str], bytes | None],
+    ) -> None:
+        """`base` is the ref that the user named. `content` reads an uncommitted file of a run."""
+        self._root, self._now, self._read, self._content = root, now, last_passes, content
+        self._comparisons: dict[str, tuple[Comparison, list[Footprint]]] = {}
+        self.base = base or pull_request_base(os.environ)
+        #: Why `base` could not be used.
+        self.problem = ""
+        self._merge_base = None
+        try:
+            self._merge_base = commit_baseline(merge_base(root, self.base)) if self.base else None
+        except Refusal as refusal:
+            self.base, self.problem = "", str(refusal)
+
+    @cached_property
+    def _last_passes(self) -> LastPasses:
+        """Let the newest run stand for the others that had the same code and packages."""
+        alike: dict[object, tuple[RunIdentity, set[str]]] = {}
+        for run, tests in self._read():
+            alike.setdefault((run.code or run.id, run.packages), (run, set()))[1].update(tests)
+        return list(alike.values())
+
+    def of(
+        self, nodeids: Iterable[str], failed_before: Collection[str] = ()
+    ) -> Mapping[RunIdentity, list[str]]:
+        """Sort tests by their baselines, the newest first.
+
+        A new test is compared with the last run in which anything passed. For one that has only
+        ever failed, and where there is no history, the uncommitted changes are all there is.
+        """
+        left = dict.fromkeys(nodeids)
+        if self._merge_base:
+            return {self._merge_base: list(left)}
+        found = {}
+        for run, tests in self._last_passes:
+            found[run] = [nodeid for nodeid in left if nodeid in tests]
+            left = {nodeid: None for nodeid in left if nodeid not in tests}
+        head = commit_baseline(self._now.commit)
+        newest = next(iter(found), head)
+        for nodeid in left:
+            found.setdefault(head if nodeid in failed_before else newest, []).append(nodeid)
+        return {run: tests for run, tests in found.items() if tests}
+
+    def is_last_resort(self, baseline: RunIdentity) -> bool:
+        """Tell whether a baseline is merely the last commit, on which no test is known to pass."""
+        return not self._merge_base and baseline.id == self._now.commit
+
+    def changes(self, baseline: RunIdentity) -> tuple[Comparison, list[Footprint]]:
+        if baseline.id not in self._comparisons:
+            found = compare(self._root, baseline, self._now, self._content)
+            self._comparisons[baseline.id] = (
+                found,
+                footprints(found.hunks, found.upgrades, found.files),
+            )
+        return self._comparisons[baseline.id]

@@ -1,0 +1,245 @@
+"""Gather what ties each change to the failing tests, and to the passing ones."""
+
+from __future__ import annotations
+
+import keyword
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from pytest_error_triage.changes.footprints import Footprint, Mark, is_code
+from pytest_error_triage.changes.hunks import Hunk
+from pytest_error_triage.changes.packages import Upgrade
+from pytest_error_triage.changes.references import References
+from pytest_error_triage.model import ErrorType, Record, Stop
+
+#: The errors whose messages quote the name that is to blame.
+_NAMING = r"NameError|AttributeError|Import|NotFound|KeyError|TypeError|FixtureLookup|NoReverse"
+_QUOTED = r"""['"`]([\w./-]+)['"`]|(\w+)\(\)"""
+#: A change to one of these may bear on any test, and no run can show that it did.
+_SETTINGS = r"(^|/)(\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml|\.env[^/]*)$"
+#: The weight of a chain of names beside a traced run, and of a change that is merely not ruled out.
+_BY_NAME, _UNEXCLUDED = 0.6, 0.005
+
+
+class Trace(NamedTuple):
+    """What the tests of a run were seen to do."""
+
+    #: By node id. A test that touched no change is absent.
+    marks: Mapping[str, frozenset[Mark]]
+    #: Lines were watched, so a test that lacks a line's mark did not run it in this process.
+    has_lines: bool
+
+
+class Tie(NamedTuple):
+    """What ties one failing test to one change."""
+
+    #: 1 where the run showed it, less for a guess from the source.
+    weight: float = 0
+    #: The hunk's line in the traceback, or 1 for a package that is in it.
+    traceback_line: int = 0
+    #: The traceback passes through the changed function.
+    near: bool = False
+    #: The error quotes a word that the change added or took away.
+    named: bool = False
+    ran: bool = False
+
+
+class Evidence(NamedTuple):
+    footprint: Footprint
+    ties: dict[str, Tie]
+    #: How many passing tests touched the change, and how many touched each of its marks.
+    passing: float
+    passing_by_mark: Mapping[Mark, int]
+
+
+class Gatherer:
+    """Weighs changes against the failing tests that share a baseline."""
+
+    def __init__(
+        self,
+        root: Path,
+        changes: Sequence[Footprint],
+        failing: Sequence[Record],
+        passed: Collection[str],
+        trace: Trace,
+    ) -> None:
+        self._root, self._changes, self._failing, self._trace = root, changes, failing, trace
+        self._passed = [nodeid for nodeid in passed if "::" in nodeid]
+        self._passing_sets = Counter(filter(None, map(trace.marks.get, self._passed)))
+        self._by_mark: Counter[Mark] = Counter()
+        for marks, tests in self._passing_sets.items():
+            self._by_mark.update(dict.fromkeys(marks, tests))
+        self._quoted = {record.nodeid: _quoted_words(record) for record in failing}
+
+    def gather(self) -> list[Evidence]:
+        found = [self._seen(change) for change in self._changes]
+        # The source is read only for what a trace cannot show.
+        found = [e if self._is_traced(e.footprint) else self._with_guesses(e) for e in found]
+        tied = {nodeid for evidence in found for nodeid in evidence.ties}
+        if loose := [r for r in self._failing if r.nodeid not in tied and not _is_outside(r)]:
+            self._tie_loosely(found, loose)
+        return [evidence for evidence in found if evidence.ties]
+
+    def _is_traced(self, change: Footprint) -> bool:
+        if not change.marks:
+            return True
+        if isinstance(change.change, Upgrade):
+            return self._trace.has_lines
+        return self._trace.has_lines and all(mark.kind == "line" for mark in change.marks)
+
+    @cached_property
+    def _references(self) -> References:
+        files = Counter(record.nodeid.partition("::")[0] for record in self._failing)
+        changed = (c.change.path for c in self._changes if isinstance(c.change, Hunk) and c.marks)
+        return References(self._root, [path for path, _ in files.most_common()], changed)
+
+    def _seen(self, change: Footprint) -> Evidence:
+        """Collect what the run itself showed: the trace, the tracebacks and the messages."""
+        ties, words = {}, _changed_words(change)
+        for record in self._failing:
+            ran = not self._trace.marks.get(record.nodeid, frozenset()).isdisjoint(change.marks)
+            line, near = _in_traceback(change, record)
+            traced = self._trace.has_lines and record.kind == "test"
+            named = not words.isdisjoint(self._quoted[record.nodeid])
+            if _is_outside(record):
+                # That a test ran a change says nothing about a service or a missing key.
+                if line or named or ((ran or not traced) and near):
+                    ties[record.nodeid] = Tie(1 if line or named else _BY_NAME, line, near, named)
+                elif self._sets_a_limit(change, record):
+                    ties[record.nodeid] = Tie(_BY_NAME)
+            elif ran or line or named:
+                ties[record.nodeid] = Tie(1, line, near, named, ran)
+            elif near and not traced:
+                ties[record.nodeid] = Tie(0.9, near=True)
+        passing = sum(
+            n for seen, n in self._passing_sets.items() if not seen.isdisjoint(change.marks)
+        )
+        return Evidence(change, ties, passing, self._by_mark)
+
+    def _sets_a_limit(self, change: Footprint, record: Record) -> bool:
+        """Tell whether a changed value is used by a function in a network error's traceback."""
+        names = {mark.what for mark in change.marks if mark.kind == "name"}
+        values = not any(found.is_import or found.is_function for found in change.definitions)
+        if not (names and values and record.verdict.category is ErrorType.TRANSIENT):
+            return False
+        return any(names & self._references.words_at(f.path, f.line) for f in record.failure.frames)
+
+    def _weights(self, change: Footprint, tests: Sequence[str]) -> dict[str, float]:
+        path = change.change.path if isinstance(change.change, Hunk) else ""
+        starts = [found.start for found in change.definitions if not found.is_import]
+        return self._references.weigh(tests, change.names, path, starts)
+
+    def _with_guesses(self, evidence: Evidence) -> Evidence:
+        references, change = self._references, evidence.footprint
+        failing = [record.nodeid for record in self._failing if not _is_outside(record)]
+        passing = [
+            nodeid for nodeid in self._passed if references.has_read(nodeid.partition("::")[0])
+        ]
+        weights = self._weights(change, failing + passing)
+        scale = _BY_NAME if self._trace.has_lines else 0.9
+        guessed = {nodeid: Tie(scale * weights[nodeid]) for nodeid in failing if nodeid in weights}
+        # The passing tests whose files were read stand for all of them.
+        share = len(self._passed) / max(1, len(passing))
+        more = share * sum((scale * weights.get(nodeid, 0)) ** 2 for nodeid in passing)
+        return evidence._replace(ties=guessed | evidence.ties, passing=max(evidence.passing, more))
+
+    def _tie_loosely(self, found: Sequence[Evidence], loose: Sequence[Record]) -> None:
+        """Look further for tests with no suspect: a cache or a child process hides what ran."""
+        tests = [record.nodeid for record in loose]
+        with_child = self._references.weigh(tests, ["subprocess", "multiprocessing", "pexpect"])
+        for evidence in found:
+            change = evidence.footprint
+            # An earlier test may have filled a cache, or an import may have run the function.
+            ran_elsewhere = evidence.passing or evidence.ties
+            if (
+                self._is_traced(change)
+                and change.marks
+                and (ran_elsewhere or self._runs_early(change))
+            ):
+                weights = self._weights(change, tests)
+                evidence.ties.update({test: Tie(0.1 * weight) for test, weight in weights.items()})
+            unexcluded = (
+                tests if _bears_on_any_test(change) else with_child if change.definitions else ()
+            )
+            for test in unexcluded:
+                evidence.ties.setdefault(test, Tie(_UNEXCLUDED))
+
+    def _runs_early(self, change: Footprint) -> bool:
+        return isinstance(change.change, Upgrade) or any(
+            self._references.is_used_on_import(name) for d in change.definitions for name in d.names
+        )
+
+
+def _is_outside(record: Record) -> bool:
+    """Tell whether an error seems to come from outside the code: a service, a key, a package."""
+    outside = record.verdict.category in (ErrorType.TRANSIENT, ErrorType.PERMANENT)
+    return outside and record.stop is not Stop.STAND_IN and not record.failure.hung
+
+
+def _bears_on_any_test(change: Footprint) -> bool:
+    if isinstance(change.change, Upgrade):
+        return change.change.runs_the_tests
+    on_import = change.definitions and not any(found.is_function for found in change.definitions)
+    path = change.change.path
+    return bool(re.search(_SETTINGS, path) or (on_import and path.endswith("conftest.py")))
+
+
+def _in_traceback(change: Footprint, record: Record) -> tuple[int, bool]:
+    """Find the innermost changed line in a traceback, and whether it nears the change at all."""
+    failure, what = record.failure, change.change
+    if isinstance(what, Upgrade):
+        if not what.modules or _is_outside(record) or what.runs_the_tests:
+            return 0, False
+        place = rf"[/\\](?:{'|'.join(map(re.escape, what.modules))})(?:[/\\][\w/\\]*)?\.py\b"
+        return int(bool(re.search(place, failure.text))), False
+    lines = [frame.line for frame in failure.frames if frame.path == what.path]
+    inside = [line for line in lines if what.added and what.start <= line <= what.end]
+    near = any(d.is_function and d.start <= n <= d.end for d in change.definitions for n in lines)
+    return inside[-1] if inside else 0, near
+
+
+def _quoted_words(record: Record) -> set[str]:
+    verdict = record.verdict
+    words = {verdict.subject, *verdict.endpoint.replace("localhost", "").split(":")}
+    if re.search(_NAMING, verdict.error_type) or verdict.subject:
+        words.update(map("".join, re.findall(_QUOTED, verdict.message)))
+    # Of "shop.cart" or "data/rates.json", the last part is the one that is missing.
+    last_parts = {
+        part for word in words for part in (word.rpartition("/")[2], word.rpartition(".")[2])
+    }
+    return {word for word in words | last_parts if word and word not in ("127.0.0.1", "1", "py")}
+
+
+def _changed_words(change: Footprint) -> set[str]:
+    """Collect the words that a change brought in or took out."""
+    what = change.change
+    if isinstance(what, Upgrade):
+        return set(what.modules)
+    gone = PurePosixPath(what.renamed_from or what.path)
+    if what.renamed_from or (what.whole and not what.added):
+        return {gone.name, gone.parent.name if gone.stem == "__init__" else gone.stem}
+    if not change.marks:
+        return set()
+    old, new = (
+        set(re.findall(r"\w+", text)) | set(re.findall(r"\w[\w.-]+\w", text))
+        for text in (
+            b" ".join(line for line in lines if is_code(line)).decode("utf-8", "replace")
+            for lines in (what.removed, what.added)
+        )
+    )
+    # A call that no longer fits a signature never gets into the function.
+    signatures = {name for d in change.definitions if d.start >= what.start - 2 for name in d.names}
+    # A long hunk holds many words by chance, so only the names that it took away count.
+    words = old ^ new if len(old ^ new) <= 16 else change.names - new
+    return (words | (signatures if old else set())) - {
+        *keyword.kwlist,
+        "self",
+        "str",
+        "int",
+        "list",
+        "dict",
+    }

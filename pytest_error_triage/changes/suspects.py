@@ -1,0 +1,209 @@
+"""Name the suspects of the failing tests that share a baseline."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache
+from pathlib import Path, PurePosixPath
+
+from pytest_error_triage.changes.comparison import Comparison
+from pytest_error_triage.changes.evidence import Evidence, Gatherer, Trace
+from pytest_error_triage.changes.footprints import Footprint, Mark, is_code
+from pytest_error_triage.changes.hunks import Hunk, undone
+from pytest_error_triage.changes.outline import parse
+from pytest_error_triage.changes.packages import Upgrade
+from pytest_error_triage.changes.ranking import Group, Ranker
+from pytest_error_triage.model import Record, Suspect
+
+#: How many removed lines a suspect shows, and how many added ones.
+DIFF_LINES = 4
+#: The weight of code that was only moved, of a new test's own lines, and of a new package.
+_MOVED, _NEW_TEST, _NEW_PACKAGE = 0.3, 0.2, 0.5
+
+
+def find_suspects(
+    root: Path,
+    comparison: Comparison,
+    changes: Sequence[Footprint],
+    failing: Sequence[Record],
+    passed: Collection[str],
+    trace: Trace,
+    proofs: Mapping[str, Sequence[Suspect]],
+) -> dict[str, tuple[Suspect, ...]]:
+    """Give each test that has any its suspects. `proofs` are those that `blame` made earlier."""
+    found = {
+        record.nodeid: standing
+        for record in failing
+        if (standing := _standing(proofs.get(record.nodeid, ()), comparison.hunks))
+    }
+    failing = [record for record in failing if record.nodeid not in found]
+    if not (failing and changes):
+        return found
+    evidence = Gatherer(root, changes, failing, passed, trace).gather()
+    judge = _Judge(comparison, failing)
+    ranker = Ranker(evidence, trace, judge.prior, judge.matters)
+    flaky = {record.nodeid for record in failing if record.flaky}
+    for group in ranker.groups({record.nodeid for record in failing} - flaky):
+        # A flaky test may share a bug with sound ones, but is no evidence for it.
+        joined = flaky & group.suspects[0].ties.keys()
+        flaky -= joined
+        group = group._replace(tests=group.tests | joined)
+        found |= dict.fromkeys(group.tests, _suspects(group, ranker))
+    for group in ranker.groups(flaky):
+        doubted = tuple(suspect._replace(likely=False) for suspect in _suspects(group, ranker))
+        found |= dict.fromkeys(group.tests, doubted)
+    return found
+
+
+def suspect_of(hunk: Hunk, line: int = 0) -> Suspect:
+    """Describe a hunk, with the part of its diff that is around `line`."""
+    first_code = next((n for n, text in enumerate(hunk.added) if is_code(text)), 0)
+    line = line or hunk.start + first_code
+    if hunk.renamed_from:
+        return Suspect("code", hunk.path, 1, diff=(f"- {hunk.renamed_from}", f"+ {hunk.path}"))
+    skipped = max(0, min(line - hunk.start - 1, len(hunk.added) - DIFF_LINES))
+    sides = {
+        "-": hunk.removed[min(skipped, max(0, len(hunk.removed) - DIFF_LINES)) :][:DIFF_LINES],
+        "+": hunk.added[skipped:][:DIFF_LINES],
+    }
+    lines = [(sign, _text(raw)) for sign, side in sides.items() for raw in side if raw.strip()]
+    indent = min((len(text) - len(text.lstrip()) for _, text in lines), default=0)
+    # A .env file holds secrets, whether or not the environment has them too.
+    private = PurePosixPath(hunk.path).name.startswith(".env") or any("\0" in t for _, t in lines)
+    diff = () if private else tuple(f"{sign} {text[indent:][:200]}" for sign, text in lines)
+    return Suspect("code", hunk.path, line, diff=diff)
+
+
+def hunk_of(suspect: Suspect, hunks: Iterable[Hunk]) -> Hunk | None:
+    """Find the hunk that a suspect was made from. Its lines may have moved since."""
+    shown = {line[0] + line[2:].strip() for line in suspect.diff}
+
+    def lines_of(hunk: Hunk) -> set[str]:
+        if hunk.renamed_from:
+            return {f"-{hunk.renamed_from}", f"+{hunk.path}"}
+        sides = (("-", hunk.removed), ("+", hunk.added))
+        return {sign + _text(raw).strip()[:200] for sign, side in sides for raw in side}
+
+    here = [hunk for hunk in hunks if hunk.path == suspect.path]
+    alike = [hunk for hunk in here if shown and shown <= lines_of(hunk)]
+    unmoved = [hunk for hunk in here if not shown and hunk.start <= suspect.line <= hunk.end]
+    return min(alike or unmoved, key=lambda hunk: abs(hunk.start - suspect.line), default=None)
+
+
+def adds_test(hunk: Hunk, nodeids: Iterable[str]) -> bool:
+    """Tell whether a hunk brought one of these tests into being."""
+    names = {n.partition("[")[0].rpartition("::")[2] for n in nodeids if n.startswith(hunk.path)}
+    old, new = (set(re.findall(r"def (\w+)", t)) for t in (hunk.removed_text, hunk.added_text))
+    return bool(names) and (hunk.whole or bool(hunk.renamed_from) or bool(names & (new - old)))
+
+
+def _text(line: bytes) -> str:
+    return line.decode("utf-8", "replace").rstrip()
+
+
+def _standing(suspects: Sequence[Suspect], hunks: Sequence[Hunk]) -> tuple[Suspect, ...]:
+    """Keep a proof for as long as all its hunks are as they were."""
+    pairs = [(suspect, hunk_of(suspect, hunks)) for suspect in suspects if suspect.proven]
+    if not all(hunk for _, hunk in pairs):
+        return ()
+    return tuple(
+        suspect if hunk.start <= suspect.line <= hunk.end else suspect._replace(line=hunk.start)
+        for suspect, hunk in pairs
+        if hunk
+    )
+
+
+class _Judge:
+    """Weighs a change by itself, apart from the tests that touched it."""
+
+    def __init__(self, comparison: Comparison, failing: Sequence[Record]) -> None:
+        self._files = comparison.files
+        self._tests = [record.nodeid for record in failing]
+        self._removed = Counter(line.strip() for h in comparison.hunks for line in h.removed)
+        self._added = Counter(line.strip() for h in comparison.hunks for line in h.added)
+        self._of_hunk = cache(self._weigh_hunk)
+        self._alters = cache(self._alters_code)
+
+    def prior(self, found: Evidence, mark: Mark | None) -> float:
+        change = found.footprint.change
+        if isinstance(change, Upgrade):
+            return 1 if change.was else _NEW_PACKAGE
+        weight = self._of_hunk(change)
+        if (
+            mark
+            and mark.kind == "line"
+            and change.start <= mark.line <= change.end
+            and change.added
+        ):
+            unchanged = change.added[mark.line - change.start].strip() in self._removed
+            return weight * (0.8 if unchanged else 1)
+        return weight
+
+    def matters(self, found: Evidence) -> bool:
+        change = found.footprint.change
+        return isinstance(change, Upgrade) or self._alters(change)
+
+    def _weigh_hunk(self, hunk: Hunk) -> float:
+        if adds_test(hunk, self._tests):
+            return _NEW_TEST
+        added, removed = (
+            [line.strip() for line in filter(is_code, side)] for side in (hunk.added, hunk.removed)
+        )
+        moved = all(line in self._removed for line in added) and all(
+            line in self._added for line in removed
+        )
+        # One line that moves, or a block that is only indented anew, often is the bug.
+        return (
+            _MOVED
+            if moved and abs(len(added) - len(removed)) > 1 and not (added and removed)
+            else 1
+        )
+
+    def _alters_code(self, hunk: Hunk) -> bool:
+        """Tell whether a hunk is more than a comment or a new layout."""
+        if not hunk.path.endswith(".py") or hunk.whole or hunk.renamed_from:
+            return True
+        now, before = parse(self._files[hunk.path]), parse(undone([hunk], self._files)[hunk.path])
+        return not (now and before) or ast.dump(now) != ast.dump(before)
+
+
+def _suspects(group: Group, ranker: Ranker) -> tuple[Suspect, ...]:
+    found = []
+    for evidence in group.suspects:
+        ties = [evidence.ties[test] for test in sorted(group.tests & evidence.ties.keys())]
+        change = evidence.footprint.change
+        if isinstance(change, Upgrade):
+            suspect = Suspect("dependency", name=change.name, was=change.was, now=change.now)
+        else:
+            lines = Counter(tie.traceback_line for tie in ties if tie.traceback_line)
+            _, mark = ranker.best_mark(evidence, group.tests)
+            line = evidence.footprint.marks[mark] if mark else 0
+            suspect = suspect_of(change, lines.most_common(1)[0][0] if lines else line)
+        seen = sum(tie.weight == 1 for tie in ties)
+        likely = 2 * seen >= len(group.tests)
+        found.append(suspect._replace(likely=likely, reason=_reason(evidence, group.tests)))
+    return tuple(found)
+
+
+def _reason(evidence: Evidence, tests: Collection[str]) -> str:
+    ties = [evidence.ties[test] for test in tests if test in evidence.ties]
+    change = evidence.footprint.change
+    if isinstance(change, Hunk) and adds_test(change, tests):
+        return "it adds the test"
+    if ran := sum(tie.ran for tie in ties):
+        kinds = {mark.kind for mark in evidence.footprint.marks}
+        verb = "read" if "file" in kinds else "used" if kinds & {"name", "module"} else "ran"
+        who = f"all {ran:,}" if ran == len(tests) else f"{ran:,} of {len(tests):,}"
+        return f"{who if len(tests) > 1 else 'the test'} {verb} it"
+    if any(tie.traceback_line for tie in ties):
+        return "it is in the traceback"
+    if any(tie.named for tie in ties):
+        return "the error names it"
+    if any(tie.near for tie in ties):
+        return "its function is in the traceback"
+    if max(tie.weight for tie in ties) > 0.005:
+        return f"the {'tests refer' if len(tests) > 1 else 'test refers'} to it"
+    return "no other change is closer"

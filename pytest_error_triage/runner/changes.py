@@ -1,0 +1,165 @@
+"""Give a run its identity, and name the changes that may have broken its tests."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any, NamedTuple
+
+import pytest
+
+from pytest_error_triage.changes.baselines import Baselines, LastPasses
+from pytest_error_triage.changes.identity import Snapshot, identify, settle
+from pytest_error_triage.changes.tracer import Tracer
+from pytest_error_triage.model import Card, ErrorType, Invocation, Record, RunIdentity, Suspect
+from pytest_error_triage.model.codec import masked
+from pytest_error_triage.runner.results import _without_group as without_group
+from pytest_error_triage.runner.run import Run
+from pytest_error_triage.runner.tracing import TracingPlugin
+from pytest_error_triage.store.database import StoreError
+from pytest_error_triage.store.store import Store
+
+#: The tests of a run may have last passed in many runs. Only the newest are compared with.
+MOST_BASELINES = 4
+_NAME, _PART = "error-triage-changes", "looking for what changed"
+#: The options that name a file which the run writes.
+_OUTPUTS = ("xmlpath", "triage_report", "htmlpath", "report_log")
+
+
+class Findings(NamedTuple):
+    """What the store and git add to a run's report."""
+
+    #: With their histories.
+    records: Sequence[Record]
+    identity: RunIdentity | None = None
+    #: The uncommitted files, by digest.
+    contents: Mapping[str, bytes] = {}
+    suspects: Mapping[str, Sequence[Suspect]] | None = None
+    #: The commit with which most of the new failures were compared.
+    baseline: str = ""
+    base: str = ""
+    #: Why there may be no suspects, and what to do about it.
+    notes: Sequence[str] = ()
+
+
+def watch_changes(run: Run) -> ChangesPlugin | None:
+    """Note what the project is like now, unless that has been done."""
+    plugins = run.config.pluginmanager
+    if not plugins.has_plugin(_NAME):
+        with run.faults.guard(_PART):
+            plugins.register(ChangesPlugin(run), _NAME)
+    return plugins.get_plugin(_NAME)
+
+
+def findings_of(
+    run: Run,
+    records: Sequence[Record],
+    passed: Collection[str],
+    invocation: Invocation,
+    cards: Mapping[str, Card] | None,
+) -> Findings:
+    found = Findings(records)
+    if plugin := watch_changes(run):
+        with run.faults.guard(_PART):
+            found = plugin.with_history(found, invocation)
+            found = plugin.with_suspects(found, passed, cards or {})
+    return found
+
+
+class ChangesPlugin:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._store = Store(folder) if (folder := run.store_folder) else None
+        self._start: Snapshot = identify(run.root)
+        content = self._store.content if self._store else lambda digest: None
+        base = getattr(run.options, "triage_base", None)
+        self._baselines = Baselines(
+            run.root, self._start.identity, base, self._last_passes, content
+        )
+        self._tracing = TracingPlugin(run)
+        #: The ids of the baselines whose changed lines were watched.
+        self._traced: set[str] = set()
+        self._distributed = run.config.pluginmanager.has_plugin("dsession")
+        if self._distributed:
+            run.config.pluginmanager.register(self._tracing)
+
+    def _last_passes(self) -> LastPasses:
+        with suppress(StoreError):  # storing the run will say what is wrong
+            return self._store.baselines() if self._store else ()
+        return ()
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        config = session.config
+        if self._distributed or config.pluginmanager.is_registered(self._tracing):
+            return
+        with self._run.faults.guard(_PART):
+            tests = {without_group(item.nodeid) for item in session.items}
+            # Which of the tests that never passed have failed before is not known yet.
+            choices = (self._baselines.of(tests, failed) for failed in ((), tests))
+            chosen = {run for found in choices for run in islice(found, MOST_BASELINES)}
+            changes = (change for run in chosen for change in self._baselines.changes(run)[1])
+            if marks := {mark for change in changes for mark in change.marks}:
+                config.pluginmanager.register(self._tracing)
+                if self._tracing.start(Tracer(self._run.root, marks)):
+                    self._traced = {run.id for run in chosen}
+            getattr(config, "workeroutput", {})[_NAME] = list(self._traced)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        self._traced.update(getattr(node, "workeroutput", {}).get(_NAME, ()))
+
+    def with_history(self, found: Findings, invocation: Invocation) -> Findings:
+        run, records = self._run, found.records
+        named = filter(None, (getattr(run.options, name, None) for name in _OUTPUTS))
+        identity, contents = settle(
+            self._start, run.root, run.mask, [run.path(str(n)) for n in named]
+        )
+        if self._store and records:
+            with suppress(StoreError):
+                tests = (record.nodeid for record in records)
+                known = self._store.histories(tests, failing_on=identity, invocation=invocation)
+                records = [record._replace(history=known.get(record.nodeid)) for record in records]
+        return Findings(records, identity, contents, base=self._baselines.base)
+
+    def with_suspects(
+        self, found: Findings, passed: Collection[str], cards: Mapping[str, Card]
+    ) -> Findings:
+        failing = {r.nodeid: r for r in found.records if r.outcome in ("failed", "escalated")}
+        if not (failing and found.identity):
+            if self._baselines.problem:
+                self._run.faults.warnings["base"] = self._baselines.problem
+            return found
+        # Imported here, since a green run needs neither.
+        from pytest_error_triage.changes.evidence import Trace
+        from pytest_error_triage.changes.suspects import find_suspects
+        from pytest_error_triage.plan.causes import unchanged_cards
+
+        unchanged = unchanged_cards(failing.values(), cards)
+        proofs = {nodeid: card.suspects for nodeid, card in unchanged.items()}
+        failed_before = {nodeid for nodeid, record in failing.items() if record.id in cards}
+        written = set(self._start.identity.edits) - set(found.identity.edits)
+        suspects: dict[str, tuple[Suspect, ...]] = {}
+        problems, sizes = [self._baselines.problem], {}
+        for baseline, tests in islice(
+            self._baselines.of(failing, failed_before).items(), MOST_BASELINES
+        ):
+            if self._baselines.is_last_resort(baseline):
+                # What failed in the same way before these edits was not broken by them.
+                tests = [test for test in tests if test not in unchanged or proofs[test]]
+            records = [failing[test] for test in tests]
+            comparison, changes = self._baselines.changes(baseline)
+            changes = [c for c in changes if getattr(c.change, "path", "") not in dict(written)]
+            trace = Trace(self._tracing.marks, has_lines=baseline.id in self._traced)
+            root = self._run.root
+            suspects |= find_suspects(root, comparison, changes, records, passed, trace, proofs)
+            sizes[baseline.commit] = sum(test not in unchanged for test in tests)
+            if any(record.verdict.category is ErrorType.VALIDATION for record in records):
+                problems.append(comparison.problem)
+        hidden = {each: masked(each, self._run.mask) for each in set(suspects.values())}
+        return found._replace(
+            suspects={nodeid: hidden[each] for nodeid, each in suspects.items()},
+            baseline=max(sizes, key=sizes.__getitem__),
+            notes=[f"{text[0].upper()}{text[1:]}." for text in problems if text][:1],
+        )
