@@ -7,12 +7,17 @@ from pathlib import Path
 
 from pytest_error_triage.classify import live
 from pytest_error_triage.classify.chains import ChainMatch, match_chain
-from pytest_error_triage.classify.evidence import Evidence, bounded
+from pytest_error_triage.classify.evidence import Evidence, bounded, clipped_line
 from pytest_error_triage.classify.explain import explain
 from pytest_error_triage.classify.frames import own_frames
 from pytest_error_triage.classify.masked_errors import masked_errors
 from pytest_error_triage.classify.mentions import asserted_status
-from pytest_error_triage.classify.output import errors_in, reported_bug
+from pytest_error_triage.classify.output import (
+    final_error,
+    listed_errors,
+    ranked_error,
+    reported_bug,
+)
 from pytest_error_triage.classify.rulebook import UNRECOGNISED, built_in_rules
 from pytest_error_triage.classify.text import parse, undecorated
 from pytest_error_triage.model import ErrorType, Failure, Rule, Verdict
@@ -44,16 +49,28 @@ class Classifier:
         text = undecorated(bounded(error, _TEXT_KEPT)) if isinstance(error, str) else ""
         return self._failure(error, str(root), phase, path)._replace(text=text)
 
-    def output_failures(self, output: str, *, root: Path) -> tuple[Failure, ...]:
-        """Classify the errors in the whole output of a command that failed: at least one."""
+    def output_failures(
+        self, output: str, *, root: Path, earlier: str = "", ranked: bool = True
+    ) -> tuple[Failure, ...]:
+        """Classify the errors in the whole output of a command that failed: at least one.
+
+        `earlier` holds excerpts of what came before `output`. With `ranked`, the likeliest error
+        takes the place of a final one that is not transient.
+        """
 
         def judged(evidence: Evidence, text: str) -> Failure:
             failure = self._failure(evidence, str(root), "call", "")
             return failure._replace(text=bounded(text, _TEXT_KEPT))
 
-        failures = list(dict.fromkeys(judged(*error) for error in errors_in(output)))
+        failures = list(dict.fromkeys(judged(*error) for error in listed_errors(output)))
+        if not failures:
+            failures = [final := judged(*final_error(output))]
+            if ranked and final.verdict.category is not ErrorType.TRANSIENT:
+                best = ranked_error(earlier + output)
+                if best and best[1].strip() not in final.text:
+                    failures = [_as_a_guess(judged(*best))]
         lasting = [f for f in failures if f.verdict.category is not ErrorType.TRANSIENT]
-        if not lasting and (bug := reported_bug(output)):
+        if not lasting and (bug := reported_bug(earlier + output)):
             lasting = [judged(*bug)]
             failures += lasting
         if len(failures) > _MAX_FAILURES:
@@ -99,3 +116,19 @@ class Classifier:
             message = f"the response had status {status}"
             return Evidence(error.name, message, status=status, frames=error.frames)
         return error
+
+
+def _as_a_guess(failure: Failure) -> Failure:
+    """Say that an error is only the likeliest. The command went on after it, so it is not rerun."""
+    verdict = failure.verdict
+    step = f"{verdict.next_step} It is the likeliest error in the output, but not its last."
+    if verdict.category is ErrorType.TRANSIENT:
+        said = clipped_line(verdict.error.partition("\n")[0], 120)
+        step = (
+            f'Find out whether "{said}" ended the command. It looks transient, but the output'
+            " goes on after it, so it was not rerun."
+        )
+        verdict = verdict._replace(
+            category=UNRECOGNISED.category, rule=UNRECOGNISED.id, retry_after=None
+        )
+    return failure._replace(verdict=verdict._replace(next_step=step))

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from pytest_error_triage.classify.frames import is_library
+from pytest_error_triage.classify.objects import get
 from pytest_error_triage.classify.patterns import captured, regex
 
 _PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443, "redis": 6379, "postgresql": 5432}
@@ -97,4 +98,17 @@ def _in_variables(variables: Mapping[str, Any]) -> str:
             return found
     if isinstance(target := fields.get("_target"), bytes):  # a gRPC channel's
         return target.decode().rpartition("/")[2].removeprefix("ipv4:").removeprefix("ipv6:")
-    return of_url(variables.get("url"))
+    return _of_database(fields) or of_url(variables.get("url"))
+
+
+def _of_database(fields: Mapping[str, Any]) -> str:
+    """Find the server of a psycopg, SQLAlchemy or Django connection, which its errors omit."""
+    holders = (get(fields, "pgconn"), get(fields, "engine", "url"))
+    addresses = [(get(holder, "host"), get(holder, "port")) for holder in holders]
+    settings = get(fields, "settings_dict") or get(fields, "db", "settings_dict")
+    addresses.append((get(settings, "HOST"), get(settings, "PORT")))
+    for host, port in addresses:
+        with suppress(TypeError, ValueError):
+            if found := of_address((host, int(port))):
+                return found
+    return ""

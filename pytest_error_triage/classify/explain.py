@@ -38,6 +38,7 @@ _TRIMMINGS = (
     r"|\d{3} (?:Client|Server) Error: |HTTP Error \d{3}: |Error code: \d{3} - )+"
     r"|^(?:Client|Server) error '\d{3} |'(?= for url )"
     r"| \[SQL: .*| \(Background on this.*| for url:? .*|; For documentation.*"
+    r"|\. Did you (?:mean|forget).*"
 )
 
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from itertools import islice
+from itertools import islice, takewhile
+from textwrap import dedent
 
-from pytest_error_triage.classify.evidence import Evidence, bounded
+from pytest_error_triage.classify.evidence import Evidence, bounded, clipped
 from pytest_error_triage.classify.frames import frame_in
 from pytest_error_triage.classify.patterns import find_phrase, regex
+from pytest_error_triage.classify.ranking import likeliest_error
 from pytest_error_triage.classify.rules.code import ASSERTION, COMPILE_ERROR
 from pytest_error_triage.classify.text import SURVIVED, parse, undecorated
 from pytest_error_triage.model import Frame
@@ -14,6 +16,11 @@ from pytest_error_triage.model import Frame
 _MAX_ERRORS = 50
 _MAX_TESTS = 1000
 _SCANNED = 2_000_000
+_RANKED = 1_200_000
+_END = 64_000
+_BLOCK_LINES = 12
+#: An output of no more lines than this is still in view above the report.
+_ON_ONE_SCREEN = 20
 #: The first line of a compiler's or a checker's error.
 _DIAGNOSTIC = (
     r"^(?:\[ERROR\] |e: )?\S{1,400}?\.\w{1,6}(?::\d+(?::\d+)?|\(\d+,\d+\)):? (?:- )?"
@@ -51,23 +58,70 @@ _LABEL = r"npm (?:ERR!|error)|\[ERROR\]|fatal:|E:|remote:"
 
 
 def errors_in(output: str) -> list[tuple[Evidence, str]]:
-    """Each error with its text: a compiler's, a test runner's, or else the final one."""
+    """Return each error with its text: a compiler's, a test runner's, or else the final one."""
+    return listed_errors(output) or [final_error(output)]
+
+
+def listed_errors(output: str) -> list[tuple[Evidence, str]]:
+    """Return each error that a test runner, or else a compiler, lists."""
     text = undecorated(bounded(output, _SCANNED))
     tests = _failed_tests(text)
     errors = [(parse(block), block) for block in tests[:_MAX_TESTS]]
     if len(tests) >= _MAX_TESTS:
         # What was not read cannot be called transient.
         errors.append((Evidence(message=f"over {_MAX_TESTS:,} tests failed"), ""))
-    if not tests:
-        errors = [(_diagnostic(block), block) for block in _diagnostics(text)]
-    if not errors:
-        block = _final_error(text)
-        errors = [(parse(block), block)]
-    return errors
+    return errors or [(_diagnostic(block), block) for block in _diagnostics(text)]
+
+
+def final_error(output: str) -> tuple[Evidence, str]:
+    """Return the error with which the output ends, or else its last words."""
+    block = _final_block(undecorated(bounded(output[-2 * _END :], 2 * _END)))
+    return parse(block), block
+
+
+def ranked_error(output: str) -> tuple[Evidence, str] | None:
+    """Return the likeliest error of a log, wherever it stands, with the lines that belong to it."""
+    lines = [line[:2000] for line in undecorated(bounded(output, _RANKED)).split("\n")]
+    best = likeliest_error(lines)
+    if best is None:
+        return None
+    if best and lines[best - 1][:1].isspace() and not lines[best][:1].isspace():
+        start = _start_of_traceback(lines[max(0, best - 400) : best + 1], min(best, 400))
+        if start is not None:
+            block = "\n".join(lines[max(0, best - 400) + start : best + 1])
+            return parse(block), block
+    first, *rest = lines[best : best + _BLOCK_LINES]
+    # A heading, such as "Failure:", has its error below it.
+    below = 2 if first.rstrip().endswith(":") else 0
+    rest = [*rest[:below], *takewhile(lambda line: _indent(line) > _indent(first), rest[below:])]
+    block = "\n".join([first, *rest]).rstrip()
+    evidence = parse(block)
+    return evidence._replace(message=evidence.message or first.strip()), block
+
+
+def lines_around(block: str, output: str) -> str:
+    """Return a few lines of a long `output`, at the start of `block` or the end of a traceback."""
+    text = undecorated(bounded(output, _SCANNED))
+    own = block.strip("\n").split("\n")
+    if (at := text.rfind(own[0] if len(own) < 2 else f"{own[0]}\n{own[1]}")) < 0:
+        return ""
+    start = text.count("\n", 0, at)
+    marked = [index for index, line in enumerate(own) if line.startswith("E  ")]
+    start += marked[0] if marked else len(own) - 1 if "Traceback (most" in block else 0
+    lines = text.split("\n")
+    if len(lines) <= _ON_ONE_SCREEN:
+        return ""
+    before = [line for line in lines[max(0, start - 6) : start] if line.strip()][-2:]
+    after = [line for line in lines[start : start + 12] if line.strip()][:5]
+    return dedent("\n".join(clipped(line.rstrip(), 200) for line in before + after))
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def reported_bug(output: str) -> tuple[Evidence, str] | None:
-    """The first failed assertion or compile error, wherever it stands."""
+    """Return the first failed assertion or compile error, wherever it stands."""
     for start in range(0, len(output), 30_000):
         part = undecorated(bounded(output[start : start + 31_000], 31_000))
         part = regex(_CODE_FRAME).sub("", part)
@@ -139,8 +193,8 @@ def _failed_go_tests(text: str) -> list[str]:
     return blocks
 
 
-def _final_error(text: str) -> str:
-    lines = [line[:2000] for line in text[-64_000:].split("\n")][-400:]
+def _final_block(text: str) -> str:
+    lines = [line[:2000] for line in text[-_END:].split("\n")][-400:]
     end = len(lines)
     while end and regex(_EPILOGUE).match(lines[end - 1]):
         end -= 1
@@ -156,7 +210,7 @@ def _final_error(text: str) -> str:
 
 
 def _start_of_traceback(lines: list[str], last: int) -> int | None:
-    """Where the Python traceback that ends the output begins, with those chained to it."""
+    """Find where the Python traceback that ends the output begins, with those chained to it."""
     starts = [i for i, line in enumerate(lines) if "Traceback (most recent call" in line]
     if not starts:
         return None

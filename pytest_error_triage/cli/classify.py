@@ -1,15 +1,27 @@
-"""`error-triage classify`: the verdict on the text of one error."""
+"""`error-triage classify`: the verdict on the text of one error, or on a whole log."""
 
 from __future__ import annotations
 
 import argparse
+import codecs
 import json
+import re
 import sys
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
 
 from pytest_error_triage.classify import Classifier
+from pytest_error_triage.classify.rulebook import UNRECOGNISED
 from pytest_error_triage.cli.project import Project
+from pytest_error_triage.command.transcript import STDOUT, Transcript
+from pytest_error_triage.model import Attempt, Failure
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.text.phrases import one_line
+
+#: One error has few lines that are not indented. A text with more is a log.
+_LINES_OF_ONE_ERROR = 20
+_CHUNK_BYTES = 1 << 18
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,29 +31,46 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     project = Project(args)
-    settings = project.settings
-    text = _standard_input() if args.text in (None, "-") else args.text
-    if not text.strip():
-        raise Refusal("nothing to classify; give the error as an argument or on standard input")
+    settings, mask = project.settings, project.mask
     classifier = Classifier(settings.rules, status_assertions=settings.classify.status_assertions)
-    verdict = classifier.verdict(text)
+    chunks = _standard_input() if args.text in (None, "-") else iter([args.text])
+    failure = _deciding_failure(classifier, chunks, project.root)
+    verdict, excerpt = failure.verdict, mask(failure.excerpt)
     fields = {
         "category": verdict.category.value,
         "action": verdict.category.action.value,
         "rule": verdict.rule,
-        "evidence": project.mask(verdict.evidence),
+        "evidence": mask(verdict.evidence),
     }
+    advice = {"cause": mask(verdict.cause), "next": mask(verdict.next_step)}
     if args.json:
-        print(json.dumps(fields))
+        print(json.dumps({**fields, **advice, "excerpt": excerpt} if excerpt else fields))
         return 0
-    fields |= {"cause": project.mask(verdict.cause), "next": project.mask(verdict.next_step)}
-    for name, value in fields.items():
-        print(f"{name:<9} {one_line(value, 400)}")
+    for name, value in (fields | advice).items():
+        project.say(f"{name:<9} {one_line(value, 400)}")
+    if excerpt:
+        project.say("".join(f"\n    {line}" for line in excerpt.split("\n")), "dim")
     return 0
 
 
-def _standard_input() -> str:
+def _deciding_failure(classifier: Classifier, chunks: Iterator[str], root: Path) -> Failure:
+    """Read a short text as one error. Read it as a log if it is long, or no rule knows it."""
+    start = next(chunks, "")
+    if len(start) < _CHUNK_BYTES // 4 and len(re.findall(r"(?m)^\S", start)) <= _LINES_OF_ONE_ERROR:
+        verdict = classifier.verdict(start)
+        if start.strip() and (verdict.rule != UNRECOGNISED.id or "\n" not in start.strip()):
+            return Failure("call", verdict)
+    transcript = Transcript()
+    for chunk in chain([start], chunks):
+        transcript.add(STDOUT, chunk.encode(errors="replace"))
+    if failure := Attempt(transcript.failures(classifier, root)).failure:
+        return failure
+    raise Refusal("nothing to classify; give the error as an argument or on standard input")
+
+
+def _standard_input() -> Iterator[str]:
     if sys.stdin is None or sys.stdin.isatty():
-        return ""
-    data = sys.stdin.buffer.read()
-    return data.decode(json.detect_encoding(data), "replace")
+        return iter(())
+    start = sys.stdin.buffer.read(_CHUNK_BYTES)
+    rest = iter(lambda: sys.stdin.buffer.read(_CHUNK_BYTES), b"")
+    return codecs.iterdecode(chain([start], rest), json.detect_encoding(start), "replace")

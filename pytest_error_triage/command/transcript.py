@@ -1,4 +1,4 @@
-"""The end of what a command printed, in bounded memory, and the failures that it shows."""
+"""What a command printed on its two streams, and the failures that it shows."""
 
 from __future__ import annotations
 
@@ -7,71 +7,76 @@ import time
 from pathlib import Path
 
 from pytest_error_triage.classify import Classifier
-from pytest_error_triage.classify.output import reported_bug
+from pytest_error_triage.classify.output import lines_around
 from pytest_error_triage.classify.rulebook import UNRECOGNISED
-from pytest_error_triage.model import ErrorType, Failure
+from pytest_error_triage.command.long_output import LongOutput
+from pytest_error_triage.model import ErrorType, Failure, Verdict
 
 STDOUT, STDERR = 1, 2
-#: How much of each stream's end is kept.
-KEPT_BYTES = 256 * 1024
 #: Two pipes do not show which of two writes came first, unless they are this far apart.
 _APART_SECONDS = 0.05
-_OVERLAP = 1024
 _STATES_AN_ERROR = r"(?im)^\W{0,8}(?:[\w.]{0,80}(?:error|exception)|fatal|panic|fail)"
 _WARNS = r"(?i)warn|deprecat|notice"
-
-
-class _Stream:
-    def __init__(self) -> None:
-        self.end = bytearray()
-        self.last_write = 0.0
-        #: The first failed assertion or compile error in what was dropped.
-        self.bug = ""
-
-    def add(self, chunk: bytes) -> None:
-        self.last_write = time.monotonic()
-        self.end += chunk
-        if (excess := len(self.end) - KEPT_BYTES) > KEPT_BYTES:
-            if not self.bug and (found := reported_bug(_text(self.end[: excess + _OVERLAP]))):
-                self.bug = found[1][: 4 * _OVERLAP] + "\n\n"
-            del self.end[:excess]
-
-    def text(self) -> str:
-        return self.bug + _text(self.end)
+#: More than a report shows.
+_MOST_EXCERPTS = 10
+_UNREAD = Failure(
+    "call",
+    Verdict(
+        UNRECOGNISED.category,
+        UNRECOGNISED.id,
+        evidence="unread error lines",
+        cause="the output has too many error lines to read",
+        next_step="Search the output for a bug. One may be among them, so it was not rerun.",
+    ),
+)
 
 
 class Transcript:
     def __init__(self) -> None:
-        self._streams = {STDOUT: _Stream(), STDERR: _Stream()}
+        self._streams = {STDOUT: LongOutput(), STDERR: LongOutput()}
+        self._last_write = {STDOUT: 0.0, STDERR: 0.0}
 
     def add(self, stream: int, chunk: bytes) -> None:
+        self._last_write[stream] = time.monotonic()
         self._streams[stream].add(chunk)
 
     def failures(self, classifier: Classifier, root: Path) -> tuple[Failure, ...]:
-        """Judge by the final error, in whichever stream it is. Empty if nothing was printed."""
-        out, err = self._streams[STDOUT].text().rstrip(), self._streams[STDERR].text().rstrip()
+        """Classify the errors of both streams. Return none if nothing was printed."""
+        streams = self._streams.values()
+        text = "\n".join(filter(None, self._in_order(classifier, root)))
+        earlier = "".join(stream.earlier for stream in streams)
+        if not (text or earlier):
+            return ()
+        found = classifier.output_failures(text, root=root, earlier=earlier)
+        if _transient(found) and any(stream.has_unread_errors for stream in streams):
+            found += (_UNREAD,)
+        shown = [
+            failure._replace(excerpt=lines_around(failure.text, earlier + text))
+            for failure in found[:_MOST_EXCERPTS]
+        ]
+        return (*shown, *found[_MOST_EXCERPTS:])
 
-        def judged(*texts: str) -> tuple[Failure, ...]:
-            return classifier.output_failures("\n".join(filter(None, texts)), root=root)
-
-        if not (out and err):
-            return judged(out, err) if out or err else ()
-        lag = self._streams[STDOUT].last_write - self._streams[STDERR].last_write
-        if abs(lag) > _APART_SECONDS:
-            return judged(err, out) if lag > 0 else judged(out, err)
-        usual, other = judged(out, err), judged(err, out)
-        if _transient(usual):
-            # If standard output may have ended on a lasting error, a rerun could hide it.
-            return other if _states_an_error(other) and not _transient(other) else usual
-        if usual[0].verdict.rule == UNRECOGNISED.id and not _states_an_error(usual):
-            # Standard error said nothing known. Only a mere warning may be overruled by a rerun.
-            harmless = not _transient(other) or re.search(_WARNS, usual[0].text)
-            return other if harmless and other[0].verdict.rule != UNRECOGNISED.id else usual
-        return usual
+    def _in_order(self, classifier: Classifier, root: Path) -> tuple[str, str]:
+        """Return the ends of the two streams, the one that holds the final error last."""
+        out, err = self._streams[STDOUT].end, self._streams[STDERR].end
+        lag = self._last_write[STDOUT] - self._last_write[STDERR]
+        if not (out and err) or abs(lag) > _APART_SECONDS:
+            return (err, out) if lag > 0 else (out, err)
+        usual = classifier.output_failures(f"{out}\n{err}", root=root, ranked=False)
+        other = classifier.output_failures(f"{err}\n{out}", root=root, ranked=False)
+        return (err, out) if _ends_on_stdout(usual, other) else (out, err)
 
 
-def _text(data: bytearray) -> str:
-    return data.decode("utf-8", "replace")
+def _ends_on_stdout(err_last: tuple[Failure, ...], out_last: tuple[Failure, ...]) -> bool:
+    """Choose between the failures that the two orders of the streams give."""
+    if _transient(err_last):
+        # If standard output may have ended on a lasting error, a rerun could hide it.
+        return _states_an_error(out_last) and not _transient(out_last)
+    if err_last[0].verdict.rule != UNRECOGNISED.id or _states_an_error(err_last):
+        return False
+    # Standard error said nothing known. Only a mere warning may be overruled by a rerun.
+    harmless = not _transient(out_last) or re.search(_WARNS, err_last[0].text)
+    return bool(harmless) and out_last[0].verdict.rule != UNRECOGNISED.id
 
 
 def _transient(failures: tuple[Failure, ...]) -> bool:

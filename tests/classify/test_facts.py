@@ -90,6 +90,19 @@ def test_the_endpoint_is_read_from_the_message(verdict, text, endpoint):
     assert verdict(text).endpoint == endpoint
 
 
+def test_a_database_error_gets_its_endpoint_from_the_connection(verdict, caught):
+    class Connection:
+        def __init__(self, **fields):
+            vars(self).update(fields)
+
+        def execute(self):
+            raise type("AdminShutdown", (Exception,), {})("terminating connection")
+
+    psycopg = Connection(pgconn=SimpleNamespace(host=b"db", port=b"5433"))
+    django = Connection(db=SimpleNamespace(settings_dict={"HOST": "db", "PORT": "5433"}))
+    assert {verdict(caught(each.execute)).endpoint for each in (psycopg, django)} == {"db:5433"}
+
+
 def test_an_assertions_cause_shows_the_comparison(verdict):
     error = AssertionError("wrong total\nassert 220 == 180\n +  where 220 = total()")
     assert verdict(error).cause == "wrong total: assert 220 == 180"

@@ -50,6 +50,18 @@ def test_classify_uses_the_projects_rules_and_masks_secrets(command, monkeypatch
     assert "s3cr3t" not in printed
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_classify_finds_the_error_in_a_long_log_and_shows_its_lines(command, monkeypatch, encoding):
+    monkeypatch.setenv("SHOP_TOKEN", "s3cr3t" * 5)
+    noise = "copying a file\n" * 50_000
+    log = f"{noise}fatal: the ledger is locked by {'s3cr3t' * 5}\n  in shop.db\n{noise}done\n"
+    status, printed = command("classify", stdin=log.encode(encoding))
+    assert (status, "s3cr3t" in printed) == (0, False)
+    assert "    fatal: the ledger is locked by ***\n      in shop.db\n" in printed
+    found = json.loads(command("classify", "--json", stdin=log.encode(encoding))[1])
+    assert found["cause"] == "fatal: the ledger is locked by ***"
+
+
 def test_classify_refuses_an_empty_text(command):
     status, printed = command("classify")
     assert (status, "nothing to classify" in printed) == (2, True)

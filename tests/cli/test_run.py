@@ -13,8 +13,8 @@ from typing import NamedTuple
 import pytest
 
 from pytest_error_triage.cli import main
+from pytest_error_triage.command.long_output import KEPT_BYTES
 from pytest_error_triage.command.run import CommandRunner
-from pytest_error_triage.command.transcript import KEPT_BYTES
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.store.store import Store
