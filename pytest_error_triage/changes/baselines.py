@@ -52,12 +52,12 @@ class Baselines:
         return list(alike.values())
 
     def of(
-        self, nodeids: Iterable[str], failed_before: Collection[str] = ()
+        self, nodeids: Iterable[str], failed_before: Collection[str] = (), commit: str = ""
     ) -> Mapping[RunIdentity, list[str]]:
         """Sort tests by their baselines, the newest first.
 
-        A new test is compared with the last run in which anything passed. For one that has only
-        ever failed, and where there is no history, the uncommitted changes are all there is.
+        A new test is compared with the last run in which anything passed. One that has only ever
+        failed, or that has no history to go by, is compared with `commit`, or else with HEAD.
         """
         left = dict.fromkeys(nodeids)
         if self._merge_base:
@@ -66,7 +66,7 @@ class Baselines:
         for run, tests in self._last_passes:
             found[run] = [nodeid for nodeid in left if nodeid in tests]
             left = {nodeid: None for nodeid in left if nodeid not in tests}
-        head = commit_baseline(self._now.commit)
+        head = commit_baseline(commit or self._now.commit)
         newest = next(iter(found), head)
         for nodeid in left:
             found.setdefault(head if nodeid in failed_before else newest, []).append(nodeid)

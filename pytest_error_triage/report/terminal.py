@@ -134,7 +134,7 @@ class _View:
                 f"{number:2}", self._text(step.text, most=360), step.risk.ljust(6), automatic
             )
             yield table
-            for line in cause.suspects[0].diff if cause.suspects and not self._quiet else ():
+            for line in cause.suspects[0].diff if cause.suspects else ():
                 yield self._quoted(line, "green" if line.startswith("+") else "red")
             if not cause.escalation:
                 yield from self._ending(number, cause)
@@ -164,10 +164,8 @@ class _View:
 
     def _ending(self, number: int, cause: Cause) -> Iterator[RenderableType]:
         """Close a cause's entry with its details, and then with the command to run next."""
-        if self._quiet:
-            return
         lead = cause.records[0]
-        if number <= EXCERPTS_SHOWN or self._verbose:
+        if (number <= EXCERPTS_SHOWN and not self._quiet) or self._verbose:
             yield from (self._quoted(line, "dim") for line in lead.failure.excerpt.splitlines())
         details = cause_details(cause)
         if self._verbose:

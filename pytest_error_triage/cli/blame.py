@@ -1,0 +1,81 @@
+"""`error-triage blame`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+
+from pytest_error_triage.cards.blame import Blamed, blame
+from pytest_error_triage.cli.project import ID_HELP, Project
+from pytest_error_triage.model.errors import Refusal
+from pytest_error_triage.report.json import suspect_fields
+from pytest_error_triage.text.phrases import count, one_line, sentence
+
+#: How many causes without a proof are listed.
+UNPROVEN_SHOWN = 8
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("ids", nargs="*", metavar="ID", help=f"{ID_HELP} (every failing card)")
+    parser.add_argument(
+        "--base", metavar="REF", help="undo the changes since the merge base with REF"
+    )
+    parser.add_argument("--json", action="store_true", help="print a list of causes as JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    project = Project(args)
+    if args.ids:
+        cards = project.find(args.ids)
+    elif project.store.earlier(()) is None:
+        raise Refusal(f"no cards in {project.store.folder}; run `pytest --triage` first")
+    else:
+        cards = [card for card in project.store.cards() if card.status != "skipped"]
+    causes = blame(project, cards, base=args.base, progress=_show_progress) if cards else []
+    if args.json:
+        print(json.dumps([_fields(cause) for cause in causes], indent=2))
+    else:
+        _show(project, causes)
+    return int(any(cause.why_not for cause in causes))
+
+
+def _show_progress(text: str) -> None:
+    print(f"blame: {one_line(text)}", file=sys.stderr, flush=True)
+
+
+def _fields(cause: Blamed) -> dict[str, object]:
+    return {
+        "id": cause.id,
+        "tests": [card.nodeid for card in cause.cards],
+        "suspects": [suspect_fields(suspect) for suspect in cause.suspects],
+        "why_not": cause.why_not,
+    }
+
+
+def _show(project: Project, causes: list[Blamed]) -> None:
+    if not causes:
+        project.say("Nothing is failing.")
+    unproven = [cause for cause in causes if cause.why_not]
+    for cause in (cause for cause in causes if not cause.why_not):
+        these = "this change" if len(cause.suspects) == 1 else "these changes together"
+        project.say(
+            f"\nProven: undoing {these} turns {count(len(cause.cards), 'test')} green.", "bold"
+        )
+        for suspect in cause.suspects:
+            project.say(f"  {suspect}")
+            for line in suspect.diff:
+                project.say(f"    {line}", "green" if line.startswith("+") else "red")
+        project.say(f"  {_tests(cause)}", "dim")
+    for cause in unproven[:UNPROVEN_SHOWN]:
+        project.say(f"\nNot proven: {_tests(cause)}", "bold")
+        project.say(f"  {sentence(cause.why_not[0].upper() + cause.why_not[1:])}")
+    if more := unproven[UNPROVEN_SHOWN:]:
+        project.say(
+            f"\n... and {count(len(more), 'more cause')} without a proof; --json has them all"
+        )
+
+
+def _tests(cause: Blamed) -> str:
+    more = len(cause.cards) - 1
+    return cause.cards[0].nodeid + (f" and {more:,} more" if more else "")
