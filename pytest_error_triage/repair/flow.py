@@ -64,10 +64,9 @@ class Repair:
             self._next.append(
                 "At a terminal, `error-triage fix` asks whether a test should change."
             )
-        steps = [*self._next, *dict.fromkeys(job.manual for job in remaining if job.manual)]
         seconds = time.monotonic() - started
         ending = views.RepairReport(
-            result, seconds, trials.actions, self._applied, remaining, steps
+            result, seconds, trials.actions, self._applied, remaining, self._next
         )
         self._out.log("end", result)
         views.report(self._out, ending, self._settings)
@@ -100,7 +99,6 @@ class Repair:
         views.summary(self._out, pending, self._settings, first=first)
         asked = [job for job in pending if job.automatic or job.asks_external]
         if safety.mode == "dry-run":
-            trials.note("dry run", "nothing was run, and the diffs are unproven")
             if asked:
                 self._next.append("Run `error-triage fix --mode apply-local` to carry it out.")
             self._questions = None

@@ -128,10 +128,12 @@ def _proof(out: Dialogue, jobs: Sequence[Job], settings: Settings) -> None:
 def report(out: Dialogue, done: RepairReport, settings: Settings) -> None:
     style = {"success": "green", "partial": "yellow", "failed": "red"}[done.result]
     when = time.strftime("%Y-%m-%d %H:%M:%S")
-    result: str = done.result
-    if settings.safety.mode == "dry-run":
-        result, style = "dry run", ""
-    out.say(f"\nRepair report: {result} ({when}, {duration(done.seconds)})", f"bold {style}")
+    if settings.safety.mode == "dry-run":  # The summary has said the rest.
+        out.say("Repair report: dry run. Nothing was run or changed.", "bold")
+        for line in done.next_steps:
+            out.say(f"    {line}")
+        return
+    out.say(f"\nRepair report: {done.result} ({when}, {duration(done.seconds)})", f"bold {style}")
     files = [f"{path}  +{size(c)[0]} -{size(c)[1]}" for path, c in done.changes.items()]
     remaining = []
     for job in done.remaining[:_MOST_LISTED]:
@@ -141,11 +143,12 @@ def report(out: Dialogue, done: RepairReport, settings: Settings) -> None:
         if job.tries and len(job.tries) >= most_tries(settings):
             text = f"Escalated: {escalation_text(escalation(job))}"
             remaining += [f"  {line}" for line in text.splitlines()]
+    manual = list(dict.fromkeys(job.manual for job in done.remaining[:_MOST_LISTED] if job.manual))
     for title, lines in (
         ("Actions", [f"{what}: {result}" for what, result in done.actions]),
         ("Changed files", files),
         ("Remaining", [*remaining, *_more(done.remaining)]),
-        ("Next steps", [*done.next_steps[:_MOST_LISTED], *_more(done.next_steps)]),
+        ("Next steps", [*done.next_steps, *manual]),
     ):
         out.say(title, "bold")
         for line in lines or ["none"]:

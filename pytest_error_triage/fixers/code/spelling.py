@@ -79,7 +79,7 @@ def _opposed(ours: list[str], theirs: list[str]) -> bool:
         return True
     if len(differing) != 2:
         return False
-    a, b = differing
+    a, b = (re.sub(r".*\d", "", word) for word in differing)  # as in `b64decode`
     stems = [{word, _OPPOSITES.sub("", word)} for word in (a, b)]
     return bool(stems[0] & stems[1]) and _distance(a, b) > 1
 

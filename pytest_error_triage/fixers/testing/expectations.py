@@ -25,10 +25,15 @@ def propose(context: FailureContext) -> Iterator[Candidate]:
         if values is None:
             return
         expected, got = values[place], values[1 - place]
-        told = f"expected {expected}, got {got}"
+        where = f"{source.path}:{line}"
+        what = (
+            f"{where} expected {expected}, got {got}: either the code or the expectation is wrong"
+        )
         if any(len(value) > _LONGEST_VALUE or re.search(_CUT, value) for value in values):
-            told = f"({context.failure.verdict.cause})"  # which shows where the two differ
-        what = f"{source.path}:{line} {told}: either the code or the expectation is wrong"
+            # The verdict quotes two long values where they differ.
+            what = (
+                f"Correct the code or the expectation at {where}: {context.failure.verdict.cause}"
+            )
         actual = parse(got)
         value = actual.body[0] if actual and len(actual.body) == 1 else None
         exact = isinstance(value, ast.Expr) and _literal(value.value) and not re.search(_CUT, got)

@@ -43,6 +43,8 @@ def propose(context: FailureContext) -> Iterator[Candidate]:
 def _meant_to_return(function: Function) -> bool:
     if function.name.startswith("test") or function.name in ("__init__", "__post_init__"):
         return False
+    if not {"setter", "deleter"}.isdisjoint(map(last_name, function.decorator_list)):
+        return False
     if isinstance(function.returns, ast.Constant) and function.returns.value is None:
         return False
     return not any(isinstance(node, (ast.Yield, ast.YieldFrom)) for node in own_nodes(function))
