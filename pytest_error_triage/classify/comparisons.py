@@ -8,7 +8,7 @@ from pytest_error_triage.classify.patterns import captured, regex
 _SHORT = 72
 #: Words kept before the first that differs. They hold the key, by which a secret is masked.
 _WORDS_BEFORE = 2
-_SIDE = r"(?i)(expected|received|actual|left|right) ?: +(.*)"
+_SIDE = r"(?i)(expected|received|actual|left|right) ?: +(.*?),?$"
 #: What pytest and unittest say of an item that only one side has.
 _EXTRA = (
     r"^(?:(?:Left|Right) contains|Extra items in|Items in the \w+ set|\w+ \w+ contains \d+ addit)"

@@ -33,6 +33,7 @@ _INNER_MESSAGE = (
 )
 #: The field that a FastAPI or pydantic reply is about.
 _FIELD = r"[\"']loc[\"']: ?\[[^\]]{0,200}?[\"'](\w+)[\"']\]"
+_AFTER_PLACE = r"(?:\[\w+\] +)?\S+\.\w+:\d+(?::\d+)?:? *(\w.{8,})"
 _TRIMMINGS = (
     r"^(?:\[(?:Errno|WinError) -?\d+\] |\(\w+\.[\w.]+\) |Message: |(?:ERROR|FATAL): +"
     r"|\d{3} (?:Client|Server) Error: |HTTP Error \d{3}: |Error code: \d{3} - )+"
@@ -43,7 +44,7 @@ _TRIMMINGS = (
 
 
 def explain(decided: ChainMatch, where: Frame | None) -> Verdict:
-    tier, rule, reason, evidence, _ = decided.match
+    tier, rule, reason, evidence, *_ = decided.match
     subject = evidence.subject
     if not subject and tier is not Tier.USER and rule.id in _SUBJECTS:
         subject = captured(_SUBJECTS[rule.id], evidence.words)
@@ -122,14 +123,17 @@ def _key_line(match: RuleMatch) -> str:
         return clipped_line(inner, 120)
     if not lines:
         return ""
-    phrase = match.reason.partition('"')[2].rstrip('"').partition("…")[0].strip("' ")
+    phrase = match.phrase.partition("…")[0].partition("\n")[0].strip("' ")
     index = next((i for i, line in enumerate(lines) if phrase and phrase in line), 0)
     line = lines[index]
     if match.rule.id == "compile-error":
         line = (
             captured(r"(?:\berror\b(?:: | |(?=\[))|\.go:[\d:]+ |\d\] (?!error))(.{4,})", line)
+            or captured(_AFTER_PLACE, line)
             or line
         )
+    elif evidence.frames and not evidence.live and (found := regex(_AFTER_PLACE).match(line)):
+        line = found[1]  # the report shows the place by itself
     elif "validation error" in line and len(lines) > 2:
         line = f"{lines[1]}: {lines[2].partition(' [type=')[0]}"
     elif line.endswith(":"):

@@ -25,13 +25,13 @@ _NO_ERROR = (
     r"(?i)^\W{0,12}?(?:[✓✔√]|\[\+\]|(?:ok|pass(?:ed)?|skipped)\b)|\b(?:ok|pass(?:ed)?|skipped)\W*$"
     r"|\b(?:0|no) (?:errors?|failures?)\W*$"
     # An echoed command, a stack frame, a line of usage, or advice.
-    r"|^(?:\$ |\++ ?\w)|^\s*(?:at |from \S+:\d|File \"|\S+:\d+: ?in )|^\s+--?[a-z][\w-]*,? "
-    r"|^\W*(?:see|try|run|re-?run|use|please|for more|hint|note)\b"
+    r"|^(?:\$ |\++ ?(?-i:[a-z]))|^\s*(?:at |from \S+:\d|File \"|\S+:\d+: ?in )"
+    r"|^\s+--?[a-z][\w-]*,? |^\W*(?:see|try|run|re-?run|use|please|for more|hint|note)\b"
     # It says that something failed, but not why.
     r"|\b(?:build|job|task|tests?|command|script|step|compilation|run) (?:\w+ )?"
     r"(?:failed|failure|aborted|stopped|unsuccessful)\W*(?:$|see |in \d|with an exc)"
     r"|\b\d+ (?:\w+ )?(?:errors?|failures?|failed|failing|problems?)\b|\bsummary\W*$|total time"
-    r"|\b(?:errors|failures|failed)\W{1,3}\d|^\w+ aborted!"
+    r"|\b(?:errors|failures|failed)\W{1,9}\d|^\w+ aborted!"
     r"|^npm (?:ERR!|error)(?! (?:code E(?!LIFECYCLE)|\d{3} |network|notarget|enoent|missing))"
 )
 #: A quick test, on a line in lower case, that spares most lines the patterns below.
@@ -44,19 +44,20 @@ _LISTED = 3.5
 #: The first pattern that a line matches gives its points.
 _WORDINGS = (
     (1.0, r"(?i)\bwarn(?:ing)?\b|deprecat|\b(?:debug|notice|retrying|skipping|ignor\w+)\b"),
-    # A compiler's error, or a test that failed.
+    # A compiler's error, or the account of a test that failed.
     (
         5.0,
         rf"(?i:{_PLACE}.{{0,40}}\berror\b|\berror\W{{1,8}}{_PLACE})"
         r"|[✗✖✘×❌] +\w|\[-\] |^\s*not ok\b"
-        r"|^(?=.{16}).*\bFAIL(?:ED|URE)?\b|^\s*(?:\d+\) )?Failure:",
+        r"|^\s*(?:\d+\) )?(?:Failure:|FAIL: \S)|^\d+\) \S+::|\bFatal error: ",
     ),
-    # An exception, or a line that is labelled as an error.
+    # An exception, or a line that is labelled as an error or a failure.
     (
         4.0,
         r"[A-Za-z](?:Error|Exception)\)?(?::(?!:)|$)|^E: |\b(?:ERROR|FATAL)\b.*\w{4}"
         r"|(?i:(?<![^\s\[:])(?:error|fatal|fail|failure|panic|错误|エラー)(?: ?[A-Z]*\d+|\[\w+\])?"
-        r" *[:：\]!] *\S)|^\s*(?:Error|Fatal) .*\w{4}|^ {1,4}\d+\) \S",
+        r" *[:：\]!] *\S)|^\s*(?:Error|Fatal) .*\w{4}|^ {1,4}\d+\) \S"
+        r"|^(?=.{16}).*\bFAIL(?:ED|URE)?\b",
     ),
     # A linter's complaint, or a failed check.
     (_LISTED, rf"^\s*{_PLACE}[\d:,)\]]* ?[A-Za-z].* \w|(?i:\bassert\w* .*fail|^\s*expected\b)"),
@@ -71,7 +72,7 @@ _WORDINGS = (
 #: The points of a line that has none for its wording, but is the last that a failed step printed.
 _LAST_WORDS = 2.0
 _IN_A_PASSED_STEP = -3.0
-_PER_EARLIER_FAILURE = -1.0
+_PER_EARLIER_FAILURE = -1.5
 _PER_DECADE_OF_LINES = -0.8
 _PER_DECADE_OF_REPEATS = -1.0
 #: Beyond this many lines, a greater distance from the end of the step says no more.

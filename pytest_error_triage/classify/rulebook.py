@@ -62,6 +62,8 @@ class RuleMatch(NamedTuple):
     evidence: Evidence
     #: It was decided by a live exception's type or code, not by anything it said.
     structural: bool = False
+    #: The words of the message that the rule matched, if any.
+    phrase: str = ""
 
 
 class _TierIndex(NamedTuple):
@@ -144,7 +146,7 @@ def _by_name(evidence: Evidence) -> RuleMatch | None:
     for name in spelled_out(evidence).splitlines():
         found = _first(tiers, Evidence(), name, phrases=True)
         # Only its last words say what happened: a RateLimitConfigError is no rate limit.
-        if found and name.endswith(found.reason.strip('"')) and found.rule.id not in _VAGUE:
+        if found and name.endswith(found.phrase) and found.rule.id not in _VAGUE:
             return RuleMatch(Tier.HINT, found.rule, f'the name "{name}"', evidence)
     return None
 
@@ -199,6 +201,7 @@ def match_user(rules: Sequence[Rule], evidence: Evidence, path: str) -> RuleMatc
             if not any(_covers(glob, path) for glob in rule.path):
                 continue
             reasons.append(f"path {path}")
+        phrase = ""
         if rule.message:
             pattern = regex(rule.message, ignore_case=True)
             found = pattern.search(evidence.words) or pattern.search(
@@ -206,8 +209,9 @@ def match_user(rules: Sequence[Rule], evidence: Evidence, path: str) -> RuleMatc
             )
             if not found:
                 continue
-            reasons.append(_quote(found[0]))
-        return RuleMatch(Tier.USER, rule, ", ".join(reasons), evidence)
+            phrase = found[0]
+            reasons.append(_quote(phrase))
+        return RuleMatch(Tier.USER, rule, ", ".join(reasons), evidence, phrase=phrase)
     return None
 
 
@@ -230,6 +234,7 @@ def _first(
             reasons = _structure(rule, evidence)
             if reasons is None:
                 continue
+            phrase = ""
             if rule.message:
                 if not (phrase := find_phrase(rule.message, words, lowered)):
                     continue
@@ -238,7 +243,7 @@ def _first(
             unless, whole = _UNLESS.get(rule.id) if phrases else None, evidence.words or words
             if unless and find_phrase(unless, whole, whole.lower()):
                 continue
-            return RuleMatch(tier, rule, ", ".join(reasons), evidence)
+            return RuleMatch(tier, rule, ", ".join(reasons), evidence, phrase=phrase)
     return None
 
 

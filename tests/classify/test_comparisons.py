@@ -46,6 +46,11 @@ def test_the_cause_shows_where_two_values_differ(pytester, triaged, verbosity):
         assert "8888" in summary.partition("7777")[2], summary
 
 
+def test_the_fields_of_an_error_that_node_prints_lose_their_commas(verdict):
+    found = verdict("AssertionError: not equal\n  actual: 5,\n  expected: 6,\n  operator: '=='")
+    assert found.cause == "actual: 5, expected: 6"
+
+
 def test_another_runners_two_sides_are_cut_between_words_and_keep_the_key(verdict):
     side = '{"a": 1, "b": 2, "c": 3, "d": 4, "e": 5, "token": "abcdefgh%s", "f": 6, "g": 7}'
     found = verdict(f"expect(x).toEqual(y)\nExpected: {side % 1}\nReceived: {side % 2}")

@@ -75,6 +75,12 @@ def test_a_traceback_in_mid_log_keeps_its_place_and_its_category():
     assert failure.excerpt.split("\n")[1:3] == traceback.split("\n")[2:4]
 
 
+def test_a_long_path_does_not_crowd_the_error_out_of_the_cause():
+    path = "/shop/" + "module/" * 12 + "Cart.scala"
+    [failure] = failures_in(f"[error] {path}:3:9: not found: value total\n", STEPS, AFTERWARDS)
+    assert (failure.verdict.cause, failure.where.line) == ("not found: value total", 3)
+
+
 def test_an_error_that_repeats_is_noise():
     noise = "".join(f"ERROR worker {n}: the cache is cold\n" for n in range(200))
     [failure] = failures_in(noise, "ERROR: the price list is empty\n", noise, "stopping the shop\n")
@@ -94,7 +100,7 @@ def test_a_short_output_needs_no_excerpt():
 
 def test_an_error_far_from_the_end_is_named_in_bounded_memory():
     tracemalloc.start()
-    transcript, chunk = Transcript(), FLOOD.encode()[: 1 << 16].rpartition(b"\n")[0] + b"\n"
+    transcript, chunk = Transcript(), (b"compiling " * 100 + b"\n") * 64
     for number in range(200):
         transcript.add(STDOUT, b"fatal: the ledger is corrupt\n" if number == 50 else chunk)
     peak = tracemalloc.get_traced_memory()[1]

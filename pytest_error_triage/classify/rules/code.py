@@ -36,6 +36,7 @@ COMPILE_ERROR = (
     r"|^(vet: )?(…|\S{1,200}\.go):\d{1,9}:\d{1,9}: |(^|\d: )undefined: \w|\[build failed\]"
     r"|cannot find symbol|找不到符号|シンボルを見つけられません|COMPILATION ERROR ?:|:\[\d+,\d+\] "
     r"|undefined reference to|Unresolved reference|Compilation failure|\bsyntax-error\b"
+    r"|^\[error\] …:\d+:\d+: "
     r"|Property '…' does not exist on type|Cannot find name '"
     r"|incompatible types: |is not assignable to (type|parameter)|Failed to compile\b"
     r"|(declared|imported) (and|but) not used|undefined \(type \S+ has no field or method"
