@@ -5,81 +5,103 @@ from __future__ import annotations
 import argparse
 import json
 import sys
-from collections.abc import Sequence
+from typing import Any
 
-from pytest_error_triage.cli.project import ID_HELP, Project
-from pytest_error_triage.experiment.child import observe
-from pytest_error_triage.experiment.diagnosis import diagnose
-from pytest_error_triage.model import Card, Diagnosis
+from pytest_error_triage.cards.diagnose import BUDGET, RUNS, Diagnosed, Diagnoser
+from pytest_error_triage.cli.project import Project
+from pytest_error_triage.config.flags import seconds
+from pytest_error_triage.model import digest
 from pytest_error_triage.model.errors import Refusal
-from pytest_error_triage.plan import diagnosed_step, pytest_command
-from pytest_error_triage.report.console import console_for
+from pytest_error_triage.report.console import console_for, literal
+from pytest_error_triage.text.phrases import count
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("id", metavar="ID", help=ID_HELP)
-    parser.add_argument("--runs", type=int, default=5, metavar="N", help="runs alone (5)")
-    parser.add_argument("--json", action="store_true", help="print the verdict as an object")
+    what = parser.add_mutually_exclusive_group(required=True)
+    what.add_argument("id", nargs="?", metavar="ID", help="a card's id, or any test's node id")
+    what.add_argument("--base", metavar="REF", help="try the tests added or changed since REF")
+    add = parser.add_argument
+    add("--runs", type=int, default=RUNS, metavar="N", help=f"runs with other seeds ({RUNS})")
+    add(
+        "--budget",
+        type=seconds,
+        metavar="S",
+        help=f"most seconds for a test ({BUDGET}, or ten times the recorded run)",
+    )
+    add("--json", action="store_true", help="print the diagnosis as JSON")
 
 
 def run(args: argparse.Namespace) -> int:
     if args.runs < 2:
         raise Refusal("--runs must be at least 2, to tell a flaky test from a broken one")
-    project = Project(args)
-    [card] = project.find([args.id])
-    if card.record.kind not in ("test", "collection"):
-        raise Refusal(f"card {card.id} is not a pytest test, so it cannot be diagnosed")
-    found = diagnose(
-        card.nodeid,
-        project.store.order(card),
-        lambda tests, stage: _fails(project, card, tests, stage),
-        lambda tests: pytest_command(tests, card.invocation),
-        args.runs,
-    )
-    project.store.change(card.id, lambda card: _diagnosed(card, found))
-    polluter = next(iter(found.polluters), None)
-    if args.json:
-        answer = {"id": card.id, "nodeid": card.nodeid, "polluter": polluter, **found._asdict()}
-        print(json.dumps(answer, indent=2))
-        return 0
-    project.say(f"{card.nodeid}\nverdict: {found.verdict} ({found.detail})")
-    for polluter in found.polluters:
-        project.say(f"polluter: {polluter}")
-    project.say(f"{'run it' if found.verdict == 'passes' else 'reproduce it'}: {found.command}")
-    return 0
-
-
-def _fails(project: Project, card: Card, tests: Sequence[str], stage: str) -> bool:
-    console = console_for(sys.stderr)
-    with console.status(stage, spinner="line") as status:
-        seen = observe(
-            project.root,
-            card.invocation,
-            tests,
-            # A deadlock must end some time. The recorded run had all of these tests and more.
-            timeout=120 + 5 * card.invocation.seconds,
-            progress=lambda done: status.update(f"{stage}: {done} of {len(tests)}"),
+    if args.budget == 0:
+        raise Refusal("--budget must be more than 0")
+    project, console = Project(args), console_for(sys.stderr)
+    with console.status("", spinner="line") as spinner:
+        diagnoser = Diagnoser(
+            project,
+            runs=args.runs,
+            budget=args.budget,
+            progress=lambda line: console.print(literal(project.mask(line), "dim"), soft_wrap=True),
+            status=lambda text: spinner.update(literal(text)),
         )
-    outcome = seen.outcomes.get(card.nodeid)
-    if not seen.complete and seen.status != 4:  # it crashed or hung; 4 is a usage error
-        outcome = "failed"
-    if outcome is None:
-        reason = project.mask(seen.why_absent(card.nodeid)) or "it no longer exists"
-        raise Refusal(f"cannot run {card.nodeid}: {reason}")
-    if outcome == "skipped" and len(tests) == 1:
-        raise Refusal(f"{card.nodeid} is skipped or xfailed here, so its runs show nothing")
-    console.print(f"{stage}: {outcome}", style="dim")
-    return outcome == "failed"
+        found = (
+            [diagnoser.test(args.id)] if args.base is None else diagnoser.changed_since(args.base)
+        )
+    flaky = [one for one in found if one.diagnosis.verdict in ("flaky", "order-dependent")]
+    if args.json:
+        rows = list(map(_fields, found))
+        print(json.dumps(rows[0] if args.base is None else rows, indent=2))
+    elif args.base is None:
+        _show(project, found[0])
+    else:
+        _show_changed(project, found, len(flaky), args.base)
+    return 1 if flaky and args.base is not None else 0
 
 
-def _diagnosed(card: Card, found: Diagnosis) -> Card:
-    step = card.step
-    if card.diagnosis and card.diagnosis.polluters:
-        step = None  # it names a polluter that may have been cleared
-    reopened = card.status == "resolved" and found.polluters
-    return card._replace(
-        diagnosis=found,
-        step=diagnosed_step(found, step),
-        command=found.command,
-        status="failed" if reopened else card.status,
-    )
+def _fields(found: Diagnosed) -> dict[str, Any]:
+    nodeid, diagnosis = found
+    polluter = next(iter(diagnosis.polluters), None)
+    fields = {"id": digest(nodeid), "nodeid": nodeid, "polluter": polluter, **diagnosis._asdict()}
+    return fields | {"conditions": dict(diagnosis.conditions), "state": diagnosis.state or None}
+
+
+def _show(project: Project, found: Diagnosed) -> None:
+    nodeid, diagnosis = found
+
+    def prose(label: str, text: str | None) -> None:
+        if text:
+            project.say_wrapped(text, first=f"{label}: ", rest="  ")
+
+    project.say(f"\n{nodeid}", "bold")
+    prose("verdict", f"{diagnosis.verdict} ({diagnosis.detail})")
+    prose("kind", diagnosis.kind)
+    for label, tests in (("polluter", diagnosis.polluters), ("setter", [diagnosis.setter])):
+        for test in filter(None, tests):
+            project.say(f"{label}: {test}")
+    prose("it leaves changed", diagnosis.state)
+    prose("error", diagnosis.error)
+    prose("usual repair", diagnosis.repair)
+    if not diagnosis.kind:
+        prose("tried", "; ".join(diagnosis.tried))
+        prose("not tried", "; ".join(diagnosis.not_tried))
+    for lead in diagnosis.leads:
+        prose("unconfirmed", lead)
+    if diagnosis.passing_command:
+        project.say(f"it passes with: {diagnosis.passing_command}")
+    reproduces = diagnosis.kind or diagnosis.verdict == "always-fails"
+    project.say(f"{'reproduce it' if reproduces else 'run it'}: {diagnosis.command}")
+
+
+def _show_changed(project: Project, found: list[Diagnosed], flaky: int, ref: str) -> None:
+    passing = [
+        one for one in found if one.diagnosis.verdict == "passes" and not one.diagnosis.leads
+    ]
+    for nodeid, diagnosis in passing:
+        project.say(f"{nodeid}: {diagnosis.detail}")
+    for missed in dict.fromkeys(text for _, passed in passing for text in passed.not_tried):
+        project.say(f"not tried: {missed}")
+    for one in found:
+        if one not in passing:
+            _show(project, one)
+    project.say(f"\n{count(len(found), 'test')} added or changed since {ref}, {flaky} flaky")

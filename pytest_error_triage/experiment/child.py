@@ -45,6 +45,14 @@ class Observation(NamedTuple):
     left_out: tuple[str, ...] = ()
     #: Where pytest did not get to its end: the test that it had come to.
     last_started: str = ""
+    #: Under `collect_only`: the tests that would have run.
+    collected: tuple[str, ...] = ()
+    #: Under `watch`: the names of what the earlier tests left changed, the likeliest first.
+    state: tuple[str, ...] = ()
+    #: Options that a command needs to run tests as this did: in order, once, in one process.
+    overrides: tuple[str, ...] = ()
+    #: The part of `seconds` that was spent in the tests and their fixtures.
+    busy: float = 0.0
 
     def why_absent(self, nodeid: str) -> str:
         """Say what kept a test from running. Empty if nothing did, and so it does not exist."""
@@ -74,6 +82,8 @@ def observe(
     output: Callable[[str], object] | None = None,
     conditions: Sequence[Condition] = (),
     repeat: int = 1,
+    watch: str = "",
+    collect_only: bool = False,
 ) -> Observation:
     """Run exactly `tests` (node ids or files), in that order, in one process.
 
@@ -81,6 +91,7 @@ def observe(
     `root` may be a copy of the project. Neither a failure nor a collection error stops the
     run, and nothing is rerun unless `reruns` is set. `env` is added to the environment.
     The child runs under `conditions`, such as `seeds(0)`, and runs each test `repeat` times.
+    A test may also be named more than once. `watch` names the test whose `state` is wanted.
 
     A few times a second, `progress` is told how many tests have finished, and `output` is given
     the whole lines that the tests have printed since, masked. However this function or its process
@@ -97,7 +108,7 @@ def observe(
     with tempfile.TemporaryDirectory(prefix="triage-") as name:
         folder = Path(name)
         request = {"tests": tests, "reruns": reruns, "replayed": invocation.options}
-        request |= {"echo": output is not None}
+        request |= {"echo": output is not None, "watch": watch, "collect_only": collect_only}
         (folder / "request.json").write_text(json.dumps(request), encoding="utf-8")
         argv = [
             sys.executable,
@@ -125,6 +136,10 @@ def observe(
         complete=True,
         results={nodeid: tuple(results) for nodeid, results in answer["results"].items()},
         left_out=tuple(dict.fromkeys((*invocation.left_out, *answer["left_out"]))),
+        collected=tuple(answer["collected"]),
+        state=tuple(answer["state"]),
+        overrides=tuple(answer["overrides"]),
+        busy=answer["busy"],
     )
 
 

@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from pytest_error_triage.model.runs import Condition
+
 
 class Diagnosis(NamedTuple):
     """What `error-triage diagnose` found."""
@@ -13,3 +15,24 @@ class Diagnosis(NamedTuple):
     polluters: tuple[str, ...] = ()
     #: What was run, and what was seen.
     detail: str = ""
+    #: What decides its result, where an experiment has proved that: "order", "clock" and so on.
+    kind: str | None = None
+    #: What the polluters or the setter left changed.
+    state: str = ""
+    #: The test after which it passes, if it fails alone.
+    setter: str | None = None
+    #: The usual repair for its kind.
+    repair: str = ""
+    #: Those under which `command` runs it.
+    conditions: tuple[Condition, ...] = ()
+    #: The command that differs from `command` in one thing, and under which it passes.
+    passing_command: str = ""
+    #: The experiments that found nothing, and those that could not be run, each with the reason.
+    tried: tuple[str, ...] = ()
+    not_tried: tuple[str, ...] = ()
+    #: How many times pytest was started.
+    runs: int = 0
+    #: How it fails under `command`.
+    error: str = ""
+    #: What was seen and could not be proved, in sentences.
+    leads: tuple[str, ...] = ()

@@ -10,6 +10,8 @@ def diagnosed_step(diagnosis: Diagnosis, step: Step | None) -> Step | None:
     if diagnosis.polluters:
         polluters = " and ".join(diagnosis.polluters[:3])
         return Step(f"order-dependent: make {polluters} undo the state that it leaves behind")
+    if diagnosis.kind:
+        return Step(f"{diagnosis.verdict} ({diagnosis.kind}): {diagnosis.repair}")
     if step is None or diagnosis.verdict == "flaky":
         return Step(f"diagnosed as {diagnosis.verdict}: {diagnosis.detail}")
     return step

@@ -12,17 +12,25 @@ from pytest_error_triage.text.phrases import command_line
 
 
 def pytest_command(
-    nodeids: Sequence[str], invocation: Invocation, conditions: Sequence[Condition] = ()
+    nodeids: Sequence[str],
+    invocation: Invocation,
+    conditions: Sequence[Condition] = (),
+    *,
+    exact: bool = False,
 ) -> str:
-    """Write a pytest command, for the run's working folder, that runs the tests in order."""
+    """Write a pytest command, for the run's working folder, that runs the tests in order.
+
+    With `exact`, it starts with `python -m` if the run did.
+    """
     options = [option for option in invocation.options if not _is_ours(option)]
     if len(nodeids) > 1:
-        options = [option for option in options if not option.startswith("--random-order")]
+        options = [o for o in options if not o.startswith("--random-order") or "=none" in o]
         if any(option.startswith("--randomly-seed") for option in options):
             options.append("--randomly-dont-reorganize")
     targets = [_from_folder(nodeid, invocation.cwd) for nodeid in nodeids]
     variables, added = split_conditions(conditions)
-    command = command_line(["pytest", *options, *added, *filter(None, targets)])
+    program = ["python", "-m", "pytest"] if exact and invocation.as_module else ["pytest"]
+    command = command_line([*program, *options, *added, *filter(None, targets)])
     return "".join(starmap(_assignment, variables.items())) + command
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import json
 import os
 import shlex
@@ -17,7 +18,9 @@ from pytest_error_triage.plan import replay
 from pytest_error_triage.runner import other_rerunners
 from pytest_error_triage.runner.echo import Echo
 from pytest_error_triage.runner.invocation import parse_options
+from pytest_error_triage.runner.left_state import LeftState
 from pytest_error_triage.runner.results import ResultsPlugin
+from pytest_error_triage.runner.variations.repeat import Copies
 
 #: Options from `addopts` that would stop the run early, choose its tests or write reports.
 _OVERRIDES = {
@@ -30,6 +33,13 @@ _OVERRIDES = {
     **dict.fromkeys(other_rerunners.OPTIONS, 0),
 }
 _EXACTLY = {"numprocesses": 0, "keyword": "", "deselect": None}
+_COUNTER_OPTIONS = {
+    "numprocesses": "-n0",
+    "maxfail": "--maxfail=0",
+    "reruns": "--reruns=0",
+    "randomly_reorganize": "--randomly-dont-reorganize",
+    "random_order_enabled": "--random-order-bucket=none",
+}
 
 
 class Observer:
@@ -39,10 +49,17 @@ class Observer:
         self._tests: list[str] | None = request["tests"]
         self._replayed: list[str] = request["replayed"]
         self._echo: bool = request["echo"]
+        self._watched: str = request["watch"]
+        self._collect_only: bool = request["collect_only"]
+        self._state: LeftState | None = None
+        self._collected: list[str] = []
+        self._overrides: list[str] = []
         self._left_out: list[str] = []
         self.reruns: bool = request["reruns"]
         #: For each test, the outcome of each time that it ran.
         self.results: dict[str, list[str]] = defaultdict(list)
+        #: Seconds spent in the tests and their fixtures.
+        self.busy = 0.0
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
@@ -52,6 +69,8 @@ class Observer:
             if option.destination and not option.required:
                 setattr(config.option, option.destination, option.default)
                 self._left_out.append(option.flag)
+        self._overrides = list(_counter_options(config.option))
+        config.option.collectonly = self._collect_only
         for name, value in (_OVERRIDES | (_EXACTLY if self._tests else {})).items():
             if hasattr(config.option, name):
                 setattr(config.option, name, value)
@@ -60,6 +79,9 @@ class Observer:
     def pytest_configure(self, config: pytest.Config) -> None:
         if self._echo:
             config.pluginmanager.register(Echo(self.folder / "echo"))
+        if self._watched:
+            self._state = LeftState(self._watched, config.rootpath)
+            config.pluginmanager.register(self._state)
 
     def _unsafe_options(self, config: pytest.Config) -> Iterator[replay.Option]:
         # Every run of the project gets these, so only those that say that they write are dropped.
@@ -72,7 +94,7 @@ class Observer:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(
-        self, items: list[pytest.Item]
+        self, config: pytest.Config, items: list[pytest.Item]
     ) -> Generator[None, object, object]:
         # A name stands for one test, or for all the tests of a file, class or folder.
         named: dict[str, list[pytest.Item]] = {name: [] for name in self._tests or ()}
@@ -84,7 +106,12 @@ class Observer:
                 names = (node.nodeid or "." for node in reversed(item.listchain()))
                 if name := exact.get(item) or next((name for name in names if name in named), None):
                     named[name].append(item)
-            items[:] = [item for found in named.values() for item in found]
+            items.clear()
+            copies, seen = Copies(config), set()
+            for name in self._tests:
+                items += map(copies.of, named[name]) if name in seen else named[name]
+                seen.add(name)
+        self._collected = [item.nodeid for item in items] if self._collect_only else []
         return result
 
     def answer(
@@ -94,9 +121,18 @@ class Observer:
         outcomes |= {r.nodeid: "failed" for r in records if r.outcome != "recovered"}
         answer = {"outcomes": outcomes, "records": encode(tuple(records)), "order": order}
         answer |= {"results": self.results, "left_out": self._left_out}
+        answer |= {"collected": self._collected, "overrides": self._overrides}
+        answer |= {"state": self._state.names() if self._state else [], "busy": self.busy}
         draft = self.folder / "draft.json"
         draft.write_text(json.dumps(answer), encoding="utf-8")
         draft.replace(self.folder / "answer.json")
+
+
+def _counter_options(given: argparse.Namespace) -> Iterator[str]:
+    """Give the options that stop `addopts` and plugins from shuffling, spreading or rerunning."""
+    for name, option in _COUNTER_OPTIONS.items():
+        if getattr(given, name, None):
+            yield option
 
 
 class Answer:
@@ -114,9 +150,11 @@ class Answer:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         name = report.nodeid
+        self._observer.busy += report.duration
         seen = self._running[name]
         if report.failed or not hasattr(report, "context"):  # a skipped subtest skips no test
-            seen.add(report.outcome)
+            # Another plugin's rerun must not hide the failure that `diagnose` is looking for.
+            seen.add("failed" if str(report.outcome) == "rerun" else report.outcome)
         if report.when not in ("setup", "call"):  # the teardown, or xdist's word of a crash
             del self._running[name]
             outcome = next(filter(seen.__contains__, ("failed", "skipped")), "passed")

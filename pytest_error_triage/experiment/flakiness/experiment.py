@@ -1,0 +1,80 @@
+"""The interface behind which each kind of flakiness is looked for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
+
+from pytest_error_triage.experiment.flakiness.trials import Proof, Setup, Trials
+
+
+class Finding(NamedTuple):
+    proof: Proof
+    #: What decides the result, to follow "it": "fails when TZ is Asia/Tokyo".
+    claim: str
+    polluters: tuple[str, ...] = ()
+    setter: str | None = None
+    state: str = ""
+
+
+class Experiment:
+    """A subclass in `kinds/` adds a kind. Most need only these attributes and `setups`."""
+
+    kind: str
+    #: What it tries, to follow "tried".
+    title: str
+    #: The usual repair.
+    repair: str
+    #: How many in a hundred flaky tests are of this kind, roughly.
+    share: int
+    #: How many runs it takes to find nothing.
+    runs: int
+    #: A regular expression for words in the test's code or error that point to this kind.
+    clues = "(?!)"
+    #: `diagnose --base` runs all the changed tests together under the conditions of its setups.
+    screens = True
+
+    def __init__(self, trials: Trials) -> None:
+        self.trials = trials
+
+    def setups(self) -> Iterable[Setup]:
+        """Give the ways to run the test that may change its result, the likeliest first."""
+        raise NotImplementedError
+
+    def applies(self) -> bool:
+        """Tell whether the results so far leave room for this kind."""
+        return True
+
+    def obstacle(self) -> str:
+        """Say what keeps the experiment from running here, if anything does."""
+        return ""
+
+    def seconds(self) -> float:
+        """Estimate how long it takes to find nothing."""
+        return self.runs * self.trials.baseline.seconds
+
+    def is_indicated(self) -> bool:
+        """Tell whether the recorded run, or the results so far, point to this kind."""
+        return False
+
+    def explain(self, changed: Setup) -> Finding | None:
+        """Prove what changed the result in one of the `setups`. Give None if it was chance."""
+        trials = self.trials
+        # Two named setups give the same results on any machine, which the plain one may not.
+        others = islice((setup for setup in self.setups() if setup != changed), 4)
+        usual = next((s for s in others if trials.fails(s) is trials.usually_fails), Setup())
+        return self.finding(trials.confirm(changed, usual))
+
+    def finding(self, proof: Proof | None) -> Finding | None:
+        """Word a proof by the conditions of its two setups."""
+        if proof is None:
+            return None
+        failing, passing = map(self.trials.describe, (proof.failing, proof.passing))
+        return Finding(proof, f"fails {failing}, and passes {passing}")
+
+    def recorded(self, name: str, form: str = r"\d+") -> list[str]:
+        """Give the value that a condition had when the test failed, if it has the right form."""
+        value = dict(self.trials.subject.conditions).get(name, "")
+        return [value] if re.fullmatch(form, value, re.ASCII) else []

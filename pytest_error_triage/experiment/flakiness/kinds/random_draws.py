@@ -1,0 +1,48 @@
+"""A test that depends on what `random` or numpy draws."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from pytest_error_triage.experiment.child import seeds
+from pytest_error_triage.experiment.flakiness.experiment import Experiment, Finding
+from pytest_error_triage.experiment.flakiness.trials import Setup
+from pytest_error_triage.model import Condition
+
+#: One process tries up to this many seeds, or as many as fit into the seconds.
+MOST_SEEDS, SECONDS = 300, 3
+
+
+class RandomDraws(Experiment):
+    kind = "random"
+    title = "other random seeds"
+    repair = (
+        "If the failing draw is a valid input, mend the code. Otherwise give the test a"
+        " generator with a fixed seed, or assert only what holds for every draw."
+    )
+    share = 22
+    runs = 24
+    clues = r"random|\brng\b|faker|shuffle|hypothesis"
+
+    def setups(self) -> Iterator[Setup]:
+        trials = self.trials
+        yield from (Setup.under("seed", seed) for seed in self.recorded("seed"))
+        times = min(MOST_SEEDS, int(SECONDS / (trials.baseline.busy + 0.002)))
+        # A failure is slow to report, so a test that usually fails is repeated less.
+        if times > 1:
+            times = min(times, 30) if trials.usually_fails else times
+            yield Setup((Condition("repeat", str(times)), Condition("seed", "1")))
+        # What is drawn on import differs only between processes.
+        yield from (Setup(seeds(number)) for number in range(1, trials.seeds))
+
+    def explain(self, changed: Setup) -> Finding | None:
+        trials = self.trials
+        repetition = trials.failures_in(trials.run(changed)).index(not trials.usually_fails)
+        only = Setup.under("seed", int(changed.conditions[-1].value) + repetition)
+        if not trials.changes(only):
+            if repetition:
+                result = "passed" if trials.usually_fails else "failed"
+                trials.leads.append(f"It first {result} in run {repetition + 1} in one process.")
+                trials.run(changed, again=True)  # which shows whether that was chance
+            return None
+        return self.finding(trials.confirm(only, Setup(trials.held[1:])))

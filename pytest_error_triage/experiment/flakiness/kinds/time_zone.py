@@ -1,0 +1,59 @@
+"""A test that fails in some time zones."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from pytest_error_triage.experiment.flakiness.experiment import Experiment, Finding
+from pytest_error_triage.experiment.flakiness.kinds.clock import Clock, at
+from pytest_error_triage.experiment.flakiness.trials import Setup
+
+#: At any hour, one of the last two has another date than UTC.
+ZONES = (
+    "UTC",
+    "America/Los_Angeles",
+    "Asia/Tokyo",
+    "Asia/Kolkata",
+    "Pacific/Kiritimati",
+    "Pacific/Pago_Pago",
+)
+
+
+class TimeZone(Experiment):
+    kind = "timezone"
+    title = "other time zones"
+    repair = (
+        "Say which zone is meant: datetime.now(UTC), fromtimestamp(t, UTC), calendar.timegm."
+        " A datetime without a zone is taken for local time."
+    )
+    share = 4
+    runs = 6
+    clues = r"timestamp|mktime|utcnow|astimezone|localtime|tzinfo|timezone"
+
+    def obstacle(self) -> str:
+        return "" if hasattr(time, "tzset") else "this system does not read TZ"
+
+    def setups(self) -> Iterator[Setup]:
+        return (Setup.under("TZ", zone) for zone in (*self.recorded("TZ", r"\w[\w/+-]*"), *ZONES))
+
+    def explain(self, changed: Setup) -> Finding | None:
+        trials, now = self.trials, datetime.now()
+        if Clock(trials).obstacle():
+            return super().explain(changed)
+        # Another zone is also another time of day. If that alone does it, the clock is to blame.
+        with suppress(KeyError, ValueError, OSError):  # a recorded TZ need not be a zone's name
+            there = datetime.now(ZoneInfo(changed.conditions[0].value)).replace(tzinfo=None)
+            if trials.changes(at(there)) and not trials.changes(at(now)):
+                return None
+
+        def in_zone(moment: datetime) -> Setup:
+            return Setup(changed.conditions + at(moment).conditions)
+
+        if all(trials.changes(in_zone(now + timedelta(hours=hours))) for hours in (8, 16)):
+            return super().explain(changed)
+        # It depends on the hour too, so the command has to fix that.
+        return self.finding(trials.confirm(in_zone(now), at(now)))

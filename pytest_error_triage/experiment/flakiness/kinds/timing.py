@@ -1,0 +1,47 @@
+"""A test that has a race, or a wait that is too short."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from pytest_error_triage.experiment.flakiness.experiment import Experiment, Finding
+from pytest_error_triage.experiment.flakiness.trials import Setup
+from pytest_error_triage.model import Condition
+
+#: Each condition, the value that has no effect, and what the condition means.
+_CHANGES = {
+    Condition("late", "0.6"): ("0", "threads, processes or tasks start 0.6 s late"),
+    Condition("oversleep", "0.1"): ("0", "a sleep lasts 0.1 s longer than it was asked to"),
+    Condition("early", "0.02"): ("0", "a new thread gets 0.02 s ahead of the one that starts it"),
+    Condition("switch", "0.000001"): ("0.005", "threads take turns more often"),
+}
+
+
+class Timing(Experiment):
+    kind = "timing"
+    title = "late starts, long sleeps and frequent thread switches"
+    repair = (
+        "Wait for the thing itself (join, an event, a queue, or polling with a generous deadline)"
+        " instead of for a length of time, and guard what threads share with a lock."
+    )
+    share = 24
+    runs = 5
+    clues = r"sleep|thread|timeout|asyncio|subprocess|multiprocessing|concurrent|elapsed"
+
+    def applies(self) -> bool:
+        return not self.trials.usually_fails
+
+    def is_indicated(self) -> bool:
+        return self.trials.noisy
+
+    def setups(self) -> Iterator[Setup]:
+        return (Setup((condition,)) for condition in _CHANGES)
+
+    def explain(self, changed: Setup) -> Finding | None:
+        [condition] = changed.conditions
+        neutral, meaning = _CHANGES[condition]
+        # With the patch in place on both sides, the patch itself cannot be what breaks the test.
+        proof = self.trials.confirm(
+            changed, Setup.under(condition.name, neutral), misses=3, may_hold=False
+        )
+        return Finding(proof, f"fails when {meaning}") if proof else None

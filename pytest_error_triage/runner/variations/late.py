@@ -1,0 +1,90 @@
+"""`late=SECONDS`: threads, child processes and asyncio tasks begin late, as on a busy machine."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Generator
+from time import monotonic, sleep
+from typing import Any
+from weakref import WeakSet
+
+import pytest
+
+#: A test is delayed by at most this many times SECONDS, so that a long chain of steps still ends.
+MOST_DELAYS = 6
+_start_thread = threading.Thread.start
+_start_process = subprocess.Popen.__init__
+_create_task = asyncio.BaseEventLoop.create_task
+
+
+def install(config: pytest.Config, value: str) -> None:
+    late = _Late(float(value))
+    config.pluginmanager.register(late)
+    patch = pytest.MonkeyPatch().setattr
+    patch(threading.Thread, "start", lambda thread: late.start_thread(thread))
+    patch(asyncio.BaseEventLoop, "create_task", lambda *a, **k: late.create_task(*a, **k))
+    if os.name == "posix":
+        patch(subprocess.Popen, "__init__", lambda *a, **k: late.start_process(*a, **k))
+        os.register_at_fork(before=late.before_fork, after_in_child=late.after_fork)
+
+
+class _Late:
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._allowance = self._delayed_until = self._fork_delay = 0.0
+        self._stalling: WeakSet[asyncio.BaseEventLoop] = WeakSet()
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_protocol(self) -> Generator[None, object, object]:
+        self._allowance = MOST_DELAYS * self._seconds
+        try:
+            return (yield)
+        finally:
+            self._allowance = 0
+
+    def _next_delay(self) -> float:
+        """Give the delay for something that starts now. Delays that overlap count once."""
+        if self._allowance <= 0:
+            return 0
+        end = monotonic() + self._seconds
+        self._allowance -= min(end - self._delayed_until, self._seconds)
+        self._delayed_until = end
+        return self._seconds
+
+    def start_thread(self, thread: Any) -> None:
+        delay, run = self._next_delay(), thread.run
+
+        def run_late() -> None:
+            del thread.run  # a cycle would keep the thread's target alive
+            sleep(delay)
+            run()
+
+        thread.run = run_late
+        _start_thread(thread)
+
+    def start_process(self, process: Any, *arguments: Any, **options: Any) -> None:
+        _start_process(process, *arguments, **options)
+        if delay := self._next_delay():
+            process.send_signal(signal.SIGSTOP)
+            _start_thread(threading.Timer(delay, process.send_signal, [signal.SIGCONT]))
+
+    def before_fork(self) -> None:
+        self._fork_delay = self._next_delay()
+
+    def after_fork(self) -> None:
+        sleep(self._fork_delay)
+
+    def create_task(self, loop: asyncio.BaseEventLoop, *arguments: Any, **options: Any) -> Any:
+        # The whole loop stalls. To hold back one task would break the order that asyncio promises.
+        if loop.is_running() and loop not in self._stalling:
+            self._stalling.add(loop)
+            loop.call_soon(self._stall, loop)
+        return _create_task(loop, *arguments, **options)
+
+    def _stall(self, loop: asyncio.BaseEventLoop) -> None:
+        self._stalling.discard(loop)
+        sleep(self._next_delay())
