@@ -22,6 +22,9 @@ from typing import Literal
 #: "red" is a failure or an error. "not passed" also allows the testcase to be absent.
 Outcome = Literal["passed", "failure", "error", "skipped", "red", "not passed"]
 
+PYTEST = (sys.executable, "-m", "pytest")
+#: Subtests are built into pytest 9, and a plugin before it.
+SUBTESTS = ("-ppytest_subtests.plugin",) if find_spec("pytest_subtests") else ()
 TIMEOUT_SECONDS = 60
 RESULT_TAGS = ("failure", "error", "skipped")
 ACCEPTED = {"red": {"failure", "error"}, "not passed": {"failure", "error", "skipped"}}
@@ -209,9 +212,8 @@ def faults(scenario: Scenario, home: Path) -> Iterator[str]:
     """Run a scenario in the empty folder `home`, and yield whatever is wrong."""
     write_suite(home, scenario.files)
     plugins = [f"-p{name}" for name in scenario.plugins.split()]
-    if "subtest" in scenario.name and find_spec("pytest_subtests"):  # built into pytest 9
-        plugins.append("-ppytest_subtests.plugin")
-    command = [sys.executable, "-m", "pytest", *plugins, "--triage", "--triage-delay=0.01"]
+    plugins += SUBTESTS if "subtest" in scenario.name else ()
+    command = [*PYTEST, *plugins, "--triage", "--triage-delay=0.01"]
     if scenario.earlier_args is not None:
         run_pytest([*command, *shlex.split(scenario.earlier_args)], home)
     junit = home / "junit.xml"

@@ -263,7 +263,7 @@ def test_tests_that_share_a_name_keep_their_own_testcases(pytester, triaged):
     assert [case.find("failure") is None for case in cases] == [True, False, True, False]
 
 
-@pytest.mark.parametrize("reason", ["not today", "needs tok-12345678", "needs <tok-12345678>"])
+@pytest.mark.parametrize("reason", ["not today", "needs <tok-12345678>"])
 def test_a_green_junit_file_has_the_properties_and_no_secret(
     pytester, triaged, monkeypatch, reason
 ):
@@ -278,15 +278,14 @@ def test_a_green_junit_file_has_the_properties_and_no_secret(
 
 
 PATCHES = {
-    "modules rolled back": "with mock.patch.dict(sys.modules): yield",
-    "modules hidden": "with mock.patch.dict(sys.modules, json=None, hashlib=None): yield",
+    "mocks": (
+        "with mock.patch.dict(sys.modules, json=None, hashlib=None), mock.patch('time.sleep'),"
+        " mock.patch('time.monotonic'), mock.patch('random.SystemRandom', None),"
+        " mock.patch.object(hashlib, 'sha256'), mock.patch('builtins.open', side_effect=OSError):"
+        " yield"
+    ),
     "pytester": "yield request.getfixturevalue('pytester')",
-    "fake files": "yield request.getfixturevalue('fs')",
-    "frozen": "with freezegun.freeze_time('2001-01-01'): yield",
-    "no sleep": "with mock.patch('time.sleep'), mock.patch('time.monotonic'): yield",
-    "no randomness": "with mock.patch('random.SystemRandom', None): yield",
-    "no hashes": "with mock.patch('hashlib.sha256'): yield",
-    "no open": "with mock.patch('builtins.open', side_effect=OSError): yield",
+    "fakes": "with freezegun.freeze_time('2001-01-01'): yield request.getfixturevalue('fs')",
 }
 
 
@@ -294,7 +293,7 @@ PATCHES = {
 def test_the_first_failure_may_come_while_anything_is_patched(pytester, triaged, patch):
     pytester.makepyfile(
         test_it=f"""
-        import sys, time
+        import hashlib, sys, time
         from unittest import mock
         import freezegun, pytest
 

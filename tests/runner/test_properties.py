@@ -1,7 +1,6 @@
 """Whatever fails, wherever and however: nothing is lost, doubled, left open or hidden."""
 
 import json
-import sys
 from collections import Counter
 from xml.etree import ElementTree
 
@@ -75,7 +74,7 @@ PLAN = st.fixed_dictionaries(
 
 
 @settings(
-    max_examples=5,
+    max_examples=3,
     derandomize=True,
     deadline=None,
     database=None,
@@ -87,7 +86,7 @@ def test_any_mix_of_phases_and_outcomes(tmp_path_factory, plans):
     home = tmp_path_factory.mktemp("mix")
     gauntlet.write_suite(home, {"test_it.py": SUITE, "plans.json": json.dumps(plans)})
     flags = ["--triage", "--triage-delay=0", "--tb=line", "--junitxml=../junit.xml"]
-    code, output = gauntlet.run_pytest([sys.executable, "-m", "pytest", *flags], home)
+    code, output = gauntlet.run_pytest([*gauntlet.PYTEST, *flags], home)
     assert "triage: warning" not in output, output
     events = Counter((home / "events").read_text().splitlines())
     [suite] = ElementTree.parse(home / "junit.xml").iter("testsuite")

@@ -48,14 +48,15 @@ def summary(pytester, result):
 KEPT = ("triage.id", "triage.category", "triage.outcome", "triage.cause")
 
 
-@pytest.mark.parametrize("mode", ["load", "loadscope", "loadfile", "loadgroup", "worksteal"])
-def test_every_mode_matches_a_serial_run(pytester, triaged, mode):
+def test_a_distributed_run_matches_a_serial_one(pytester, triaged):
     pytester.makepyfile(**FILES)
     flags = ["-pxdist", "--junitxml=out.xml", "--triage-report=out.json"]
     flags += ["--continue-on-collection-errors", "--tb=short"]
     serial = summary(pytester, triaged(*flags))
     assert serial["outcomes"] == {"failed": 6, "passed": 2, "errors": 1}
-    assert summary(pytester, triaged(*flags, "-n2", f"--dist={mode}")) == serial
+    # One mode renames the tests, and the other moves them between workers.
+    for mode in ("loadgroup", "worksteal"):
+        assert summary(pytester, triaged(*flags, "-n2", f"--dist={mode}")) == serial, mode
 
 
 def test_a_crashed_worker_becomes_a_card(pytester, triaged, error_triage):

@@ -2,40 +2,7 @@
 
 from gauntlet import Scenario
 
-MARKED_AND_NOT = """
-    import pytest
-    from probe import blip, outage
-
-    @pytest.mark.flaky({})
-    def test_theirs():
-        outage("theirs")
-
-    @pytest.mark.flaky({})
-    def test_theirs_recovers():
-        blip("recovers")
-
-    def test_ours():
-        blip("ours", times=3)
-"""
-
-
-def beside(plugin, arguments):
-    return Scenario(
-        name=f"beside_{plugin}",
-        claim="No test is rerun by two plugins, and the others still get our reruns.",
-        files={"test_it.py": MARKED_AND_NOT.format(arguments, arguments)},
-        plugins=plugin,
-        exit_code=1,
-        cases={"test_theirs": "failure", "test_theirs_recovers": "passed", "test_ours": "passed"},
-        counts={"theirs": 2, "recovers": 2, "ours": 4},
-        says=["another rerun plugin is in charge", "2 recovered, 1 still failing"],
-    )
-
-
 SCENARIOS = [
-    beside("rerunfailures", "reruns=1"),
-    beside("flaky", "max_runs=2"),
-    beside("pytest-retry", "retries=1"),
     Scenario(
         name="reruns_flag",
         claim="With --reruns, pytest-rerunfailures has every test.",

@@ -1,0 +1,124 @@
+"""Whatever the machine does to a run, its exit status is true and no old report is left."""
+
+import subprocess
+from pathlib import Path
+
+import gauntlet
+import pytest
+
+RED = "def test_it():\n    assert 1 == 2\n"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"conftest.py": "import sys\nsys.exit('no database')"},
+        {"triage.yaml": "not: [valid"},
+        {"test_it.py": "import os, signal\ndef test_it(): os.kill(os.getpid(), signal.SIGTERM)"},
+    ],
+    ids=["conftest", "settings", "terminated"],
+)
+def test_a_run_that_dies_leaves_no_old_report(pytester, triaged, files):
+    for name, text in {"out.json": "old", "real.xml": "old", **files}.items():
+        Path(name).write_text(text)
+    Path("out.xml").symlink_to("real.xml")
+    assert triaged("--triage-report=out.json", "--junitxml=out.xml").ret != 0
+    assert [name for name in ("out.json", "out.xml") if Path(name).exists()] == []
+    assert Path("out.xml").is_symlink()
+
+
+def test_a_run_that_was_cut_short_is_no_success(run_suite):
+    run = run_suite({"test_it.py": "def test_a(): pass\ndef test_b(): raise KeyboardInterrupt"})
+    assert run.code == 2
+    assert run.report["result"] != "success"
+    assert "nothing failed" not in run.output
+
+
+def test_ctrl_c_while_the_report_is_written_keeps_the_exit_status(pytester, triaged):
+    pytester.makepyfile(RED)
+    pytester.makeconftest("def pytest_error_triage_report(): raise KeyboardInterrupt")
+    result = triaged()
+    assert (result.ret, result.errlines) == (1, [])
+    result.stdout.fnmatch_lines(["triage: warning: interrupted while writing the report"])
+
+
+def test_a_full_disk_costs_warnings_and_leaves_no_partial_file(pytester, triaged):
+    pytester.makepyfile(RED)
+    pytester.makeconftest(
+        """
+        import resource
+
+        def pytest_runtest_logfinish():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (10, resource.RLIM_INFINITY))
+        """
+    )
+    command = [*gauntlet.PYTEST, "--triage", "--triage-report=out.json", "-pno:cacheprovider"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (1, "")
+    assert "1 failing from 1 cause" in done.stdout
+    assert "triage: warning: keeping the cards failed" in done.stdout
+    assert "triage: warning: writing --triage-report failed" in done.stdout
+    assert [*Path().glob("out.json"), *Path().rglob("*.tmp")] == []
+
+
+def test_a_pipe_that_closes_during_the_run_ends_it_as_it_ends_pytest(pytester):
+    pytester.makepyfile(RED)
+    pytester.makeconftest(
+        """
+        import os
+
+        def pytest_terminal_summary():
+            reader, writer = os.pipe()
+            os.close(reader)
+            os.dup2(writer, 1)
+        """
+    )
+
+    def run(*flags):
+        command = [*gauntlet.PYTEST, *flags]
+        done = subprocess.run(command, capture_output=True, text=True)
+        return done.returncode, "pytest_error_triage" in done.stderr
+
+    assert run("--triage", "--triage-report=conftest.py/out.md") == run()
+
+
+def test_no_wait_outlasts_the_session_timeout(run_suite):
+    suite = """
+        import pytest
+        from probe import blip
+
+        def test_soon(): blip("soon")
+
+        @pytest.mark.triage(delay=55)
+        def test_late(): blip("late")
+    """
+    settings = "retry: {max_delay: 60}"
+    files = {"test_it.py": suite, "triage.yaml": settings}
+    run = run_suite(files, "-ptimeout", "--session-timeout=50")
+    assert run.events == ["soon", "soon", "late"]
+    assert "would outlast --session-timeout" in run.said
+
+
+def test_a_test_may_replace_what_triage_reads(run_suite):
+    suite = """
+        import os, sys
+        from unittest import mock
+        import pytest, probe
+
+        @pytest.mark.parametrize("environ", [lambda: {"PORT": 8080, 1: None}, mock.MagicMock])
+        def test_environ(monkeypatch, request, environ):
+            monkeypatch.setattr(os, "environ", environ())
+            probe.blip(request.node.name)
+
+        def test_folder(monkeypatch, tmp_path):
+            monkeypatch.chdir(tmp_path)
+            tmp_path.rmdir()
+            probe.blip("folder")
+
+        def test_streams(monkeypatch):
+            monkeypatch.setattr(sys, "stdout", None)
+            monkeypatch.setattr(sys, "stderr", None)
+            probe.blip("streams")
+    """
+    run = run_suite({"test_it.py": suite})
+    assert (run.code, len(run.recovered)) == (0, 4)
