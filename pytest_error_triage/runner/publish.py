@@ -20,6 +20,7 @@ import pytest
 from pytest_error_triage.config.load import Settings, SettingsError, load_settings
 from pytest_error_triage.model import Failure, History, Invocation, Record, Report
 from pytest_error_triage.runner import private
+from pytest_error_triage.runner.changes import findings_of
 from pytest_error_triage.runner.invocation import invocation_of
 from pytest_error_triage.runner.quarantine import QuarantinePlugin
 from pytest_error_triage.runner.results import ResultsPlugin
@@ -55,7 +56,13 @@ def remove_stale_reports(config: pytest.Config, options: argparse.Namespace) -> 
 
 class Publisher:
     def __init__(
-        self, run: Run, records: Sequence[Record], tested: Tested, notes: Sequence[str] = ()
+        self,
+        run: Run,
+        records: Sequence[Record],
+        tested: Tested,
+        notes: Sequence[str] = (),
+        *,
+        unfinished: bool = False,
     ) -> None:
         self._run = run
         self._tested = tested
@@ -64,17 +71,23 @@ class Publisher:
         self._invocation = Invocation(rootdir=str(run.root))
         with self._guard("reading the command line"):
             self._invocation = invocation_of(run)
-        self._report = self._build_report(records, len(tested.ran), notes)
+        self._cards = None
+        if self._store and records:
+            with self._guard(_CARDS):
+                self._cards = self._store.earlier(record.id for record in records)
+        found = findings_of(run, records, tested.passed, self._invocation, self._cards)
+        self._found = found
+        report = self._build_report(found.records, len(tested.ran), [*notes, *found.notes])
+        self._report = report._replace(
+            run=found.identity, baseline=found.baseline, base=found.base, unfinished=unfinished
+        )
 
     def _build_report(self, records: Sequence[Record], tests: int, notes: Sequence[str]) -> Report:
         if not records:
             return Report(tests=tests, notes=tuple(notes), invocation=self._invocation)
         from pytest_error_triage.plan import build_report
 
-        run, cards = self._run, None
-        if self._store:
-            with self._guard(_CARDS):
-                cards = self._store.earlier(record.id for record in records)
+        run = self._run
         report = build_report(
             records,
             root=run.root,
@@ -82,7 +95,8 @@ class Publisher:
             invocation=self._invocation,
             tests=tests,
             notes=notes,
-            cards=cards,
+            cards=self._cards,
+            suspects=self._found.suspects,
             repairs=self._repairs,
             on_fault=partial(run.faults.note, "a fixer"),
         )
@@ -111,7 +125,11 @@ class Publisher:
         if self._store is None:
             return
         record = partial(
-            self._store.record, self._report, self._invocation, **self._tested._asdict()
+            self._store.record,
+            self._report,
+            self._invocation,
+            contents=self._found.contents,
+            **self._tested._asdict(),
         )
         with self._guard(_CARDS):
             try:
@@ -152,7 +170,7 @@ class Publisher:
         """Print the report with pytest's TerminalWriter, which knows the width and the colours."""
         report = self._report
         with self._guard("the terminal report"):
-            if report.records or report.notes:
+            if report.records or report.notes or (report.unfinished and report.tests):
                 from pytest_error_triage.report.console import console_for
                 from pytest_error_triage.report.terminal import render
 
@@ -165,6 +183,12 @@ class Publisher:
                 from pytest_error_triage.report.github import publish
 
                 publish(report, os.environ, writer.write, self._run.root)
+
+
+def _was_cut_short(session: pytest.Session) -> bool:
+    if session.exitstatus == pytest.ExitCode.TESTS_FAILED:
+        return not session.testsfailed  # as when --session-timeout has ended it
+    return session.exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
 
 
 class PublishPlugin:
@@ -191,8 +215,9 @@ class PublishPlugin:
         run, results = self._run, self._results
         records = results.records()
         tested = Tested(results.passed(), results.skipped(), results.orders)
+        unfinished = _was_cut_short(session)
         notes = [*self._fail_on_flaky(session, records), *self._quarantine_notes(tested)]
-        self._publisher = Publisher(run, records, tested, notes)
+        self._publisher = Publisher(run, records, tested, notes, unfinished=unfinished)
         # --collect-only, --setup-plan or an empty selection is not a run to remember.
         if records or (results.orders and not getattr(run.options, "setuponly", False)):
             self._publisher.store()

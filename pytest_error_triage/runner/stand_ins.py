@@ -110,7 +110,7 @@ def _canned_reply(error: BaseException, raised_at: TracebackType) -> str | None:
     if frame.f_code.co_code[raised_at.tb_lasti] != _RAISE:
         return None
     response = _attributes(error).get("response")
-    for reply in frame.f_locals.values() if response is None else [response]:
+    for reply in [response] if "status_code" in _attributes(response) else frame.f_locals.values():
         status = _attributes(reply).get("status_code")
         if isinstance(status, int) and status >= 400 and (name := _maker_of(reply)):
             return name
@@ -138,6 +138,8 @@ def _maker_of(reply: object) -> str | None:
         # Starlette's test client has the bytes too, but they are the application's answer.
         canned = type(stream).__name__ == "ByteStream" and host != "testserver"
         return "a mock transport" if canned else None
+    if module == "botocore.awsrequest" and attributes.get("raw") is None:
+        return "botocore's Stubber"
     return _library(module)
 
 

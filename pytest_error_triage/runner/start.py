@@ -12,6 +12,7 @@ import pytest
 
 from pytest_error_triage.model import Record
 from pytest_error_triage.runner import private
+from pytest_error_triage.runner.changes import watch_changes
 from pytest_error_triage.runner.collection import CollectionPlugin, load_conftests_again
 from pytest_error_triage.runner.flaky_marker import register_flaky_marker
 from pytest_error_triage.runner.observer import Answer, Observer
@@ -90,6 +91,8 @@ class _StartPlugin:
         if run.settings.quarantine and not run.options.triage_observe:
             quarantine = QuarantinePlugin(run)
             add(quarantine, "error-triage-quarantine")
+        if not run.options.triage_observe:
+            watch_changes(run)
         if run.is_worker:
             add(WorkerSummarySender(run, collection.collected), "error-triage-summary")
             return

@@ -14,7 +14,7 @@ import pytest
 from pytest_error_triage.runner.parameters import WATCHED, ParameterSnapshot
 
 SHOP = """
-    import functools, logging
+    import functools, flask
     from probe import blip
 
     def fetch(name):
@@ -29,12 +29,11 @@ SHOP = """
         except OSError as error:
             raise RuntimeError("no rate") from error
 
-    def view():
-        try:
-            return fetch("view") or 200
-        except OSError:
-            logging.getLogger("shop").exception("request failed")
-            return 500
+    app = flask.Flask("shop")
+
+    @app.get("/<name>")
+    def view(name):
+        return str(fetch(name))
 
     def logged(function):
         return functools.wraps(function)(lambda *arguments: function(*arguments))
@@ -60,7 +59,10 @@ STAND_INS = """
 
     def test_fake_behind_a_500(monkeypatch):
         monkeypatch.setattr(shop, "fetch", spent_in_view)
-        assert shop.view() == 200
+        assert shop.app.test_client().get("/fake").status_code == 200
+
+    def test_real_behind_a_500():
+        assert shop.app.test_client().get("/real").status_code == 200
 
     def test_fake_async_mock():
         asyncio.run(mock.AsyncMock(side_effect=TimeoutError("timed out"))())
@@ -136,7 +138,7 @@ STAND_INS = """
 def test_an_error_that_the_test_made_up_is_not_rerun_and_a_real_one_is(run_suite):
     run = run_suite({"shop.py": SHOP, "test_it.py": STAND_INS}, "-v")
     assert [name for name in run.failing if "fake" not in name] == []
-    assert (len(run.failing), len(run.recovered)) == (9, 6)
+    assert (len(run.failing), len(run.recovered)) == (9, 7)
     for name, test in run.failing.items():
         assert (test["category"], len(test["attempts"])) == ("TRANSIENT", 1), name
     for words in ("comes from a mock", "stand-in down()", "Record the VCR cassette again"):
@@ -307,4 +309,4 @@ def test_editors_hear_of_the_attempt_that_counts_and_of_each_recovery(run_suite)
         "test_late_bug ConnectionResetError",
         "test_late_bug ValueError",
     ]
-    assert "Passed on attempt 2.\nAttempt 1 failed at probe.py:20: ConnectionResetE" in run.output
+    assert "Passed on attempt 2.\nAttempt 1 failed at probe.py:21: ConnectionResetE" in run.output

@@ -31,7 +31,7 @@ def test_a_run_that_was_cut_short_is_no_success(run_suite):
     run = run_suite({"test_it.py": "def test_a(): pass\ndef test_b(): raise KeyboardInterrupt"})
     assert run.code == 2
     assert run.report["result"] != "success"
-    assert "nothing failed" not in run.output
+    assert "the run did not finish" in run.said
 
 
 def test_ctrl_c_while_the_report_is_written_keeps_the_exit_status(pytester, triaged):
