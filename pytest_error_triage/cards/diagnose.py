@@ -128,7 +128,7 @@ class Diagnoser:
             raise Refusal(f"{nodeid} has {len(seen.order)} tests; name one of them:{some}")
         if seen.outcomes.get(nodeid) == "skipped":
             raise Refusal(f"{nodeid} is skipped or xfailed here, so its runs show nothing")
-        if trials.failed_in(seen) is None:
+        if trials.failed_in(seen) is None or (seen.complete and nodeid not in seen.outcomes):
             reason = mask(seen.why_absent(nodeid)) or "there is no such test"
             raise Refusal(f"cannot run {nodeid}: {reason}")
         if seen.left_out:

@@ -23,6 +23,8 @@ class Diagnosis(NamedTuple):
     setter: str | None = None
     #: The usual repair for its kind.
     repair: str = ""
+    #: All that `command` runs, in order, where that is more than the test.
+    tests: tuple[str, ...] = ()
     #: Those under which `command` runs it.
     conditions: tuple[Condition, ...] = ()
     #: The command that differs from `command` in one thing, and under which it passes.

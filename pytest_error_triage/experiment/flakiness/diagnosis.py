@@ -105,6 +105,7 @@ def _found(trials: Trials, experiment: Experiment, finding: Finding) -> Diagnosi
         state=finding.state,
         setter=finding.setter,
         repair=experiment.repair,
+        tests=proof.failing.tests,
         conditions=trials.conditions(proof.failing),
         passing_command=_command(trials, proof.passing),
         runs=trials.runs,

@@ -156,6 +156,8 @@ class Trials:
         """Tell for each time that the test ran whether it failed. A crash or a hang counts."""
         if not seen.complete:
             return [True] if seen.last_started == self.nodeid else []
+        if self.nodeid.partition("::")[0] in seen.records:  # its file cannot be imported
+            return [True]
         results = seen.results.get(self.nodeid) or [seen.outcomes.get(self.nodeid, "")]
         return [{"failed": True, "passed": False}.get(result) for result in results]
 
