@@ -17,7 +17,6 @@ _COMMON = (
     *(types.ModuleType, types.FunctionType, types.BuiltinFunctionType, types.FrameType),
 )
 _CONTAINERS = (dict, list, tuple, set, frozenset, deque)
-_MOST_OBJECTS = 2000
 
 
 def attributes(value: object) -> dict[str, Any]:
@@ -29,11 +28,11 @@ def attributes(value: object) -> dict[str, Any]:
     return found if type(found) is dict else {}
 
 
-def reachable(roots: Iterable[object], depth: int) -> Iterator[object]:
+def reachable(roots: Iterable[object], depth: int, most: int = 2000) -> Iterator[object]:
     """Yield objects, and what they hold up to `depth` attributes away, the nearest first."""
     waiting = deque((root, depth) for root in roots)
     seen: set[int] = set()
-    for _ in range(_MOST_OBJECTS):
+    for _ in range(most):
         if not waiting:
             return
         value, left = waiting.popleft()

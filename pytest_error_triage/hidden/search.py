@@ -97,7 +97,7 @@ class HiddenErrorSearch:
         if symptom.timed_out or symptom.refused or symptom.disconnected:
             held = objects.reachable([*symptom.locals, *captured.fixtures.values()], 3)
         else:
-            held = objects.reachable(symptom.locals, 1)
+            held = objects.reachable(symptom.locals, 1, most=40)  # most failures come this way
         for error in objects.failed_futures(held):
             errors.append(error)
             if error.heading:

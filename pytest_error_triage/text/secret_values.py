@@ -6,13 +6,19 @@ import base64
 import re
 import string
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from urllib.parse import unquote
 
 #: A shorter value turns up by chance.
 SHORTEST = 6
 #: This much of a secret's start or end is hidden where a printer left out the rest.
 _FRAGMENT = 6
+#: The most characters of a secret that are looked for after a printer's '...'.
+_KEPT = 250
+_LONGEST_ESCAPE = 24
+_GAP = re.compile(r"\.\.\.\n?|…")
+#: What is left of an escape where a printer cut a value short.
+_CUT = re.compile(r"""(?:(?:[\\%&'"]|(?<=[\\%&])|(?<=%25))[\w\\%#'"]{0,24})?(?=\n?\.\.\.|…)""")
 _BASE64 = string.ascii_letters + string.digits + "+/_-"
 
 Span = tuple[int, int]
@@ -66,76 +72,103 @@ class Secret:
 
     def __init__(self, value: str) -> None:
         self._value = value
-        self._head, self._tail = value[:_FRAGMENT], value[-_FRAGMENT:]
-        #: No escaping changes this part, so a text without it needs no closer look.
-        self._plain_part = max(re.split(r"[^A-Za-z0-9]", value), key=len)
+        #: This much of a long value is hidden too: a failed comparison shows one that is near it.
+        self._most = len(value) // 2 if len(value) >= 4 * _FRAGMENT else len(value)
+        self._head, self._tail = _Fragment(value[:_FRAGMENT]), _Fragment(value[-_FRAGMENT:])
         self._encoded = _encoded(value.encode("utf-8", "replace")) if len(value) >= 8 else set()
 
     def find(self, text: str) -> list[Span]:
         spans: list[Span] = []
-        if self._plain_part in text:
-            spans += [match.span() for match in self._escaped.finditer(text)]
-        if self._head in text or self._tail in text:
-            spans += [*self._halves(text), *self._shortened(text)]
+        if self._head.unescaped in text:
+            spans += self._from_head(text)
+        if self._tail.unescaped in text:
+            spans += self._up_to_tail(text)
         for form in self._encoded:
             if form in text:
-                spans += [_whole_run(text, at, at + len(form)) for at in _positions(form, text)]
+                spans += [_whole_run(text, *at.span()) for at in re.finditer(re.escape(form), text)]
         return spans
 
-    @cached_property
-    def _escaped(self) -> re.Pattern[str]:
-        return re.compile("".join(map(_spellings, self._value)))
+    def _from_head(self, text: str) -> Iterator[Span]:
+        """Find the value, most of it, or as much as a printer kept before its '...'."""
+        for head in self._head.pattern.finditer(text):
+            count, end = _follow(self._value, text, head.start())
+            if count >= self._most:
+                yield head.start(), end
+            elif cut := _CUT.match(text, end):
+                yield head.start(), cut.end()
 
-    def _halves(self, text: str) -> Iterator[Span]:
-        """Find what a failed comparison shows: a value that differs in a few characters."""
-        value, half = self._value, len(self._value) // 2
-        if half < 2 * _FRAGMENT:
-            return
-        for start in _positions(value[:half], text):
-            yield start, start + _shared(value, text[start : start + len(value)])
-        for start in _positions(value[-half:], text):
-            end = start + half
-            ending = text[max(0, end - len(value)) : end]
-            yield end - _shared(value[::-1], ending[::-1]), end
-
-    def _shortened(self, text: str) -> Iterator[Span]:
-        """Find the two ends that pytest shows of a long value: 'its sta...ts end'."""
+    def _up_to_tail(self, text: str) -> Iterator[Span]:
+        """Find most of the value, or as much as a printer kept after its '...'."""
         value = self._value
-        for gap in ("...", "…"):
-            for start in _positions(gap, text):
-                before = text[max(0, start - len(value)) : start]
-                for head in _positions(self._head, before):
-                    if value.startswith(before[head:]):
-                        yield start - len(before) + head, start
-                end = start + len(gap)
-                after = text[end : end + len(value)]
-                for tail in _positions(self._tail, after):
-                    if value.endswith(after[: tail + _FRAGMENT]):
-                        yield end, end + tail + _FRAGMENT
+        for tail in self._tail.pattern.finditer(text):
+            end = tail.end()
+            before = text[max(0, end - len(value)) : end]
+            if (count := _shared_end(value, before)) >= self._most:
+                yield end - count, end
+            elif gaps := list(_GAP.finditer(text, max(0, end - _KEPT), tail.start())):
+                # The cut may have left the end of an escape.
+                start, ends = gaps[-1].end(), range(_FRAGMENT, min(len(value), _KEPT) + 1)
+                starts = range(start, min(start + _LONGEST_ESCAPE, tail.start() + 1))
+                if any(_follow(value[-n:], text, at) == (n, end) for at in starts for n in ends):
+                    yield start, end
 
 
-def _spellings(char: str) -> str:
-    """Give a pattern for a character as it is, and as a URL, a repr, JSON, HTML or a shell has it.
+class _Fragment:
+    """One end of a secret."""
+
+    def __init__(self, characters: str) -> None:
+        self._characters = characters
+        #: No escaping changes this part, so a text without it needs no closer look.
+        self.unescaped = max(re.split(r"[^A-Za-z0-9]", characters), key=len)
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        patterns = ("|".join(p.pattern for p in _spellings(char)) for char in self._characters)
+        return re.compile("".join(f"(?:{pattern})" for pattern in patterns))
+
+
+def _follow(value: str, text: str, start: int) -> tuple[int, int]:
+    """Count the characters of a value that a text spells from `start` on, and give their end."""
+    if text.startswith(value, start):
+        return len(value), start + len(value)
+    # A backslash or a percent sign can be read in two ways, so each reading is followed.
+    ends = {start}
+    for count, char in enumerate(value):
+        spellings = _spellings(char)
+        found = {m.end() for end in ends for each in spellings if (m := each.match(text, end))}
+        if not found:
+            return count, max(ends)
+        ends = found
+    return len(value), max(ends)
+
+
+@cache
+def _spellings(char: str) -> list[re.Pattern[str]]:
+    """Give patterns for a character as it is, and as a URL, a repr, JSON, HTML or a shell has it.
 
     Printers differ in which characters they escape, and one printer's output is often another's
     input, so each character is matched on its own.
     """
     if char.isascii() and char.isalnum():
-        return char
+        return [re.compile(char)]
     code, utf8 = ord(char), char.encode("utf-8", "replace")
     utf16 = char.encode("utf-16-be", "replace").hex(" ", 2).split()
     slash = r"\\{1,4}"
-    spellings = [
+    escapes = [
         "".join(f"%(?:25)?{byte:02x}" for byte in utf8),
         "".join(f"{slash}x{byte:02x}" for byte in utf8),
         "".join(f"{slash}u{unit}" for unit in utf16),
         f"{slash}(?:x{code:02x}|U{code:08x})",
         f"&(?:#0*{code}|#x0*{code:x}|[a-z]{{2,6}});",
-        *{" ": [r"\+"], "'": ["'\"'\"'", r"'\\''", "''"], '"': ['""']}.get(char, ()),
+        *{" ": [r"\+"], "'": ["'\"'\"'", r"'\\''"]}.get(char, ()),
         *([f"{slash}[nrt]"] if char in "\n\r\t" else ()),
-        rf"\\{{0,3}}{re.escape(char)}",
     ]
-    return f"(?i:{'|'.join(spellings)})"
+    literal = re.escape(char)
+    others = {"\\": [literal * 2, literal * 4], "'": ["''"], '"': ['""'], "%": ["%25"]}
+    plain = literal if char == "\\" else rf"\\{{0,3}}{literal}"
+    return [
+        re.compile(each) for each in (f"(?i:{'|'.join(escapes)})", *others.get(char, ()), plain)
+    ]
 
 
 def _encoded(data: bytes) -> set[str]:
@@ -153,14 +186,7 @@ def _whole_run(text: str, start: int, end: int) -> Span:
     return start, end + len(after) - len(after.lstrip(_BASE64).lstrip("="))
 
 
-def _positions(part: str, text: str) -> Iterator[int]:
-    start = text.find(part)
-    while start >= 0:
-        yield start
-        start = text.find(part, start + len(part))
-
-
-def _shared(one: str, other: str) -> int:
-    """Count the characters with which both texts start."""
-    differences = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differences, min(len(one), len(other)))
+def _shared_end(one: str, other: str) -> int:
+    """Count the characters with which both texts end."""
+    pairs = zip(reversed(one), reversed(other), strict=False)
+    return next((n for n, (a, b) in enumerate(pairs) if a != b), min(len(one), len(other)))

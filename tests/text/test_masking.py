@@ -196,6 +196,15 @@ def test_no_escaping_brings_a_known_secret_out(before, after):
 
 
 @settings(derandomize=True, deadline=None, database=None)
+@given(AWKWARD, AWKWARD, st.sampled_from(ESCAPES), st.integers(0, 40))
+def test_no_cut_through_an_escaped_secret_brings_it_out(before, after, escape, kept):
+    secret = f"a{before}Middle4Word{after}z"
+    mask, (head, middle, tail) = Masker({"TOKEN": secret}), escape(secret).partition("Middle4Word")
+    assert "Middle" not in mask(f"sent {head}{middle}{tail[:kept]}...")
+    assert "Word" not in mask(f"...{head[max(0, len(head) - kept) :]}{middle}{tail} was sent")
+
+
+@settings(derandomize=True, deadline=None, database=None)
 @given(st.binary(max_size=9), st.binary(max_size=9), AWKWARD)
 def test_a_known_secret_is_masked_inside_base64_and_hex(before, after, middle):
     secret = f"tulip{middle}4417"
