@@ -22,10 +22,10 @@ def blocks(page, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"))
 
 
-def examples(language):
+def examples(language, pages=PAGES):
     return [
         pytest.param(block, id=f"{page.stem}-{number}")
-        for page in sorted(PAGES)
+        for page in sorted(pages)
         for number, block in enumerate(blocks(page, language), 1)
     ]
 
@@ -45,14 +45,13 @@ def test_python_example_runs(pytester, triaged, code):
         assert pytester.runpython(pytester.makepyfile(example=code)).ret == 0
 
 
-@pytest.mark.parametrize("text", examples("yaml"))
+# tests/test_recipes.py runs the recipes of ci.md.
+@pytest.mark.parametrize("text", examples("yaml", [p for p in PAGES if p.name != "ci.md"]))
 def test_yaml_example_is_valid(tmp_path, text):
     keys = set(YAML(typ="safe").load(text))
-    if keys & set(Settings._fields):
-        (tmp_path / "triage.yaml").write_text(text, encoding="utf-8")
-        assert isinstance(load_settings(tmp_path), Settings)
-    else:  # a recipe for a CI service
-        assert "triage" in text
+    (tmp_path / "triage.yaml").write_text(text, encoding="utf-8")
+    assert keys <= set(Settings._fields)
+    load_settings(tmp_path)  # raises SettingsError for a wrong value
 
 
 def test_the_tutorial_prints_what_it_shows(pytester, monkeypatch):

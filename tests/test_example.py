@@ -5,12 +5,12 @@ from pathlib import Path
 SHOP = Path(__file__).parents[1] / "examples" / "shop"
 
 
-def test_the_shop_fails_in_all_four_ways_and_its_slip_is_repaired(pytester, error_triage):
-    shutil.copytree(SHOP, pytester.path, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
+def test_the_demonstration_notices_when_the_shop_no_longer_fails_as_it_should(pytester):
+    """The tutorial's test runs it as it is."""
+    ours = shutil.ignore_patterns(".*", "sandbox")
+    shutil.copytree(SHOP, pytester.path, dirs_exist_ok=True, ignore=ours)
+    receipt = pytester.path / "shop" / "receipt.py"
+    receipt.write_text("from decimal import Decimal\n" + receipt.read_text())
     demo = pytester.run(sys.executable, "demo.py", "--triage-delay=0.001")
-    assert demo.ret == 0
-    demo.stdout.fnmatch_lines(["partial: 1 recovered, 10 still failing from 5 causes*"])
-    assert error_triage("fix", "--yes").ret == 1
-    assert "from decimal import Decimal" in (pytester.path / "shop" / "receipt.py").read_text()
-    # The demonstration notices when the example no longer fails as it should.
-    assert pytester.run(sys.executable, "demo.py", "--triage-delay=0.001").ret == 1
+    assert demo.ret == 1
+    demo.stdout.fnmatch_lines(["The example did not fail as intended*"])

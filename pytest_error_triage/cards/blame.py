@@ -12,7 +12,8 @@ from pytest_error_triage.changes.comparison import Comparison
 from pytest_error_triage.changes.footprints import is_prose
 from pytest_error_triage.changes.hunks import Hunk, undone
 from pytest_error_triage.changes.identity import identify
-from pytest_error_triage.changes.suspects import adds_test, hunk_of, suspect_of
+from pytest_error_triage.changes.priors import adds_test
+from pytest_error_triage.changes.suspects import hunk_of, suspect_of
 from pytest_error_triage.experiment import child
 from pytest_error_triage.experiment.blame import Lead, Proof, Prover, Reason
 from pytest_error_triage.experiment.edits import Change, content

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import keyword
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
-from pytest_error_triage.changes.footprints import Footprint, Mark, is_code
+from pytest_error_triage.changes import clues
+from pytest_error_triage.changes.footprints import Footprint, Mark
 from pytest_error_triage.changes.hunks import Hunk
 from pytest_error_triage.changes.packages import Upgrade
 from pytest_error_triage.changes.references import References
-from pytest_error_triage.model import ErrorType, Record, Stop
+from pytest_error_triage.model import ErrorType, Record
 
-#: The errors whose messages quote the name that is to blame.
-_NAMING = r"NameError|AttributeError|Import|NotFound|KeyError|TypeError|FixtureLookup|NoReverse"
-_QUOTED = r"""['"`]([\w./-]+)['"`]|(\w+)\(\)"""
 #: A change to one of these may bear on any test, and no run can show that it did.
 _SETTINGS = r"(^|/)(\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml|\.env[^/]*)$"
 #: The weight of a chain of names beside a traced run, and of a change that is merely not ruled out.
@@ -73,14 +70,16 @@ class Gatherer:
         self._by_mark: Counter[Mark] = Counter()
         for marks, tests in self._passing_sets.items():
             self._by_mark.update(dict.fromkeys(marks, tests))
-        self._quoted = {record.nodeid: _quoted_words(record) for record in failing}
+        self._quoted = {record.nodeid: clues.quoted_words(record) for record in failing}
 
     def gather(self) -> list[Evidence]:
         found = [self._seen(change) for change in self._changes]
         # The source is read only for what a trace cannot show.
         found = [e if self._is_traced(e.footprint) else self._with_guesses(e) for e in found]
         tied = {nodeid for evidence in found for nodeid in evidence.ties}
-        if loose := [r for r in self._failing if r.nodeid not in tied and not _is_outside(r)]:
+        if loose := [
+            r for r in self._failing if r.nodeid not in tied and not clues.is_from_outside(r)
+        ]:
             self._tie_loosely(found, loose)
         return [evidence for evidence in found if evidence.ties]
 
@@ -99,34 +98,31 @@ class Gatherer:
 
     def _seen(self, change: Footprint) -> Evidence:
         """Collect what the run itself showed: the trace, the tracebacks and the messages."""
-        ties, words = {}, _changed_words(change)
+        ties, words = {}, clues.changed_words(change)
+        plausible = self._plausible_for(change)
         for record in self._failing:
             ran = not self._trace.marks.get(record.nodeid, frozenset()).isdisjoint(change.marks)
-            line, near = _in_traceback(change, record)
-            traced = self._trace.has_lines and record.kind == "test"
+            line, near = clues.in_traceback(change, record)
             named = not words.isdisjoint(self._quoted[record.nodeid])
-            if _is_outside(record):
-                # That a test ran a change says nothing about a service or a missing key.
-                if line or named or ((ran or not traced) and near):
-                    ties[record.nodeid] = Tie(1 if line or named else _BY_NAME, line, near, named)
-                elif self._sets_a_limit(change, record):
-                    ties[record.nodeid] = Tie(_BY_NAME)
-            elif ran or line or named:
-                ties[record.nodeid] = Tie(1, line, near, named, ran)
-            elif near and not traced:
-                ties[record.nodeid] = Tie(0.9, near=True)
-        passing = sum(
-            n for seen, n in self._passing_sets.items() if not seen.isdisjoint(change.marks)
-        )
+            traced = self._trace.has_lines and record.kind == "test"
+            weight = 1 if ran or line else 0.9 if near and not traced else 0
+            if clues.is_from_outside(record):
+                # A service can be down, whatever the tests ran on their way to it.
+                weight = _BY_NAME * weight if record.nodeid in plausible else 0
+            if weight or named:
+                ties[record.nodeid] = Tie(1 if named else weight, line, near, named, ran)
+        sets = self._passing_sets
+        passing = sum(sets[seen] for seen in sets if not seen.isdisjoint(change.marks))
         return Evidence(change, ties, passing, self._by_mark)
 
-    def _sets_a_limit(self, change: Footprint, record: Record) -> bool:
-        """Tell whether a changed value is used by a function in a network error's traceback."""
-        names = {mark.what for mark in change.marks if mark.kind == "name"}
-        values = not any(found.is_import or found.is_function for found in change.definitions)
-        if not (names and values and record.verdict.category is ErrorType.TRANSIENT):
-            return False
-        return any(names & self._references.words_at(f.path, f.line) for f in record.failure.frames)
+    def _plausible_for(self, change: Footprint) -> set[str]:
+        """Name the tests whose kind of error this change could bring about."""
+        connection = clues.alters_a_connection(change)
+        return {
+            record.nodeid
+            for record in self._failing
+            if connection or not clues.is_from_outside(record) or _is_local_wait(record)
+        }
 
     def _weights(self, change: Footprint, tests: Sequence[str]) -> dict[str, float]:
         path = change.change.path if isinstance(change.change, Hunk) else ""
@@ -135,7 +131,7 @@ class Gatherer:
 
     def _with_guesses(self, evidence: Evidence) -> Evidence:
         references, change = self._references, evidence.footprint
-        failing = [record.nodeid for record in self._failing if not _is_outside(record)]
+        failing = sorted(self._plausible_for(change))
         passing = [
             nodeid for nodeid in self._passed if references.has_read(nodeid.partition("::")[0])
         ]
@@ -174,10 +170,11 @@ class Gatherer:
         )
 
 
-def _is_outside(record: Record) -> bool:
-    """Tell whether an error seems to come from outside the code: a service, a key, a package."""
-    outside = record.verdict.category in (ErrorType.TRANSIENT, ErrorType.PERMANENT)
-    return outside and record.stop is not Stop.STAND_IN and not record.failure.hung
+def _is_local_wait(record: Record) -> bool:
+    """Tell whether an error looks transient, though it names no service: a lock, or a timeout."""
+    verdict = record.verdict
+    waited = re.search(r"(?i)lock|time", verdict.rule)
+    return verdict.category is ErrorType.TRANSIENT and not verdict.endpoint and bool(waited)
 
 
 def _bears_on_any_test(change: Footprint) -> bool:
@@ -186,60 +183,3 @@ def _bears_on_any_test(change: Footprint) -> bool:
     on_import = change.definitions and not any(found.is_function for found in change.definitions)
     path = change.change.path
     return bool(re.search(_SETTINGS, path) or (on_import and path.endswith("conftest.py")))
-
-
-def _in_traceback(change: Footprint, record: Record) -> tuple[int, bool]:
-    """Find the innermost changed line in a traceback, and whether it nears the change at all."""
-    failure, what = record.failure, change.change
-    if isinstance(what, Upgrade):
-        if not what.modules or _is_outside(record) or what.runs_the_tests:
-            return 0, False
-        place = rf"[/\\](?:{'|'.join(map(re.escape, what.modules))})(?:[/\\][\w/\\]*)?\.py\b"
-        return int(bool(re.search(place, failure.text))), False
-    lines = [frame.line for frame in failure.frames if frame.path == what.path]
-    inside = [line for line in lines if what.added and what.start <= line <= what.end]
-    near = any(d.is_function and d.start <= n <= d.end for d in change.definitions for n in lines)
-    return inside[-1] if inside else 0, near
-
-
-def _quoted_words(record: Record) -> set[str]:
-    verdict = record.verdict
-    words = {verdict.subject, *verdict.endpoint.replace("localhost", "").split(":")}
-    if re.search(_NAMING, verdict.error_type) or verdict.subject:
-        words.update(map("".join, re.findall(_QUOTED, verdict.message)))
-    # Of "shop.cart" or "data/rates.json", the last part is the one that is missing.
-    last_parts = {
-        part for word in words for part in (word.rpartition("/")[2], word.rpartition(".")[2])
-    }
-    return {word for word in words | last_parts if word and word not in ("127.0.0.1", "1", "py")}
-
-
-def _changed_words(change: Footprint) -> set[str]:
-    """Collect the words that a change brought in or took out."""
-    what = change.change
-    if isinstance(what, Upgrade):
-        return set(what.modules)
-    gone = PurePosixPath(what.renamed_from or what.path)
-    if what.renamed_from or (what.whole and not what.added):
-        return {gone.name, gone.parent.name if gone.stem == "__init__" else gone.stem}
-    if not change.marks:
-        return set()
-    old, new = (
-        set(re.findall(r"\w+", text)) | set(re.findall(r"\w[\w.-]+\w", text))
-        for text in (
-            b" ".join(line for line in lines if is_code(line)).decode("utf-8", "replace")
-            for lines in (what.removed, what.added)
-        )
-    )
-    # A call that no longer fits a signature never gets into the function.
-    signatures = {name for d in change.definitions if d.start >= what.start - 2 for name in d.names}
-    # A long hunk holds many words by chance, so only the names that it took away count.
-    words = old ^ new if len(old ^ new) <= 16 else change.names - new
-    return (words | (signatures if old else set())) - {
-        *keyword.kwlist,
-        "self",
-        "str",
-        "int",
-        "list",
-        "dict",
-    }

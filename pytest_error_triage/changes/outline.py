@@ -31,6 +31,12 @@ class Definition(NamedTuple):
         return any(isinstance(node, (ast.Import, ast.ImportFrom)) for node in self.nodes)
 
     @property
+    def body_start(self) -> int:
+        """Give the first line after a function's decorators and signature."""
+        bodies = (node.body for node in self.nodes if isinstance(node, _FUNCTIONS))
+        return next((body[0].lineno for body in bodies), self.start)
+
+    @property
     def docstring_lines(self) -> range:
         for node in self.nodes:
             first = node.body[0] if isinstance(node, _FUNCTIONS) else node

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from itertools import combinations, islice
 from typing import NamedTuple
 
 from pytest_error_triage.changes.evidence import Evidence, Trace
 from pytest_error_triage.changes.footprints import Mark
+from pytest_error_triage.changes.priors import Priors
 
 #: By how much, in log-likelihood, two bugs must explain the results better than one.
 SECOND_BUG = 6.0
@@ -25,18 +26,8 @@ class Group(NamedTuple):
 
 
 class Ranker:
-    def __init__(
-        self,
-        evidence: Sequence[Evidence],
-        trace: Trace,
-        prior: Callable[[Evidence, Mark | None], float],
-        matters: Callable[[Evidence], bool],
-    ) -> None:
-        """`prior` weighs a change, or one of its marks, before any test is looked at.
-
-        `matters` tells whether a change can alter behaviour at all. It is slow, and asked last.
-        """
-        self._evidence, self._trace, self._prior, self._matters = evidence, trace, prior, matters
+    def __init__(self, evidence: Sequence[Evidence], trace: Trace, priors: Priors) -> None:
+        self._evidence, self._trace, self._priors = evidence, trace, priors
 
     def groups(self, tests: Collection[str]) -> list[Group]:
         """Take the best suspect and its tests, then the best for those that are left, and so on."""
@@ -55,7 +46,9 @@ class Ranker:
     def ranked(self, tests: frozenset[str], most: int) -> list[Evidence]:
         scores = [(self._score(found, tests), found) for found in self._evidence]
         best_first = (found for score, found in sorted(scores, key=lambda p: -p[0]) if score)
-        return list(islice(filter(self._matters, best_first), most))
+        return list(
+            islice((found for found in best_first if self._priors.matters(found.footprint)), most)
+        )
 
     def best_mark(self, found: Evidence, tests: Collection[str]) -> tuple[float, Mark | None]:
         """Find the mark of a change that most failing tests, and fewest passing ones, have."""
@@ -67,7 +60,9 @@ class Ranker:
         for of_test, number in seen.items():
             failing.update(dict.fromkeys(of_test.intersection(marks), number))
         scores = {
-            mark: self._prior(found, mark) * n / math.sqrt(n + found.passing_by_mark[mark])
+            mark: self._priors.weight(found.footprint, mark)
+            * n
+            / math.sqrt(n + found.passing_by_mark[mark])
             for mark, n in failing.items()
         }
         best = max(scores, key=lambda mark: (scores[mark], -marks[mark]), default=None)
@@ -80,7 +75,7 @@ class Ranker:
             return 0
         total = sum(tie.weight for tie in ties)
         ochiai = total / math.sqrt(sum(tie.weight**2 for tie in ties) + found.passing)
-        whole = self._prior(found, None) * ochiai * (total / len(ties)) ** 0.3
+        whole = self._priors.weight(found.footprint) * ochiai * (total / len(ties)) ** 0.3
         signs = sum(bool(t.traceback_line) + 0.3 * t.near + 1.5 * t.named for t in ties) / len(ties)
         return max(whole, 0.9 * self.best_mark(found, tests)[0]) * (1 + signs)
 
@@ -97,9 +92,11 @@ class Ranker:
                         _is_pointed_at(g) for g in (one, other) if g.suspects[0] is not found
                     )
                     loss = apart - _fit(len(tests), found.passing) + SECOND_BUG * held
-                    options.append((loss - math.log(self._prior(found, None)), one, other, found))
+                    options.append(
+                        (loss - math.log(self._priors.weight(found.footprint)), one, other, found)
+                    )
         for loss, one, other, found in sorted(options, key=lambda option: option[0]):
-            if loss < SECOND_BUG and self._matters(found):
+            if loss < SECOND_BUG and self._priors.matters(found.footprint):
                 rest = [group for group in groups if group is not one and group is not other]
                 return [Group(one.tests | other.tests, [found]), *rest]
         return None

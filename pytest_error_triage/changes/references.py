@@ -16,7 +16,7 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from pytest_error_triage.changes.outline import Definition, at_line, outline
+from pytest_error_triage.changes.outline import Definition, outline
 
 #: This much source takes about a second. The files that are nearest to the tests are read first.
 MOST_BYTES = 1_200_000
@@ -48,10 +48,6 @@ class References:
         """Tell whether a module calls a function, or decorates with it, as it is imported."""
         users = (self._outlines[path][number] for path, number in self._users.get(name, ()))
         return any(name in user.words(on_import=True) for user in users if not user.is_import)
-
-    def words_at(self, path: str, line: int) -> set[str]:
-        """Collect the names that the function at a line uses."""
-        return set().union(*(d.words() for d in at_line(self._outlines.get(path, ()), line)))
 
     def weigh(
         self, tests: Iterable[str], names: Iterable[str], path: str = "", lines: Iterable[int] = ()

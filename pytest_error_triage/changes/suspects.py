@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-import ast
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cache
 from pathlib import Path, PurePosixPath
 
 from pytest_error_triage.changes.comparison import Comparison
 from pytest_error_triage.changes.evidence import Evidence, Gatherer, Trace
-from pytest_error_triage.changes.footprints import Footprint, Mark, is_code
-from pytest_error_triage.changes.hunks import Hunk, undone
-from pytest_error_triage.changes.outline import parse
+from pytest_error_triage.changes.footprints import Footprint, is_code
+from pytest_error_triage.changes.hunks import Hunk
 from pytest_error_triage.changes.packages import Upgrade
+from pytest_error_triage.changes.priors import Priors, adds_test
 from pytest_error_triage.changes.ranking import Group, Ranker
 from pytest_error_triage.model import Record, Suspect
 
 #: How many removed lines a suspect shows, and how many added ones.
 DIFF_LINES = 4
-#: The weight of code that was only moved, of a new test's own lines, and of a new package.
-_MOVED, _NEW_TEST, _NEW_PACKAGE = 0.3, 0.2, 0.5
 
 
 def find_suspects(
@@ -43,15 +38,15 @@ def find_suspects(
     if not (failing and changes):
         return found
     evidence = Gatherer(root, changes, failing, passed, trace).gather()
-    judge = _Judge(comparison, failing)
-    ranker = Ranker(evidence, trace, judge.prior, judge.matters)
+    ranker = Ranker(evidence, trace, Priors(comparison, [record.nodeid for record in failing]))
     flaky = {record.nodeid for record in failing if record.flaky}
     for group in ranker.groups({record.nodeid for record in failing} - flaky):
         # A flaky test may share a bug with sound ones, but is no evidence for it.
         joined = flaky & group.suspects[0].ties.keys()
         flaky -= joined
         group = group._replace(tests=group.tests | joined)
-        found |= dict.fromkeys(group.tests, _suspects(group, ranker))
+        for part in _new_tests_apart(group):
+            found |= dict.fromkeys(part.tests, _suspects(part, ranker))
     for group in ranker.groups(flaky):
         doubted = tuple(suspect._replace(likely=False) for suspect in _suspects(group, ranker))
         found |= dict.fromkeys(group.tests, doubted)
@@ -93,13 +88,6 @@ def hunk_of(suspect: Suspect, hunks: Iterable[Hunk]) -> Hunk | None:
     return min(alike or unmoved, key=lambda hunk: abs(hunk.start - suspect.line), default=None)
 
 
-def adds_test(hunk: Hunk, nodeids: Iterable[str]) -> bool:
-    """Tell whether a hunk brought one of these tests into being."""
-    names = {n.partition("[")[0].rpartition("::")[2] for n in nodeids if n.startswith(hunk.path)}
-    old, new = (set(re.findall(r"def (\w+)", t)) for t in (hunk.removed_text, hunk.added_text))
-    return bool(names) and (hunk.whole or bool(hunk.renamed_from) or bool(names & (new - old)))
-
-
 def _text(line: bytes) -> str:
     return line.decode("utf-8", "replace").rstrip()
 
@@ -116,64 +104,23 @@ def _standing(suspects: Sequence[Suspect], hunks: Sequence[Hunk]) -> tuple[Suspe
     )
 
 
-class _Judge:
-    """Weighs a change by itself, apart from the tests that touched it."""
-
-    def __init__(self, comparison: Comparison, failing: Sequence[Record]) -> None:
-        self._files = comparison.files
-        self._tests = [record.nodeid for record in failing]
-        self._removed = Counter(line.strip() for h in comparison.hunks for line in h.removed)
-        self._added = Counter(line.strip() for h in comparison.hunks for line in h.added)
-        self._of_hunk = cache(self._weigh_hunk)
-        self._alters = cache(self._alters_code)
-
-    def prior(self, found: Evidence, mark: Mark | None) -> float:
-        change = found.footprint.change
-        if isinstance(change, Upgrade):
-            return 1 if change.was else _NEW_PACKAGE
-        weight = self._of_hunk(change)
-        if (
-            mark
-            and mark.kind == "line"
-            and change.start <= mark.line <= change.end
-            and change.added
-        ):
-            unchanged = change.added[mark.line - change.start].strip() in self._removed
-            return weight * (0.8 if unchanged else 1)
-        return weight
-
-    def matters(self, found: Evidence) -> bool:
-        change = found.footprint.change
-        return isinstance(change, Upgrade) or self._alters(change)
-
-    def _weigh_hunk(self, hunk: Hunk) -> float:
-        if adds_test(hunk, self._tests):
-            return _NEW_TEST
-        added, removed = (
-            [line.strip() for line in filter(is_code, side)] for side in (hunk.added, hunk.removed)
-        )
-        moved = all(line in self._removed for line in added) and all(
-            line in self._added for line in removed
-        )
-        # One line that moves, or a block that is only indented anew, often is the bug.
-        return (
-            _MOVED
-            if moved and abs(len(added) - len(removed)) > 1 and not (added and removed)
-            else 1
-        )
-
-    def _alters_code(self, hunk: Hunk) -> bool:
-        """Tell whether a hunk is more than a comment or a new layout."""
-        if not hunk.path.endswith(".py") or hunk.whole or hunk.renamed_from:
-            return True
-        now, before = parse(self._files[hunk.path]), parse(undone([hunk], self._files)[hunk.path])
-        return not (now and before) or ast.dump(now) != ast.dump(before)
+def _new_tests_apart(group: Group) -> list[Group]:
+    """Split new tests by the line at which they fail: one new file is not one mistake."""
+    first = group.suspects[0]
+    if not adds_test(first.footprint.change, group.tests) or len(group.tests) == 1:
+        return [group]
+    by_line: dict[int, set[str]] = {}
+    for test in group.tests:
+        by_line.setdefault(first.ties[test].traceback_line, set()).add(test)
+    return [group._replace(tests=frozenset(tests)) for tests in by_line.values()]
 
 
 def _suspects(group: Group, ranker: Ranker) -> tuple[Suspect, ...]:
     found = []
     for evidence in group.suspects:
         ties = [evidence.ties[test] for test in sorted(group.tests & evidence.ties.keys())]
+        if not ties:
+            continue
         change = evidence.footprint.change
         if isinstance(change, Upgrade):
             suspect = Suspect("dependency", name=change.name, was=change.was, now=change.now)
@@ -184,6 +131,7 @@ def _suspects(group: Group, ranker: Ranker) -> tuple[Suspect, ...]:
             suspect = suspect_of(change, lines.most_common(1)[0][0] if lines else line)
         seen = sum(tie.weight == 1 for tie in ties)
         likely = 2 * seen >= len(group.tests)
+        suspect = suspect._replace(new_test=adds_test(change, group.tests))
         found.append(suspect._replace(likely=likely, reason=_reason(evidence, group.tests)))
     return tuple(found)
 
@@ -191,7 +139,7 @@ def _suspects(group: Group, ranker: Ranker) -> tuple[Suspect, ...]:
 def _reason(evidence: Evidence, tests: Collection[str]) -> str:
     ties = [evidence.ties[test] for test in tests if test in evidence.ties]
     change = evidence.footprint.change
-    if isinstance(change, Hunk) and adds_test(change, tests):
+    if adds_test(change, tests):
         return "it adds the test"
     if ran := sum(tie.ran for tie in ties):
         kinds = {mark.kind for mark in evidence.footprint.marks}

@@ -58,6 +58,8 @@ class Suspect(NamedTuple):
     reason: str = ""
     #: False where nothing in the run showed that the failing tests ran it.
     likely: bool = True
+    #: It is the failing test itself, which is new.
+    new_test: bool = False
 
     @property
     def certainty(self) -> str:

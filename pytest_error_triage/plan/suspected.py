@@ -33,6 +33,8 @@ def with_suspects(cause: Cause, suspects: tuple[Suspect, ...]) -> Cause:
     cause = cause._replace(suspects=suspects, where=str(first))
     if cause.step and cause.step.automatic:
         return cause  # the error and its repair say more than "this change"
+    if first.new_test:
+        return cause._replace(summary=f"a new test: {cause.summary}")
     step = suspect_step(suspects, lead, alone=len(cause.records) == 1)
     if first.kind == "dependency" or cause.escalation:
         return cause._replace(step=step)

@@ -13,6 +13,7 @@ from pytest_error_triage.report.wording import (
     quarantine_text,
     recovery_text,
     remarks,
+    shown_diff,
 )
 from pytest_error_triage.text.phrases import count, one_line, plain
 
@@ -91,7 +92,7 @@ def _blocks(report: Report, rows: int) -> Iterator[str]:
 
 def _evidence(number: int, cause: Cause) -> Iterator[str]:
     """Show what a cause has beyond its row and its step."""
-    diff = cause.suspects[0].diff if cause.suspects else ()
+    diff = shown_diff(cause)
     excerpt, details = cause.records[0].failure.excerpt.splitlines(), cause_details(cause)
     if diff or excerpt or details:
         yield f"**{number}.** {_text(cause.where)}"

@@ -17,6 +17,7 @@ from pytest_error_triage.report.wording import (
     quarantine_text,
     recovery_text,
     remarks,
+    shown_diff,
 )
 from pytest_error_triage.text.phrases import count, duration, no_commands, one_line, plain, sentence
 
@@ -134,7 +135,7 @@ class _View:
                 f"{number:2}", self._text(step.text, most=360), step.risk.ljust(6), automatic
             )
             yield table
-            for line in cause.suspects[0].diff if cause.suspects else ():
+            for line in shown_diff(cause):
                 yield self._quoted(line, "green" if line.startswith("+") else "red")
             if not cause.escalation:
                 yield from self._ending(number, cause)

@@ -25,6 +25,7 @@ __all__ = [
     "quarantine_text",
     "recovery_text",
     "remarks",
+    "shown_diff",
     "step_text",
 ]
 #: How many hidden errors and further suspects are named under a cause.
@@ -73,9 +74,15 @@ def next_command(cause: Cause) -> str:
         return cause.command
     if all(record.flaky for record in cause.records) and not (first and first.likely):
         return command_line(["error-triage", "diagnose", lead.nodeid])
-    if first and first.kind == "code" and not first.proven:
+    if first and first.kind == "code" and not (first.proven or first.new_test):
         return "error-triage blame"
     return cause.command
+
+
+def shown_diff(cause: Cause) -> list[str]:
+    """Give the first suspect's lines, and those of any other that its proof needs."""
+    suspects = [s for s in cause.suspects if s.proven] or cause.suspects[:1]
+    return [line for suspect in suspects if not suspect.new_test for line in suspect.diff]
 
 
 def cause_details(cause: Cause) -> list[str]:

@@ -29,7 +29,11 @@ def test_in_an_empty_environment(dist, source, tmp_path, monkeypatch):
     assert list(tmp_path.glob("env/**/pytest_error_triage/py.typed"))
 
     shop = tmp_path / "shop"
-    shutil.copytree(ROOT / "examples" / "shop", shop, ignore=shutil.ignore_patterns(".*"))
-    subprocess.run([scripts / "python", "demo.py", "--triage-delay=0.01"], cwd=shop, check=True)
-    listing = subprocess.check_output([scripts / "error-triage", "list"], cwd=shop, text=True)
-    assert "10 open cards" in listing
+    shutil.copytree(
+        ROOT / "examples" / "shop", shop, ignore=shutil.ignore_patterns(".*", "sandbox")
+    )
+    flags = ("--triage-delay=0.01", "--triage-report=../report.html")
+    subprocess.run([scripts / "python", "demo.py", *flags], cwd=shop, check=True)
+    assert "<article" in (shop / "report.html").read_text(encoding="utf-8")
+    listing = subprocess.check_output([scripts / "error-triage", "list"], cwd=shop / "sandbox")
+    assert b"12 open cards" in listing

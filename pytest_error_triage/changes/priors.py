@@ -1,0 +1,87 @@
+"""Weigh a change by its text alone, before any test is looked at."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from pytest_error_triage.changes.comparison import Comparison
+from pytest_error_triage.changes.footprints import Footprint, Mark, is_code
+from pytest_error_triage.changes.hunks import Hunk, undone
+from pytest_error_triage.changes.outline import parse
+from pytest_error_triage.changes.packages import Upgrade
+
+#: The weight of code that was only moved, of a new test's own lines, and of a new package.
+_MOVED, _NEW_TEST, _NEW_PACKAGE = 0.3, 0.2, 0.5
+#: An edit that cannot be a mere rewording wins against one that the same tests ran.
+_DELIBERATE = 1.2
+_TOKEN = r""""[^"\n]*"|'[^'\n]*'|\d[\w.]*|\w+|[-+*/%<>=!&|^~]+|\S"""
+_PLAIN = r"""["'\d].*|[-+*/%<>=!&|^~]+|True|False|None|not|and|or|is|in"""
+
+
+class Priors:
+    def __init__(self, comparison: Comparison, failing: Sequence[str]) -> None:
+        self._files, self._failing = comparison.files, failing
+        self._removed = {line for hunk in comparison.hunks for line in _code(hunk.removed)}
+        self._added = {line for hunk in comparison.hunks for line in _code(hunk.added)}
+        self._of_hunk = cache(self._weigh_hunk)
+        self._alters = cache(self._alters_code)
+
+    def weight(self, footprint: Footprint, mark: Mark | None = None) -> float:
+        """Weigh a change, or one of its marks. The usual weight is 1."""
+        change = footprint.change
+        if isinstance(change, Upgrade):
+            return 1 if change.was else _NEW_PACKAGE
+        line = change.added[mark.line - change.start :][:1] if mark and mark.line else ()
+        was_there = bool(line) and line[0].strip() in self._removed
+        return self._of_hunk(change) * (0.8 if was_there else 1)
+
+    def matters(self, footprint: Footprint) -> bool:
+        """Tell whether a change is more than a comment or a new layout. This is slow."""
+        return isinstance(footprint.change, Upgrade) or self._alters(footprint.change)
+
+    def _weigh_hunk(self, hunk: Hunk) -> float:
+        if adds_test(hunk, self._failing):
+            return _NEW_TEST
+        added, removed = _code(hunk.added), _code(hunk.removed)
+        # A single line that moves, or a block that is indented anew, often is the bug.
+        if len(added) > 1 and not removed and self._removed.issuperset(added):
+            return _MOVED
+        if len(removed) > 1 and not added and 4 * len(set(removed) - self._added) <= len(removed):
+            return _MOVED
+        return _DELIBERATE if not added or _is_one_substitution(hunk) else 1
+
+    def _alters_code(self, hunk: Hunk) -> bool:
+        if not hunk.path.endswith(".py") or hunk.whole or hunk.renamed_from:
+            return True
+        now, before = parse(self._files[hunk.path]), parse(undone([hunk], self._files)[hunk.path])
+        return not (now and before) or ast.dump(now) != ast.dump(before)
+
+
+def adds_test(change: Hunk | Upgrade, nodeids: Iterable[str]) -> bool:
+    """Tell whether a change brought one of these tests into being."""
+    if isinstance(change, Upgrade):
+        return False
+    names = {n.partition("[")[0].rpartition("::")[2] for n in nodeids if n.startswith(change.path)}
+    old, new = (set(re.findall(r"def (\w+)", t)) for t in (change.removed_text, change.added_text))
+    return bool(names) and (change.whole or bool(change.renamed_from) or bool(names & (new - old)))
+
+
+def _code(lines: Iterable[bytes]) -> list[bytes]:
+    return [line.strip() for line in lines if is_code(line)]
+
+
+def _is_one_substitution(hunk: Hunk) -> bool:
+    """Tell whether a hunk changes one operator, value or name. A rewording does more."""
+    if len(hunk.added) + len(hunk.removed) > 10:
+        return False
+    old, new = (re.findall(_TOKEN, text) for text in (hunk.removed_text, hunk.added_text))
+    opcodes = difflib.SequenceMatcher(None, old, new).get_opcodes()
+    edits = [old[i:j] + new[k:m] for tag, i, j, k, m in opcodes if tag != "equal"]
+    if len(edits) != 1:
+        return False
+    one_name = len(old) == len(new) and len(edits[0]) == 2
+    return one_name or all(re.fullmatch(_PLAIN, token) for token in edits[0])

@@ -1,0 +1,113 @@
+"""`error-triage blame` proves a suspect, or says why it cannot."""
+
+import json
+
+APP = """
+    def double(x):
+        return x * 2
+
+
+    def scale(x):
+        return x * 10
+
+
+    def offset(x):
+        return x + 1
+
+
+    def both(x):
+        return offset(scale(x))
+
+
+    def greet(name):
+        return "Hello " + name
+"""
+TESTS = """
+    import app, pathlib, pytest, os
+
+    @pytest.mark.parametrize("x", [3, 4])
+    def test_double(x): assert app.double(x) == x + x
+    def test_both(): assert app.both(1) == 11
+    def test_greet(): assert app.greet("you") == "Hello you"
+    def test_broken(): assert app.double(1) == 5
+
+    def test_coin():
+        counter = pathlib.Path(os.environ["COUNTER"])
+        counter.write_text(counter.read_text() + "x")
+        assert app.double(0) in (0, 1) and len(counter.read_text()) % 2
+"""
+
+
+def state(root):
+    files = (path for path in root.rglob("*") if path.is_file())
+    ours = {".triage", "stdout", "stderr"}
+    return {p: (p.read_bytes(), p.stat().st_mtime_ns) for p in files if ours.isdisjoint(p.parts)}
+
+
+def test_one_bug_is_proven_in_three_runs_and_the_proof_stays_on_its_cards(project):
+    project.write({"app.py": APP, "test_app.py": TESTS})
+    project.commit()
+    project.edit("app.py", "x * 2", "x * 3")
+    project.edit("app.py", '"Hello " + name', 'f"Hello {name}"')
+    project.run("-k", "double or greet")
+    before = state(project.root)
+    assert project.blame() == {"test_double[3]": ["app.py:2"], "test_double[4]": ["app.py:2"]}
+    assert project.runs == 3
+    assert state(project.root) == before
+    assert (
+        "proven" in project.command("explain", "test_app.py::test_double[3]").stdout.str().lower()
+    )
+    project.run("-k", "double or greet")
+    [cause] = project.report["causes"]
+    assert (cause["suspects"][0]["proven"], cause["summary"]) == (True, "proven: this change")
+
+
+def test_two_bugs_a_tangle_an_old_failure_and_a_flaky_test_are_told_apart(
+    project, monkeypatch, tmp_path
+):
+    (tmp_path / "counter").touch()
+    monkeypatch.setenv("COUNTER", str(tmp_path / "counter"))
+    project.write({"app.py": APP, "test_app.py": TESTS})
+    project.commit()
+    project.run()
+    project.edit("app.py", "x * 2", "x * 3")
+    # Either of these breaks test_both.
+    project.edit("app.py", "x * 10", "x * 100")
+    project.edit("app.py", "x + 1", "x + 2")
+    project.write({"words.py": "HELLO = 'Hallo '\n"})
+    project.edit("app.py", '"Hello " + name', "__import__('words').HELLO + name")
+    project.commit()
+    project.run()
+    found = project.blame("--base", "HEAD~")
+    assert "flaky" in found.pop("test_coin")
+    assert "does not pass with every change undone" in found.pop("test_broken")
+    assert found == {
+        "test_double[3]": ["app.py:2"],
+        "test_double[4]": ["app.py:2"],
+        "test_both": ["app.py:10", "app.py:6"],
+        "test_greet": ["app.py:18"],
+    }
+
+
+def test_a_renamed_module_is_proven_and_a_new_test_is_not_undone(project):
+    project.write({"app.py": APP, "test_app.py": "import app\ndef test_it(): pass\n"})
+    project.commit()
+    (project.root / "app.py").rename(project.root / "core.py")
+    project.write({"test_new.py": "def test_new(): assert 1 == 2\n"})
+    project.run()
+    found = project.blame()
+    assert found["test_app.py"] == ["core.py:1"]
+    assert "does not pass" in found["test_new"]
+
+
+def test_bad_requests_are_refused_and_a_green_project_has_nothing_to_blame(project):
+    refused = project.command("blame")
+    assert (refused.ret, "pytest --triage" in refused.stderr.str()) == (2, True)
+    project.write({"test_it.py": "def test_it(): pass\n"})
+    project.commit()
+    project.run()
+    assert json.loads(project.command("blame", "--json").stdout.str()) == []
+    project.write({"test_it.py": "def test_it(): assert 0\n"})
+    project.run()
+    refused = project.command("blame", "--base", "nope")
+    assert (refused.ret, "git knows no nope" in refused.stderr.str()) == (2, True)

@@ -1,0 +1,280 @@
+"""A red run names the change that broke each test."""
+
+import os
+import sys
+
+import pytest
+
+needs_tracing = pytest.mark.skipif(sys.version_info < (3, 12), reason="needs sys.monitoring")
+
+SHOP = {
+    "prices.py": """
+        import json, pathlib
+
+        RATE = 10
+        FACTOR = 100 - RATE
+        SIZES = {
+            "s": 1,
+            "m": 2,
+        }
+
+        def cents(value):
+            return int(value)
+
+        def bulk(quantity, price):
+            if quantity >= 10:
+                return cents(quantity * price / 2)
+            return cents(quantity * price)
+
+        def sale(price):
+            return cents(price * FACTOR / 100)
+
+        def size(name):
+            return SIZES.get(name)
+
+        def label(name):
+            name = name.strip()
+            return name.title()
+
+        def pad(text, width=4):
+            return text.rjust(width)
+
+        def vat():
+            return json.loads(pathlib.Path("vat.json").read_text())["rate"]
+
+        def refund(amount):
+            return -amount
+    """,
+    "vat.json": '{"rate": 20}\n',
+    "mail.py": "def subject():\n    return 'Your order'\n",
+    "conftest.py": """
+        import pytest
+
+        @pytest.fixture(scope="session")
+        def basket():
+            return ["tea", "mug"]
+    """,
+    "test_mail.py": "import mail\n\ndef test_subject():\n    assert mail.subject()\n",
+    "test_prices.py": """
+        import prices, pytest
+
+        @pytest.mark.parametrize("price", [10, 20])
+        def test_bulk(price): assert prices.bulk(10, price) == 5 * price
+        def test_bulk_index(): assert [0, 1][prices.bulk(10, 1) // 5]
+        @pytest.mark.parametrize("value", range(20))
+        def test_few(value): assert prices.cents(value) == value
+        def test_sale(): assert prices.sale(100) == 90
+        def test_size(): assert prices.size("m") == 2
+        def test_label(): assert prices.label(" tea") == "Tea"
+        def test_pad(): assert prices.pad("a") == "   a"
+        def test_vat(): assert prices.vat() == 20
+        def test_refund(): assert prices.refund(1) == -1
+        def test_basket(basket): assert len(basket) == 2
+        def test_basket_again(basket): assert "mug" in basket
+    """,
+}
+BULK = dict.fromkeys(["test_bulk[10]", "test_bulk[20]", "test_bulk_index"], "prices.py:14")
+
+
+@pytest.fixture
+def shop(project):
+    project.write(SHOP)
+    project.first = project.commit()
+    return project
+
+
+def break_bulk(shop):
+    shop.edit("prices.py", ">= 10", "> 10")
+    shop.edit("prices.py", "int(value)", "int(float(value))")  # harmless, and run by more tests
+
+
+@pytest.mark.parametrize("options", [(), ("-pxdist", "-n2"), ("-ppytest_cov", "--cov=.")], ids=str)
+def test_each_kind_of_change_is_named_for_its_own_tests(shop, options):
+    break_bulk(shop)
+    shop.edit("prices.py", "RATE = 10", "RATE = 15")
+    shop.edit("prices.py", '    "m": 2,\n', '    # "m": 2,\n')
+    shop.edit("prices.py", "width=4", "width=5")
+    shop.edit("vat.json", "20", "21")
+    shop.edit("conftest.py", '"tea", "mug"', '"tea"')
+    shop.edit("prices.py", "    name = name.strip()\n", "")
+    shop.edit("prices.py", "def refund(amount):\n    return -amount\n", "")
+    shop.write({"refunds.py": "def refund(amount):\n    return -amount\n"})
+    shop.write({"test_new.py": "def test_new():\n    assert 1 == 2\n"})
+    (shop.root / "mail.py").rename(shop.root / "email_text.py")
+    assert shop.run(*options) == 1
+    assert shop.suspects() == BULK | {
+        "test_sale": "prices.py:3",
+        "test_size": "prices.py:7",
+        "test_label": "prices.py:25",
+        "test_pad": "prices.py:27",
+        "test_vat": "vat.json:1",
+        "test_refund": "prices.py:33",
+        "test_basket": "conftest.py:5",
+        "test_basket_again": "conftest.py:5",
+        "test_new": "test_new.py:2",
+        "test_mail.py": "email_text.py:1",
+    }
+    assert len(shop.report["causes"]) == 10
+
+
+@needs_tracing
+def test_one_change_is_one_row_with_its_diff_its_owner_and_its_annotation(shop, monkeypatch):
+    shop.write({"CODEOWNERS": "* @all\nprices.py @pricing\n"})
+    commit = shop.commit()
+    shop.run()
+    break_bulk(shop)
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    shop.run()
+    assert f"3 failing from 1 cause; 3 new since {commit[:7]}" in shop.printed
+    assert "prices.py:14  likely this change; all 3 ran it (new)" in shop.printed
+    assert "      - if quantity >= 10:\n      + if quantity > 10:\n" in shop.printed
+    assert "    Owners: @pricing\n    error-triage blame\n" in shop.printed
+    assert "::error file=prices.py,line=14," in shop.printed
+
+
+def test_the_baseline_is_the_last_pass_with_its_uncommitted_edits(shop):
+    shop.edit("prices.py", "    if quantity >= 10:", "    if 10 <= quantity:")
+    shop.run()
+    shop.edit("prices.py", "10 <= quantity", "10 < quantity")
+    shop.commit()
+    shop.run()
+    first = shop.report["causes"][0]
+    shop.edit("prices.py", "-amount", "amount")
+    shop.edit("prices.py", "import json", "# Prices are in cents.\nimport json")
+    shop.commit()
+    shop.run()
+    new, old = shop.report["causes"]
+    assert (new["new"], new["where"], old["new"], old["id"]) == (1, "prices.py:36", 0, first["id"])
+    assert old["suspects"][0]["diff"] == ["- if 10 <= quantity:", "+ if 10 < quantity:"]
+
+
+def test_a_pull_request_is_compared_with_its_merge_base(shop, monkeypatch):
+    shop.git("update-ref", "refs/remotes/origin/trunk", "HEAD")
+    shop.edit("prices.py", ">= 10", "> 10")
+    shop.commit()
+    monkeypatch.setenv("GITHUB_BASE_REF", "trunk")
+    shop.run("--triage-state=off")
+    assert (shop.suspects(), shop.report["baseline"]) == (BULK, shop.first)
+
+
+def test_a_base_that_cannot_be_had_costs_one_line(shop):
+    assert shop.run("--triage-base=nope") == 0
+    assert "git knows no nope" in shop.printed
+    shop.edit("prices.py", ">= 10", "> 10")
+    (shop.root / ".git" / "shallow").write_text(shop.first + "\n")
+    assert shop.run("--triage-base=nope") == 1
+    [note] = shop.report["notes"]
+    assert "git fetch --unshallow" in note
+    assert shop.suspects() == BULK
+
+
+def test_without_git_the_report_says_what_it_needs(project, monkeypatch):
+    project.write({"test_it.py": "def test_it():\n    assert 1 == 2\n"})
+    monkeypatch.setenv("PATH", "")
+    assert project.run() == 1
+    [note] = project.report["notes"]
+    assert "needs git" in note
+
+
+def test_no_change_is_blamed_for_what_it_did_not_break(project):
+    test = """
+        import os, socket, client
+
+        def test_old(): assert client.name() == "other"
+        def test_coin(): assert not os.environ.get("TAILS")
+        def test_service():
+            with socket.socket() as reserved:
+                reserved.bind(("127.0.0.1", 0))
+                client.fetch(reserved.getsockname()) if os.environ.get("TAILS") else None
+    """
+    client = """
+        import socket
+
+        def name():
+            return "shop"
+
+        def fetch(address):
+            tries = 0
+            socket.create_connection(address)
+    """
+    project.write({"test_it.py": test, "client.py": client})
+    project.commit()
+    project.run()
+    project.edit("client.py", 'return "shop"', 'return str("shop")')
+    project.edit("client.py", "tries = 0", "attempts = 0")
+    project.write({"README.md": "A shop.\n"})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TAILS", "1")
+        project.run()
+    assert project.suspects() == {"test_old": None, "test_coin": None, "test_service": None}
+
+
+def test_an_error_that_looks_transient_gets_the_line_that_caused_it(project):
+    conftest = """
+        import socket, pytest
+
+        @pytest.fixture
+        def ports():
+            with socket.create_server(("127.0.0.1", 0)) as up, socket.socket() as down:
+                down.bind(("127.0.0.1", 0))
+                yield up.getsockname()[1], down.getsockname()[1]
+    """
+    project.write(
+        {
+            "conftest.py": conftest,
+            "client.py": "def address(ports):\n    port = ports[0]\n    return '127.0.0.1', port\n",
+            "test_it.py": """
+                import socket, client
+                def test_it(ports): socket.create_connection(client.address(ports)).close()
+            """,
+        }
+    )
+    project.commit()
+    project.edit("client.py", "ports[0]", "ports[1]")
+    project.run()
+    [cause] = project.report["causes"]
+    assert (cause["category"], project.suspects()) == ("TRANSIENT", {"test_it": "client.py:2"})
+
+
+@pytest.mark.parametrize("known_from", ["the last pass", "a lock file"])
+def test_the_upgrade_that_the_failing_tests_go_through_is_named(project, monkeypatch, known_from):
+    def install(version, body):
+        site = f"site{version}"
+        for name, code in {"money": body, "colour": "def red(): return 'red'"}.items():
+            project.write(
+                {
+                    f"{site}/{name}.py": code,
+                    f"{site}/{name}-{version}.dist-info/METADATA": f"Name: {name}",
+                    f"{site}/{name}-{version}.dist-info/RECORD": f"{name}.py,,",
+                    "requirements.txt": f"money=={version}\ncolour=={version}\n",
+                }
+            )
+        moved = (project.root / site).rename(project.root.with_name(project.root.name + site))
+        monkeypatch.setenv("PYTHONPATH", os.fspath(moved))
+
+    test = """
+        import colour, money
+
+        def test_round(): assert money.rounded(2.5) == 3
+        def test_half(): assert money.rounded(0.5) == 1
+        def test_red(): assert colour.red()
+    """
+    project.write({"test_it.py": test})
+    install("1.0", "def rounded(x): return int(x + 0.5)")
+    project.commit()
+    if known_from == "the last pass":
+        project.run()
+    install("2.0", "def rounded(x): return round(x)")
+    if known_from == "the last pass":
+        project.git("restore", "requirements.txt")
+    project.run()
+    assert project.suspects() == dict.fromkeys(["test_round", "test_half"], "money 1.0 2.0")
+    assert "pin money==1.0" in project.report["causes"][0]["fix_plan"]["text"]
+
+
+def test_a_secret_in_a_changed_line_stays_masked(shop, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "tok-83hd72hd9aj")
+    shop.edit("prices.py", "return -amount", "return 'tok-83hd72hd9aj' and 0")
+    shop.run()
+    assert shop.suspects() == {"test_refund": "prices.py:35"}
+    assert "83hd72" not in str(shop.report)
