@@ -28,11 +28,10 @@ class RunChecker:
         self._inside = cache(self._is_inside)
 
     def checked(self, run: FileRun) -> FileRun:
-        causes = {
-            key: cause._replace(suspects=self._suspects(cause.suspects))
-            for key in {record.cause for record in run.records}
-            if (cause := run.causes.get(key))
-        }
+        plans = (
+            plan._replace(cause=plan.cause._replace(suspects=self._suspects(plan.cause.suspects)))
+            for plan in run.plans
+        )
         return run._replace(
             identity=self._identity(run.identity),
             invocation=self._invocation(run.invocation),
@@ -42,7 +41,7 @@ class RunChecker:
             orders={
                 worker: tuple(filter(self._can_run, order)) for worker, order in run.orders.items()
             },
-            causes=causes,
+            plans=list(plans),
         )
 
     def _is_inside(self, path: str) -> bool:

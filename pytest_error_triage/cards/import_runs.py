@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pytest_error_triage.cards.import_checks import RunChecker
 from pytest_error_triage.cards.project import Project
+from pytest_error_triage.junit.plans import SavedPlans
 from pytest_error_triage.junit.records import Reader
 from pytest_error_triage.junit.runs import FileRun, read_runs
 from pytest_error_triage.junit.sources import read_sources
@@ -74,13 +75,8 @@ def _report_on(
         cards=project.store.earlier(record.id for record in records),
         on_fault=lambda error: warn(f"a fixer failed: {error!r}"),
     )
-    saved = {key: cause for shard in shards for key, cause in shard.causes.items()}
-    causes = (
-        cause._replace(suspects=saved[cause.id].suspects, owners=saved[cause.id].owners)
-        if cause.id in saved
-        else cause
-        for cause in report.causes
-    )
+    saved = SavedPlans(plan for shard in shards for plan in shard.plans)
+    causes = map(saved.with_findings, report.causes)
     return report._replace(causes=tuple(causes), base=lead.base, baseline=lead.baseline)
 
 

@@ -6,10 +6,23 @@ import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement
 
-from pytest_error_triage.junit.document import FAILED, FLAKY, SUITES, children, remove
+from pytest_error_triage.junit.document import (
+    FAILED,
+    FLAKY,
+    OUTPUT,
+    RERUN,
+    SUITES,
+    children,
+    remove,
+)
 
 _PLACED = ("testcase", *SUITES)
 _FAILING_STATUSES = ("fail", "failed", "failure", "error")
+#: CTest writes these as skips, and fails the run. The first one follows a failed build.
+_NOT_STARTED = (
+    *("Unable to find executable", "Required Files Missing", "Fixture dependency failed"),
+    *("Missing Configuration", "Failed to "),
+)
 
 
 def make_regular(top: Element, name: str) -> Element:
@@ -28,6 +41,9 @@ def make_regular(top: Element, name: str) -> Element:
         _add_suite_failures(suite)
     if claim := _unmet_claim(root):
         suite = SubElement(root, "testsuite", name=root.get("name") or name)
+        if root.find("testsuite/properties/property[@name='go.version']") is not None:
+            # The file cannot tell these two apart: a package that did not build gets no suite.
+            claim += ": `go test` wrote to stderr, which is a warning or a build error; see its log"
         _add_case(suite, [Element("error", message=f"{name} {claim}")])
     return root
 
@@ -39,7 +55,9 @@ def _arrange(suite: Element) -> None:
     for child in suite:
         if child.tag == "testcase":
             _write_time_plainly(child)
+            _lift_results(child)
             _add_stated_failure(child)
+            _correct_skip(child)
         elif child.tag in SUITES:
             child.tag = "testsuite"
             _arrange(child)
@@ -71,10 +89,34 @@ def _write_time_plainly(node: Element) -> None:
         del node.attrib["time"]
 
 
+def _lift_results(case: Element) -> None:
+    """Move up the results that are wrapped in an element such as <failures>."""
+    for wrapper in list(case):
+        if len(wrapper) and wrapper.tag not in (*FAILED, *FLAKY, *RERUN, *OUTPUT, "skipped"):
+            for parent in list(wrapper.iter()):
+                if parent.tag not in FAILED:
+                    results = children(parent, *FAILED)
+                    remove(parent, results)
+                    case.extend(results)
+
+
 def _add_stated_failure(case: Element) -> None:
     status = case.get("status", "")
     if status.lower() in _FAILING_STATUSES and not _holds(case, *FAILED, *FLAKY):
         SubElement(case, "failure", message=f"its status is {status!r}, and no reason is given")
+
+
+def _correct_skip(case: Element) -> None:
+    """Make a skip mean what it means to the runner that wrote it."""
+    skip = case.find("skipped")
+    if skip is None:
+        return
+    if case.get("status") == "notrun" and skip.get("message", "").startswith(_NOT_STARTED):
+        skip.tag = "error"
+    elif skip.get("type") == "todo" and (failures := children(case, *FAILED)):
+        # Node's runner expects a todo test to fail, and does not count it.
+        skip.text = "\n".join(failure.text or "" for failure in failures)
+        remove(case, failures)
 
 
 def _add_suite_failures(suite: Element) -> None:

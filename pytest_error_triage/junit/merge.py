@@ -6,14 +6,13 @@ from collections.abc import Iterable, Sequence
 from xml.etree.ElementTree import Element, SubElement
 
 from pytest_error_triage.junit.document import add_properties, seconds, serialize
-from pytest_error_triage.junit.plans import with_saved_plans
+from pytest_error_triage.junit.plans import SavedPlans, plans_in
 from pytest_error_triage.junit.properties import describe
 from pytest_error_triage.junit.records import Findings, Reader
 from pytest_error_triage.junit.runs import SHARDS_SUITE, run_id
 from pytest_error_triage.junit.sources import Source
 from pytest_error_triage.junit.write import add_case
 from pytest_error_triage.model import Attempt, ErrorType, Failure, Record, Report, Verdict
-from pytest_error_triage.plan import cause_id
 from pytest_error_triage.text.phrases import count
 
 _COUNTS = ("tests", "failures", "errors")
@@ -27,13 +26,14 @@ class MergedFile:
         suites = [found for _, findings in files for found in findings]
         self._document = _joined([source.document for source, _ in files])
         self._runs = {found.suite: found.run for found in suites if found.run}
-        self._saved = [entry for found in suites for entry in found.cases.values()]
-        self._cases = {
-            case: entry.record._replace(cause=cause_id(entry.record))
-            for found in suites
-            for case, entry in found.cases.items()
-        }
+        saved = {case: entry for found in suites for case, entry in found.cases.items()}
+        self._plans = SavedPlans(plans_in(saved.values()))
+        self._cases = {case: entry.record for case, entry in saved.items()}
         self.notes = list(dict.fromkeys(note for found in suites for note in found.notes))
+        for source, findings in files:
+            # A note in such a file is this one, from an earlier merge.
+            if source.document.find(".//testcase") is None and not findings[0].notes:
+                self.notes.append(f"{source.name} holds no test: the run may not have started.")
         if shards:
             self._expect(shards, files)
         self.records = list(self._cases.values())
@@ -43,8 +43,6 @@ class MergedFile:
         names: dict[object, str] = {}
         for source, findings in files:
             names |= dict.fromkeys(_shards_in(findings) - names.keys(), source.name)
-            if source.document.find(".//testcase") is None:
-                self.notes.append(f"{source.name} holds no test.")
         if len(names) > shards:
             self.notes.append(
                 f"Found {len(names)} shards, but --shards says {shards},"
@@ -60,7 +58,8 @@ class MergedFile:
         runs = self._runs.values()
         bases = {(run.base, run.baseline) for run in runs if run.base or run.baseline}
         base, baseline = bases.pop() if len(bases) == 1 else ("", "")
-        return with_saved_plans(report, self._saved)._replace(base=base, baseline=baseline)
+        causes = tuple(map(self._plans.with_plan, report.causes))
+        return report._replace(causes=causes, base=base, baseline=baseline)
 
     def render(self, report: Report, *, strict: bool) -> str:
         describe(self._document, report, self._cases, self._runs, strict=strict)
@@ -80,8 +79,7 @@ def _missing_shards(expected: int, found: Sequence[str]) -> Record:
     verdict = Verdict(ErrorType.PERMANENT, "shard-missing", f"--shards {expected}", cause, step)
     text = "\n".join([cause, *(f"Found: {name}" for name in found)])
     failure = Failure("collect", verdict, text=text)
-    record = Record("all shards", (Attempt((failure,)),), kind="foreign")
-    return record._replace(cause=cause_id(record))
+    return Record("all shards", (Attempt((failure,)),), kind="foreign")
 
 
 def _joined(roots: Sequence[Element]) -> Element:

@@ -15,7 +15,7 @@ from pytest_error_triage.junit.saved import SavedRecord, SavedRecords, SavedRun
 from pytest_error_triage.junit.strict import restrict
 from pytest_error_triage.model import Cause, Record, Report, Suspect
 from pytest_error_triage.report import markdown, wording
-from pytest_error_triage.report.json import counts
+from pytest_error_triage.report.json import counts, suspect_fields
 from pytest_error_triage.text.phrases import plain
 
 SCHEMA = "1"
@@ -79,14 +79,16 @@ class _CaseWriter:
     def __init__(self, report: Report, *, strict: bool) -> None:
         self._strict = strict
         # A node id is not enough: a test may have failed in two ways in two merged files.
+        self._cause_ids = {(r.nodeid, r.attempts): r.cause for r in report.records}
         self._causes = {(r.nodeid, r.attempts): c for c in report.causes for r in c.records}
         self._plans = {cause.id: _plan(cause) for cause in report.causes}
         self._described: set[str] = set()
 
     def describe(self, case: Element, record: Record) -> SavedRecord:
         """Return what the suite has to keep for the testcase."""
-        cause = self._causes.get((record.nodeid, record.attempts))
-        record = record._replace(cause=cause.id) if cause else record
+        key = (record.nodeid, record.attempts)
+        cause = self._causes.get(key)
+        record = record._replace(cause=cause.id if cause else self._cause_ids[key])
         entry = SavedRecord(saved.without_texts(record), key=saved.key_of(case))
         if cause:
             first = cause.id not in self._described
@@ -129,14 +131,14 @@ def _plan(cause: Cause) -> dict[str, str]:
 
 
 def _suspect(suspect: Suspect) -> dict[str, object]:
-    names = ("path", "line") if suspect.kind == "code" else ("name", "was", "now")
-    return {name: getattr(suspect, name) for name in ("kind", *names, "proven")}
+    """Give the JSON report's keys, without those that would be long on every testcase."""
+    return {k: v for k, v in suspect_fields(suspect).items() if k not in ("diff", "reason")}
 
 
 def _plan_block(record: Record, cause: Cause, *, first: bool) -> str:
     """Repeat the plan for the failure's text, since some readers show no properties."""
     lines = [f"{record.verdict.category}: {record.verdict.cause}"]
-    lines += [f"{'Proven' if s.proven else 'Likely'} cause: {s}" for s in cause.suspects[:1]]
+    lines += [f"Suspect ({s.certainty}): {s}" for s in cause.suspects[:1]]
     if cause.step:
         lines.append(f"Fix plan: {wording.step_text(cause.step)}")
     if escalation := cause.escalation:

@@ -170,5 +170,6 @@ def _as_stated(record: Record, properties: Mapping[str, str]) -> SavedRecord:
         cause=properties.get("cause", ""),
     )
     if text := properties.get("fix_plan", "").partition(" (risk: ")[0]:
-        return SavedRecord(record, Cause(cause_id(record), category, "", "", (), "", Step(text)))
+        record = record._replace(cause=cause_id(record))
+        return SavedRecord(record, Cause(record.cause, category, "", "", (), "", Step(text)))
     return SavedRecord(record)

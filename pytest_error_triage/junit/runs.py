@@ -8,10 +8,11 @@ from datetime import datetime, timezone
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
+from pytest_error_triage.junit.plans import SavedPlan, plans_in
 from pytest_error_triage.junit.records import Findings, Reader
 from pytest_error_triage.junit.saved import SavedRun, Worker
 from pytest_error_triage.junit.sources import Source
-from pytest_error_triage.model import Cause, Invocation, Record, RunIdentity, digest
+from pytest_error_triage.model import Invocation, Record, RunIdentity, digest
 
 #: The name of the suite in which a merge reports missing shards. It is no run.
 SHARDS_SUITE = "error-triage shards"
@@ -29,16 +30,13 @@ class FileRun(NamedTuple):
     skipped: set[str]
     #: The node ids that each worker ran, in order.
     orders: dict[str, tuple[str, ...]]
-    #: The causes that the file's writer found, without their records, by id.
-    causes: dict[str, Cause]
+    plans: list[SavedPlan]
     notes: list[str]
 
 
 def read_runs(source: Source, reader: Reader) -> Iterator[FileRun]:
     """Give a run for each top-level suite, so that a merged file gives those of its shards."""
-    suites = reader.read(source.document)
-    causes = {e.plan.id: e.plan for found in suites for e in found.cases.values() if e.plan}
-    for found in suites:
+    for found in reader.read(source.document):
         run = found.run if found.run and found.run.workers else _from_testcases(found, reader)
         if found.suite.get("name") == SHARDS_SUITE or not run.workers:
             continue
@@ -52,7 +50,7 @@ def read_runs(source: Source, reader: Reader) -> Iterator[FileRun]:
             passed=run.passed,
             skipped=set(run.skipped),
             orders=dict(run.workers),
-            causes=causes,
+            plans=plans_in(found.cases.values()),
             notes=found.notes,
         )
 

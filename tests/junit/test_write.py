@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pytest_error_triage.junit import saved
 from pytest_error_triage.junit import write as junit
 from pytest_error_triage.model import (
     Attempt,
@@ -202,7 +203,9 @@ def test_a_fault_leaves_the_file_as_it_was(tmp_path):
 def test_the_suites_properties_stay_small_with_thousands_of_causes():
     report = report_of(*(f"cause {n} " + "x" * 100 for n in range(2000)))
     suite = ET.fromstring(junit.render(report)).find("testsuite")
-    assert max(map(len, properties(suite).values())) <= 64_000
+    found = properties(suite)
+    assert len(found.pop("triage.records")) <= saved.PART_SIZE
+    assert max(map(len, found.values())) <= 64_000
     assert "left out" in properties(suite)["triage.fix_plan"]
     assert suite.get("failures") == "2000"
 
