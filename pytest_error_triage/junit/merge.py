@@ -48,7 +48,7 @@ class MergedFile:
                 f"Found {len(names)} shards, but --shards says {shards},"
                 " so a missing one would go unnoticed."
             )
-        elif len(names) < shards:
+        elif len(names) < shards and all(s.get("name") != SHARDS_SUITE for s in self._document):
             record = _missing_shards(shards, list(names.values()))
             suite = SubElement(self._document, "testsuite", name=SHARDS_SUITE)
             self._cases[add_case(suite, record)] = record

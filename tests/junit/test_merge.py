@@ -10,7 +10,20 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pytest_error_triage.cli import main
-from pytest_error_triage.junit import read
+from pytest_error_triage.junit import read, write
+from pytest_error_triage.model import (
+    Attempt,
+    ErrorType,
+    Failure,
+    Frame,
+    HiddenError,
+    Quarantine,
+    Record,
+    Report,
+    Suspect,
+    Verdict,
+)
+from pytest_error_triage.plan import build_report
 
 SAMPLES = Path(__file__).parent / "samples"
 RECOUNTED = ("tests", "failures", "errors", "skipped")
@@ -39,7 +52,7 @@ def junit(pytester, capsys):
     """Runs the command on paths, or on files that it makes from texts or bytes."""
     pytester.makefile(".ini", pytest="[pytest]")
 
-    def junit(*inputs):
+    def junit(*inputs, flags=()):
         paths = [i if isinstance(i, Path) else Path(f"in{n}.xml") for n, i in enumerate(inputs)]
         for path, content in zip(paths, inputs, strict=True):
             if path is not content:
@@ -47,7 +60,7 @@ def junit(pytester, capsys):
         Path("out.xml").write_text("as it was")
         Path("out.json").write_text("{}")
         capsys.readouterr()
-        status = main(["junit", *map(str, paths), "-o", "out.xml", "--report", "out.json"])
+        status = main(["junit", *map(str, paths), "-o", "out.xml", "--report", "out.json", *flags])
         report = json.loads(Path("out.json").read_text())
         return Run(status, "".join(capsys.readouterr()), Path("out.xml").read_bytes(), report)
 
@@ -82,6 +95,8 @@ RESET = '<failure type="java.net.SocketException" message="Connection reset"/>'
         ("gotestsum", "TestTotal", "VALIDATION", "failed", 1, "shop/cart_test.go:12"),
         ("gotestsum", "TestOrder", "TRANSIENT", "escalated", 1, "127.0.0.1:"),
         ("nextest", "tests::applies_discount", "VALIDATION", "failed", 2, "src/lib.rs:10"),
+        ("node", "gift", "VALIDATION", "failed", 1, "cart.test.mjs:5"),
+        ("ctest", "bad", "VALIDATION", "failed", 1, "cart.c:3"),
         ("nextest", "tests::fetches_stock", "TRANSIENT", "recovered", 2, ""),
     ],
 )
@@ -100,7 +115,19 @@ def test_each_runners_failures_are_classified_and_placed(
     assert where in places.get(found["cause"], "")
 
 
-@pytest.mark.parametrize("sample", RUNNERS, ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    ("runner", "failing"), [("ctest", {"bad", "absent"}), ("node", {"shop::total", "shop::gift"})]
+)
+def test_what_fails_is_what_failed_for_the_runner(junit, runner, failing):
+    """CTest writes a program that was not built as a skip, and Node a todo as a failure."""
+    text = (SAMPLES / f"{runner}.xml").read_text("utf-8").replace('name="test"', 'name="shop"')
+    causes = junit(text).report["causes"]
+    assert {test["nodeid"] for cause in causes for test in cause["tests"]} == failing
+
+
+@pytest.mark.parametrize(
+    "sample", [path for path in RUNNERS if path.stem not in ("ctest", "node")], ids=lambda p: p.stem
+)
 def test_nothing_is_lost(junit, sample):
     def content(root):
         for node in root.iter():
@@ -299,6 +326,93 @@ def test_testcases_are_found_and_counted_in_any_layout(junit, content):
 def test_an_error_of_the_suite_itself_is_a_failure(junit):
     run = junit(suite('<error message="Connection reset"/>'))
     assert (run.status, run.properties("shop")["category"]) == (1, "TRANSIENT")
+
+
+GO = '<properties><property name="go.version" value="go1.23"/></properties>'
+
+
+@pytest.mark.parametrize(
+    ("content", "told"),
+    [
+        (suite(case("a"), attributes=' failures="1"'), "shop counts failures=1"),
+        (f'<testsuites errors="2">{suite(GO, case("a"))}</testsuites>', "a build error"),
+        (suite(case("a", f"<failures>{RESET}</failures>")), "Connection reset"),
+        (suite('<testcase name="a" status="failed"/>'), "its status is 'failed'"),
+    ],
+    ids=["counted", "gotestsum", "wrapped", "status"],
+)
+def test_a_failure_that_no_testcase_shows_is_never_green(junit, content, told):
+    run = junit(content, suite(case("fine")))
+    assert run.status == 1
+    assert told in json.dumps(run.report)
+    assert {"a", "fine"} <= {found.get("name") for found in run.root.iter("testcase")}
+    assert junit(run.xml) == run
+
+
+def test_a_missing_shard_fails_the_run_and_the_merged_file(junit):
+    one, two = (suite(case(name)).replace('"shop">', '"pytest">') for name in "ab")
+    whole = junit(one, two, flags=["--shards=2"])
+    assert (whole.status, whole.report["notes"]) == (0, [])
+    assert junit(whole.xml, flags=["--shards=2"]).status == 0
+    assert "Found 2 shards, but --shards says 1" in junit(one, two, flags=["--shards=1"]).printed
+    for inputs in ([one], [one, one], [one, Path("gone.xml")], [SAMPLES / "vitest.xml"]):
+        run = junit(*inputs, flags=["--shards=2"])
+        assert run.status == 1
+        assert "no results from 1 of 2 shards" in [c["summary"] for c in run.report["causes"]]
+    short = junit(one, flags=["--shards=2"])
+    assert junit(short.xml).status == 1
+    assert junit(short.xml, flags=["--shards=2"]).report["counts"]["failing"] == 1
+    with pytest.raises(SystemExit):
+        junit(one, flags=["--shards=0"])
+
+
+def test_a_file_without_tests_gets_a_note(junit):
+    [note] = junit(suite()).report["notes"]
+    assert note.startswith("in0.xml holds no test")
+
+
+@pytest.mark.parametrize("name", ["pytest", "strict"])
+def test_a_file_of_release_0_1_keeps_its_verdicts_and_plans(junit, name):
+    run = junit(SAMPLES / "release-0.1" / f"{name}.xml")
+    assert run.properties("test_marked")["category"] == "PERMANENT"
+    assert "automatic: yes" in run.properties("test_import")["fix_plan"]
+    assert run.xml.count(b"--- triage ---") == 2
+
+
+def test_one_suspect_is_one_cause_across_shards_with_its_owners_and_hidden_errors(junit, tmp_path):
+    (tmp_path / "CODEOWNERS").write_text("prices.py @shop/prices")
+    suspect = Suspect("code", "prices.py", 41, diff=("+ if n > 10:",), reason="it ran it")
+    hidden = (HiddenError("a thread", "KeyError: 'vat'"),)
+    files = []
+    for error in ("TypeError", "ValueError"):
+        verdict = Verdict(ErrorType.VALIDATION, "unrecognised", "", error, "Mend it.", error)
+        failure = Failure("call", verdict, (Frame(f"{error}.py", 1),), hidden=hidden)
+        record = Record(f"test_a.py::test_{error}", (Attempt((failure,)),))
+        report = build_report([record], root=tmp_path, suspects={record.nodeid: [suspect]})
+        files.append(write.render(report))
+    run = junit(*files)
+    [cause] = run.report["causes"]
+    assert (cause["where"], cause["owners"]) == ("prices.py:41", ["@shop/prices"])
+    assert "in one shard, it ran it" in cause["summary"]
+    assert "KeyError: 'vat'" in run.printed
+    for name in ("test_TypeError", "test_ValueError"):
+        [found] = json.loads(run.properties(name)["suspects"])
+        assert (found["kind"], found["path"], found["line"]) == ("code", "prices.py", 41)
+        assert run.properties(name)["owners"] == "@shop/prices"
+    assert junit(run.xml) == run
+
+
+def test_a_quarantined_failure_stays_a_skip_with_its_failure(junit):
+    verdict = Verdict(ErrorType.VALIDATION, "assertion", "", "tails", "", "AssertionError", "tails")
+    attempts = (Attempt((Failure("call", verdict, text="the traceback"),)),)
+    record = Record("t.py::test_coin", attempts, quarantine=Quarantine("*", "2030-01-01", "ops"))
+    run = junit(write.render(Report(quarantined=(record,))))
+    assert (run.status, run.properties("test_coin")["outcome"]) == (0, "quarantined")
+    assert [run.root[0].get(key) for key in ("failures", "skipped")] == ["0", "1"]
+    [skip] = run.root.iter("skipped")
+    assert skip.get("message") == "quarantined until 2030-01-01 (ops): AssertionError: tails"
+    assert skip.text == "the traceback"
+    assert "1 quarantined" in run.printed
 
 
 def test_it_exits_0_when_nothing_is_left_failing(junit):

@@ -57,15 +57,22 @@ def properties(element):
     return {p.get("name"): p.get("value") for p in element.findall("properties/property")}
 
 
+@pytest.fixture(scope="module")
+def files():
+    """The file of each run so far, since several tests look at the same run."""
+    return {}
+
+
 @pytest.fixture
-def run(pytester, monkeypatch):
+def run(pytester, monkeypatch, files):
     def run(*args, suite=SUITE):
         monkeypatch.setenv("SHOP_TOKEN", "tulip-4417")
         pytester.makepyfile(test_shop=suite)
         flags = ("--triage", "--triage-delay=0", "--junitxml=out.xml", "-ojunit_logging=all")
-        result = pytester.runpytest(*flags, *args)
-        result.stdout.no_fnmatch_line("triage: warning*")
-        suite = ET.parse(pytester.path / "out.xml").find("testsuite")
+        if (key := (args, suite)) not in files:
+            pytester.runpytest(*flags, *args).stdout.no_fnmatch_line("triage: warning*")
+            files[key] = (pytester.path / "out.xml").read_bytes()
+        suite = ET.fromstring(files[key]).find("testsuite")
         return suite, {case.get("name"): case for case in suite.iter("testcase")}
 
     return run
@@ -96,7 +103,8 @@ def test_a_recovered_test_passes_and_keeps_its_errors_and_the_users_properties(r
 def test_a_failing_test_has_its_verdict_its_reruns_and_its_plan(run):
     suite, cases = run()
     down, found = cases["test_down"], properties(cases["test_down"])
-    assert len(down.findall("rerunFailure")) == 3
+    traces = [rerun.findtext("stackTrace") for rerun in down.findall("rerunFailure")]
+    assert traces == ["ConnectionRefusedError: [Errno 111] Connection refused"] * 3
     assert [found[f"triage.{key}"] for key in ("category", "action", "outcome", "attempts")] == [
         *("TRANSIENT", "retry", "escalated", "4")
     ]
@@ -139,8 +147,8 @@ def test_a_module_that_cannot_be_collected_has_its_verdict(run):
 
 
 def test_a_module_that_was_collected_on_a_rerun_adds_no_testcase(run):
-    blip = "import os\nif not os.path.exists('seen'): os.mkdir('seen'); raise TimeoutError\n"
-    suite, cases = run(suite=blip + "def test_fine(): pass")
+    first_fails = "import os\nif not os.path.exists('seen'): os.mkdir('seen'); raise TimeoutError\n"
+    suite, cases = run(suite=first_fails + "def test_fine(): pass")
     assert list(cases) == ["test_fine"]
     assert "1 recovered" in properties(suite)["triage.report"]
 
@@ -154,6 +162,34 @@ def test_strict_mode_keeps_to_the_xunit_schema(run, pytester):
     assert "owner=payments" in cases["test_recovers"].findtext("system-out")
     assert "Fix plan: " in cases["test_twice"].findtext("failure")
     assert properties(suite)["triage.result"] == "partial"
+
+
+def test_many_failures_make_a_file_of_at_most_three_times_pytests_own(pytester):
+    pytester.makepyfile(
+        receipt="def cents(text):\n    return int(Decimal(text) * 100)",
+        test_receipt="""
+            import pytest, receipt
+
+            @pytest.mark.parametrize("n", range(40))
+            def test_cents(n):
+                assert receipt.cents(n)
+        """,
+    )
+    pytester.syspathinsert()
+    pytester.runpytest("--junitxml=plain.xml").assert_outcomes(failed=40)
+    pytester.runpytest("--junitxml=ours.xml", "--triage").assert_outcomes(failed=40)
+    plain, ours = ((pytester.path / f"{name}.xml").read_bytes() for name in ("plain", "ours"))
+    assert ours.count(b'name="triage.category"') == 40
+    assert len(ours) <= 3 * len(plain)
+
+
+def test_a_long_private_value_is_spread_over_properties(monkeypatch):
+    monkeypatch.setattr(saved, "PART_SIZE", 10)
+    run = saved.SavedRun(skipped=("a.py::test_a", "a.py::test_b"))
+    parts = saved.pack(run)
+    assert (max(map(len, parts)), saved.unpack(saved.SavedRun, parts)) == (10, run)
+    monkeypatch.setattr(saved, "MOST_UNPACKED", 20)
+    assert saved.unpack(saved.SavedRun, parts) is None
 
 
 def report_of(*texts):
