@@ -39,13 +39,11 @@ def write_shards(folder: Path, testcases: int, args: argparse.Namespace) -> list
     return paths
 
 
-def measure(folder: Path, paths: list[Path]) -> tuple[float, str]:
-    """Seconds by the clock, and processor time and peak memory as text."""
-    command = [sys.executable, "-m", "pytest_error_triage", "junit", *map(str, paths)]
+def measure(folder: Path, *arguments: str) -> tuple[float, str]:
+    """Run the command. Return seconds by the clock, and processor time and peak memory as text."""
+    command = [sys.executable, "-m", "pytest_error_triage", *arguments]
     started = time.perf_counter()
-    process = subprocess.Popen(
-        [*command, "-o", "merged.xml"], cwd=folder, stdout=subprocess.DEVNULL
-    )
+    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
     used = ""
     if hasattr(os, "wait4"):
         usage = os.wait4(process.pid, 0)[2]
@@ -68,7 +66,7 @@ def main() -> None:
             folder = Path(name)
             paths = write_shards(folder, testcases, args)
             size = sum(path.stat().st_size for path in paths) / 2**20
-            seconds, used = measure(folder, paths)
+            seconds, used = measure(folder, "junit", *map(str, paths), "-o", "merged.xml")
             if (folder / "merged.xml").read_bytes().count(b"<testcase ") != testcases:
                 sys.exit("the merged file does not hold every testcase")
             print(f"{testcases:>10,} {size:>5.1f} MiB {seconds:>6.1f} s {used}")
