@@ -77,7 +77,10 @@ def _report_on(
     )
     saved = SavedPlans(plan for shard in shards for plan in shard.plans)
     causes = map(saved.with_findings, report.causes)
-    return report._replace(causes=tuple(causes), base=lead.base, baseline=lead.baseline)
+    unfinished = any(shard.unfinished for shard in shards)
+    return report._replace(
+        causes=tuple(causes), base=lead.base, baseline=lead.baseline, unfinished=unfinished
+    )
 
 
 def _finished(shards: Sequence[FileRun], whole: Report) -> Iterator[FinishedRun]:

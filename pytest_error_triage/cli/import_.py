@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
         project.say(f"Nothing new: {count(imported.runs, 'run')} had been imported before.")
         return 0
     report = imported.report
-    if report.records:
+    if report.records or report.unfinished:
         print_report(report, project.console, args.verbose)
     known = imported.runs - imported.new
     before = f" ({known:,} more had been imported before)" if known else ""

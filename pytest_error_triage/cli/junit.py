@@ -70,4 +70,4 @@ def run(args: argparse.Namespace) -> int:
         raise Refusal(f"{target}: cannot write the file: {error.strerror or error}") from None
     print_report(report, project.console, args.verbose)
     outputs.publish(report, project.root)
-    return 1 if report.causes else 0
+    return 0 if report.result == "success" else 1

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement
 
 from pytest_error_triage.junit.document import add_properties, seconds, serialize
@@ -31,9 +31,7 @@ class MergedFile:
         self._cases = {case: entry.record for case, entry in saved.items()}
         self.notes = list(dict.fromkeys(note for found in suites for note in found.notes))
         for source, findings in files:
-            # A note in such a file is this one, from an earlier merge.
-            if source.document.find(".//testcase") is None and not findings[0].notes:
-                self.notes.append(f"{source.name} holds no test: the run may not have started.")
+            self.notes.extend(_gaps(source, findings))
         if shards:
             self._expect(shards, files)
         self.records = list(self._cases.values())
@@ -54,16 +52,30 @@ class MergedFile:
             self._cases[add_case(suite, record)] = record
 
     def completed(self, report: Report) -> Report:
-        """Add to a report on `records` the plans and the base that the files saved."""
+        """Add to a report on `records` what the files saved of their plans and their runs."""
         runs = self._runs.values()
         bases = {(run.base, run.baseline) for run in runs if run.base or run.baseline}
         base, baseline = bases.pop() if len(bases) == 1 else ("", "")
         causes = tuple(map(self._plans.with_plan, report.causes))
-        return report._replace(causes=causes, base=base, baseline=baseline)
+        unfinished = any(run.unfinished for run in runs)
+        return report._replace(causes=causes, base=base, baseline=baseline, unfinished=unfinished)
 
     def render(self, report: Report, *, strict: bool) -> str:
         describe(self._document, report, self._cases, self._runs, strict=strict)
         return serialize(self._document)
+
+
+def _gaps(source: Source, findings: Sequence[Findings]) -> Iterator[str]:
+    """Say what a file lacks, unless an earlier merge has said it."""
+    said = [note for found in findings for note in found.notes]
+    if any(found.run and found.run.unfinished for found in findings):
+        gap = "is from a run that did not finish."
+    elif source.document.find(".//testcase") is None:
+        gap = "holds no test."
+    else:
+        return
+    if not any(note.endswith(gap) for note in said):
+        yield f"{source.name} {gap}"
 
 
 def _shards_in(findings: Sequence[Findings]) -> set[object]:

@@ -32,6 +32,7 @@ class FileRun(NamedTuple):
     orders: dict[str, tuple[str, ...]]
     plans: list[SavedPlan]
     notes: list[str]
+    unfinished: bool
 
 
 def read_runs(source: Source, reader: Reader) -> Iterator[FileRun]:
@@ -52,6 +53,7 @@ def read_runs(source: Source, reader: Reader) -> Iterator[FileRun]:
             orders=dict(run.workers),
             plans=plans_in(found.cases.values()),
             notes=found.notes,
+            unfinished=run.unfinished,
         )
 
 

@@ -61,6 +61,7 @@ class SavedRun(NamedTuple):
     skipped: tuple[str, ...] = ()
     #: The files that could be imported.
     collected: tuple[str, ...] = ()
+    unfinished: bool = False
 
     @property
     def passed(self) -> set[str]:
@@ -84,6 +85,7 @@ def run_of(
         not_passed=tuple(sorted(started.difference(passed))),
         skipped=tuple(sorted(skipped)),
         collected=tuple(sorted(set(passed) - started)),
+        unfinished=report.unfinished,
     )
 
 

@@ -366,6 +366,13 @@ def test_a_missing_shard_fails_the_run_and_the_merged_file(junit):
         junit(one, flags=["--shards=0"])
 
 
+def test_a_shard_that_was_cut_short_is_not_green(junit):
+    run = junit(suite(case("a")), write.render(Report(unfinished=True)))
+    assert (run.status, run.report["result"]) == (1, "failed")
+    assert run.report["notes"] == ["in1.xml is from a run that did not finish."]
+    assert junit(run.xml) == run
+
+
 def test_a_file_without_tests_gets_a_note(junit):
     [note] = junit(suite()).report["notes"]
     assert note.startswith("in0.xml holds no test")
