@@ -17,7 +17,7 @@ from pytest_error_triage.changes.packages import Upgrade
 #: The weight of code that was only moved, of a new test's own lines, and of a new package.
 _MOVED, _NEW_TEST, _NEW_PACKAGE = 0.3, 0.2, 0.5
 #: An edit that cannot be a mere rewording wins against one that the same tests ran.
-_DELIBERATE = 1.2
+_DELIBERATE = 1.4
 _TOKEN = r""""[^"\n]*"|'[^'\n]*'|\d[\w.]*|\w+|[-+*/%<>=!&|^~]+|\S"""
 _PLAIN = r"""["'\d].*|[-+*/%<>=!&|^~]+|True|False|None|not|and|or|is|in"""
 
@@ -75,10 +75,12 @@ def _code(lines: Iterable[bytes]) -> list[bytes]:
 
 
 def _is_one_substitution(hunk: Hunk) -> bool:
-    """Tell whether a hunk changes one operator, value or name. A rewording does more."""
+    """Tell whether a hunk changes one operator, value or name, or only their order."""
     if len(hunk.added) + len(hunk.removed) > 10:
         return False
     old, new = (re.findall(_TOKEN, text) for text in (hunk.removed_text, hunk.added_text))
+    if sorted(old) == sorted(new):
+        return True
     opcodes = difflib.SequenceMatcher(None, old, new).get_opcodes()
     edits = [old[i:j] + new[k:m] for tag, i, j, k, m in opcodes if tag != "equal"]
     if len(edits) != 1:

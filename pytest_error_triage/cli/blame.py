@@ -17,6 +17,7 @@ UNPROVEN_SHOWN = 8
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.fromfile_prefix_chars = "@"
     parser.add_argument("ids", nargs="*", metavar="ID", help=f"{ID_HELP} (every failing card)")
     parser.add_argument(
         "--base", metavar="REF", help="undo the changes since the merge base with REF"
