@@ -24,6 +24,7 @@ _EXPECTS_SUCCESS = (
     rf"{_STATUS}(?: ==|,) 0\b|\b0(?: ==|,) \S*{_STATUS}|not \S*(?:code|exception)$"
     r"|exception is None|IsNone\(\S*exception|^\S*\.success$"
 )
+_BARE_STATUS = r"(?:subprocess\.call|os\.system)\((.*)\) == 0$"
 _LAUNCHERS = r"-.*|(?:python|pypy)[\d.]*(?:\.exe)?|uv|run|poetry|env|node|npx|(?:ba)?sh"
 
 
@@ -45,6 +46,9 @@ def errors_of_commands(symptom: Symptom, stderr: str) -> Iterator[tuple[Swallowe
         if symptom.failure.verdict.rule == "command-failed" and fields.get("stderr") is None:
             yield from ((error, True) for error in _inherited(fields.get("cmd"), stderr))
         return
+    if stderr and (call := re.match(_BARE_STATUS, symptom.statement.source)):
+        command = " ".join(re.findall(r"'([^']*)'", call[1]))
+        yield from ((error, True) for error in _inherited(command, stderr))
     if not any(map(is_result, symptom.locals)):
         return
     statement = symptom.statement

@@ -19,8 +19,10 @@ from pytest_error_triage.model import ErrorType, Failure, Frame
 
 _DEAD = re.compile(
     r"(?i)(?:connection|cursor) (?:is|already|was) (?:closed|lost)|server has gone away"
-    r"|rolled back due to a previous exception|until invalid transaction is rolled back"
+    r"|until invalid transaction is rolled back"
 )
+#: SQLAlchemy says this after any failed flush, and quotes the error, which may be a bug.
+_NOT_ROLLED_BACK = "rolled back due to a previous exception"
 _OUTAGES = ("connection-reset", "connection-refused", "not-ready", "unreachable", "unavailable")
 _CONNECTION = re.compile(r"(?i)\w*connection|(?:async)?session")
 _NEXT_STEP = (
@@ -36,7 +38,9 @@ class LostConnections:
     def traced(self, failure: Failure, error: BaseException, test_file: str) -> Failure:
         """Give the failure with the outage as its cause, if it only met what an outage left."""
         verdict = failure.verdict
-        if self._lost and _DEAD.search(verdict.message):
+        transient = verdict.category is ErrorType.TRANSIENT
+        stuck = transient and _NOT_ROLLED_BACK in verdict.message
+        if self._lost and (stuck or _DEAD.search(verdict.message)):
             in_use = _connections(error)
             for connection, outage in self._lost:
                 if any(connection() is each for each in in_use):
@@ -48,7 +52,7 @@ class LostConnections:
                     )
         # A socket's own errors leave no connection of a database driver behind.
         by_driver = not isinstance(error, OSError)
-        if by_driver and verdict.category is ErrorType.TRANSIENT and verdict.rule in _OUTAGES:
+        if by_driver and transient and verdict.rule in _OUTAGES:
             # All the tests that it takes down need the same place, to be one cause.
             outage = failure._replace(text="", frames=failure.frames or (Frame(test_file, 0),))
             for each in _connections(error):

@@ -26,6 +26,7 @@ _STATUS = r"(?i)status|(?<!exit_)(?<!return)code|\.ok\b|is_success"
 _REPORTED = (
     rf"(?i)(?:status|code|response|http)[^\n]{{0,20}}?{_NUMBER}|{_NUMBER} (?:internal )?server"
 )
+_LOGGED_PATH = r"(?:Exception on|Server Error:|handling request(?: [A-Z]+)?) (/[^\s?]*)"
 #: A handler that may make the response, with a status that its source does not show.
 _ANSWERS = r"\braise |\breturn [\w.]*\("
 #: The code that turns an error into a 5xx response, for tracebacks that are only text.
@@ -58,6 +59,9 @@ class FailedResponse:
             others = any(_status(value) for value in held)
             # Two of them: the test expected one 5xx status, and got another.
             failed = len(statuses) < 2 and (response is not None or (statuses and not others))
+            # pytest shows the part of an assertion that failed, which may be another one.
+            if first_line.startswith("assert ") and not re.search(_NUMBER, symptom.message):
+                return None
         elif response is not None:
             failed = bool(statuses) or not re.search(_STATUS, statement.earlier)
         else:
@@ -71,10 +75,8 @@ class FailedResponse:
 
     def errors_of_request(self, errors: Sequence[SwallowedError]) -> list[SwallowedError]:
         """List the errors that cut a request short, latest first, but not another request's."""
-        logged = (
-            error for error in reversed(errors) if error.source in (Source.LOG, Source.STDERR)
-        )
-        ours = list(filter(self._is_same_request, logged))
+        logged = [error for error in errors if error.source in (Source.LOG, Source.STDERR)]
+        ours = list(filter(self._is_same_request, reversed(logged)))
         answered = [error for error in ours if ended_a_request(error)]
         return answered or [error for error in ours if re.search(_ANSWERS, _handlers(error))]
 
@@ -118,14 +120,10 @@ def _path_of(error: SwallowedError) -> str:
         local = frame.f_locals
         request = attributes(local.get("request"))
         for holder in (local.get("environ"), local.get("scope"), request):
-            if (
-                type(holder) is dict
-                and type(path := holder.get("PATH_INFO", holder.get("path"))) is str
-            ):
+            path = holder.get("PATH_INFO", holder.get("path")) if type(holder) is dict else None
+            if type(path) is str:
                 return path
-    named = re.search(
-        r"(?:Exception on|Server Error:|handling request(?: [A-Z]+)?) (/[^\s?]*)", error.heading
-    )
+    named = re.search(_LOGGED_PATH, error.heading)
     return named[1] if named else ""
 
 

@@ -82,12 +82,11 @@ class HiddenErrorSearch:
         errors = self._gather(symptom, captured)
         complete = len(errors) <= _MOST_READ and len(captured.stderr) <= swallowed.OUTPUT_READ
         errors = chooser.without_copies(errors[-_MOST_READ:], failure)
-        tied = (
-            [] if failure.verdict.rule in _OWN_MISTAKES else ties(symptom, errors, captured.stderr)
-        )
+        own_mistake = failure.verdict.rule in _OWN_MISTAKES
+        tied = [] if own_mistake else list(ties(symptom, errors, captured.stderr))
         # A hang keeps its single rerun, and a library's word against a retry stands.
         settled = failure.hung or failure.verdict.category is ErrorType.PERMANENT
-        tie = chooser.choose(list(tied), may_rerun=complete and not checks and not settled)
+        tie = chooser.choose(tied, may_rerun=complete and not checks and not settled)
         if tie and (endpoint := failure.verdict.endpoint) and ended_a_process(tie.error):
             self._crashes[endpoint] = tie.error
         return chooser.with_cause(failure, tie, [*parts, *errors])

@@ -104,7 +104,8 @@ def _around(place: Frame) -> list[ast.stmt | ast.ExceptHandler]:
 
 
 def _holding(parent: ast.AST, line: int) -> Iterator[ast.stmt | ast.ExceptHandler]:
-    for node in ast.iter_child_nodes(parent):
+    # Backwards, because of several statements on one line the check is the last.
+    for node in reversed(list(ast.iter_child_nodes(parent))):
         if isinstance(node, ast.match_case):
             yield from _holding(node, line)
         elif isinstance(node, ast.stmt | ast.ExceptHandler):  # noqa: SIM102

@@ -17,7 +17,8 @@ from pytest_error_triage.model import Failure
 _WAIT_ERRORS = ("Empty", "QueueEmpty", "CancelledError", "BrokenBarrierError")
 _WAIT_CALL = r"\b(?:wait\w*|is_set|poll\w*|eventually)\("
 _WAIT_WORDS = (
-    r"(?i)timed out|timeout|\b(?:did not|didn't|never|failed to) (?:start|come up|become|respond)"
+    r"(?i)timed out|timeout|\bnever \w|\b(?:did not|didn't|failed to) "
+    r"(?:start|come up|become|respond|finish|complete|arrive)"
     r"|\bnot (?:ready|started|up)\b|\b(?:server|process|worker) (?:exited|died|crashed)"
 )
 _LOCAL = r"localhost|127\.|0\.0\.0\.0|\[?::1|testserver|/|$"

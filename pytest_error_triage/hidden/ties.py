@@ -11,7 +11,7 @@ from pytest_error_triage.classify.frames import is_library
 from pytest_error_triage.classify.masked_errors import chain
 from pytest_error_triage.hidden import swallowed
 from pytest_error_triage.hidden.commands import errors_of_commands
-from pytest_error_triage.hidden.objects import reachable
+from pytest_error_triage.hidden.objects import attributes, reachable
 from pytest_error_triage.hidden.responses import FailedResponse, ended_a_request
 from pytest_error_triage.hidden.source_code import handlers_at
 from pytest_error_triage.hidden.swallowed import Source, SwallowedError
@@ -51,7 +51,7 @@ def ties(symptom: Symptom, errors: Sequence[SwallowedError], stderr: str) -> Ite
     """Yield the errors that can account for the symptom, the likeliest first."""
     for error, had_to_succeed in errors_of_commands(symptom, stderr):
         yield Tie(error, had_to_succeed)
-    if not errors:
+    if not errors and not any(attributes(value).get("exc_info") for value in symptom.locals):
         return
     if response := FailedResponse.of(symptom):
         if own := response.own_error():
@@ -101,7 +101,8 @@ def _left_undone(symptom: Symptom, error: SwallowedError) -> bool:
     if error.stack:
         return _is_shared(symptom, error)
     # A text has no objects, but it names the file and the method.
-    own = [frame for frame in error.frames[1:] if not is_library(frame.path)]
+    cut_short = error.frames[1:] if error.source is Source.STDERR else error.frames
+    own = [frame for frame in cut_short if not is_library(frame.path)]
     return not ended_a_request(error) and any(
         frame.function in vars(kind)
         and getattr(sys.modules.get(kind.__module__), "__file__", None) == frame.path

@@ -128,6 +128,11 @@ def test_own_number_that_is_no_status():
     assert 500 * shop.count("total") == 1000
 
 
+def test_own_first_half_of_an_assertion():
+    response = client.get("/remote/half")
+    assert shop.count("first half") == 2 and response.status_code == 200  # noqa: PT018
+
+
 def test_own_missing_name():
     response = client.get("/bug")
     assert response.status_code == OK  # noqa: F821
@@ -165,6 +170,11 @@ def ready():
 
 def test_bug_in_a_fixtures_thread(ready):
     assert ready.wait(0.01)
+
+
+def test_bug_in_a_thread_behind_the_tests_own_deadline():
+    in_thread(shop.price)
+    pytest.fail("the job never finished")
 
 
 def test_bug_that_a_worker_logged():
@@ -252,6 +262,10 @@ def test_own_wrong_value_beside_a_logged_bug():
 
 def test_bug_on_inherited_stderr():
     subprocess.run([*TOOL, "bug"], check=True)
+
+
+def test_bug_behind_a_bare_exit_status():
+    assert subprocess.call([sys.executable, "shop.py", "bug"]) == 0
 
 
 def test_bug_in_a_result():
