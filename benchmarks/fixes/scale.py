@@ -17,7 +17,9 @@ def seconds_for(causes: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
         checks = (CHECKS[n % len(CHECKS)].format(n + 1) for n in range(causes))
         tests = "".join(f"def test_{n}():\n    assert {c}\n" for n, c in enumerate(checks))
-        Path(folder, "test_many.py").write_text(f"async def idle(): ...\nlookup = {{}}.get\n{tests}")
+        Path(folder, "test_many.py").write_text(
+            f"async def idle(): ...\nlookup = {{}}.get\n{tests}"
+        )
 
         def run(*words: str) -> str:
             argv = [sys.executable, "-m", *words]

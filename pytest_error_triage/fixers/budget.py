@@ -9,8 +9,8 @@ from contextvars import ContextVar
 _deadline = ContextVar("deadline", default=math.inf)
 
 
-class OutOfTime(Exception):
-    """The budget is spent."""
+class BudgetSpent(Exception):
+    """The time for this failure, or for all of them, is up."""
 
 
 def _now() -> float:
@@ -20,7 +20,7 @@ def _now() -> float:
 
 def check() -> None:
     if _now() >= _deadline.get():
-        raise OutOfTime
+        raise BudgetSpent
 
 
 class Budget:
@@ -31,7 +31,7 @@ class Budget:
 
     @contextmanager
     def spend(self) -> Iterator[None]:
-        """Charge a block to the budget, and raise OutOfTime in it when its time is up."""
+        """Charge a block to the budget, and raise BudgetSpent in it when its time is up."""
         started = _now()
         token = _deadline.set(started + min(self._left, self._share))
         try:

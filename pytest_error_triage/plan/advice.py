@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pytest_error_triage import fixers
 from pytest_error_triage.config.settings import Settings
-from pytest_error_triage.fixers.budget import Budget, OutOfTime
+from pytest_error_triage.fixers.budget import Budget, BudgetSpent
 from pytest_error_triage.fixers.code.index import Index
 from pytest_error_triage.model import Card, Failure, Record, Step
 from pytest_error_triage.text.phrases import count
@@ -39,7 +39,7 @@ class Adviser:
             with self._budget.spend():
                 more = self._repairs(lead.failure)
                 return fixers.plan_step(lead.failure, self._index, self._settings, more)
-        except OutOfTime:
+        except BudgetSpent:
             self._unanswered += 1
         except Exception as error:
             if self._on_fault:
@@ -53,7 +53,7 @@ class Adviser:
         try:
             with self._budget.spend():
                 return card.tried_on == fixers.fingerprint(failure, self._index)
-        except OutOfTime:
+        except BudgetSpent:
             return False
 
     @property

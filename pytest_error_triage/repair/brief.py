@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pytest_error_triage.config.settings import ALWAYS_PROTECTED, Settings
 from pytest_error_triage.fixers import paths
-from pytest_error_triage.fixers.code.call_graph import reached
+from pytest_error_triage.fixers.call_graph import reached
 from pytest_error_triage.fixers.code.index import Index
 from pytest_error_triage.fixers.code.source import Source, first_line
 from pytest_error_triage.fixers.context import FailureContext

@@ -9,13 +9,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rich.console import Console
-from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from pytest_error_triage.report.console import literal
 from pytest_error_triage.text.phrases import plain
 
 _YES, _NO = ("y", "yes", "はい"), ("", "n", "no", "いいえ")
-#: Without a terminal, a long run is told of this often.
+#: Without a terminal, a long run prints its progress this often.
 _QUIET_SECONDS = 15
 
 
@@ -52,15 +51,12 @@ class Dialogue:
 
     @contextmanager
     def progress(self, label: str) -> Iterator[Callable[[int], object]]:
+        """Show that something is under way. Give a function that takes the tests done so far."""
         self.log("run", label)
         label = plain(self.mask(label))
         if self.console.is_terminal:
-            columns = (SpinnerColumn("line"), TextColumn("{task.description}", markup=False))
-            with Progress(
-                *columns, TimeElapsedColumn(), console=self.console, transient=True
-            ) as bar:
-                task = bar.add_task(label, total=None)
-                yield lambda done: bar.update(task, description=f"{label}: {done:,} done")
+            with self.console.status(literal(label), spinner="line") as status:
+                yield lambda done: status.update(literal(f"{label}: {done:,} done"))
             return
         self.say(f"{label}...", "dim")
         told = time.monotonic()

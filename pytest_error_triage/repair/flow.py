@@ -14,11 +14,11 @@ from pytest_error_triage.model import Card, Record, Result
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.plan import build_report
 from pytest_error_triage.repair import job as jobs
-from pytest_error_triage.repair import journal, programs, proof, push, views
+from pytest_error_triage.repair import journal, planning, programs, proof, push, views
 from pytest_error_triage.repair.dialogue import Dialogue
 from pytest_error_triage.repair.job import Job
 from pytest_error_triage.repair.questions import Questions
-from pytest_error_triage.repair.trials import Trials
+from pytest_error_triage.repair.trials import RepairTrials
 from pytest_error_triage.store.store import Store
 from pytest_error_triage.text.phrases import count
 
@@ -44,12 +44,13 @@ class Repair:
         self._out.log("start", f"{self._settings.safety.mode}: {' '.join(c.id for c in cards)}")
         wanted = [card for card in cards if card.status in jobs.OPEN]
         with ExitStack() as cleanup:
-            trials = Trials(self._root, cleanup, self._settings, self._out)
-            done = False
+            trials = RepairTrials(self._root, cleanup, self._settings, self._out)
+            done, interrupt = False, None
             try:
                 self._prove(trials, jobs.from_cards(wanted, self._root))
                 done = self._apply(trials)
-            except KeyboardInterrupt:
+            except KeyboardInterrupt as stop:
+                interrupt = stop
                 trials.note("repair", "interrupted")
             except OSError as error:
                 trials.note("repair", f"stopped: {error}")
@@ -70,9 +71,11 @@ class Repair:
         )
         self._out.log("end", result)
         views.report(self._out, ending, self._settings)
+        if interrupt:
+            raise interrupt
         return int(bool(remaining))
 
-    def _prove(self, trials: Trials, pending: list[Job]) -> None:
+    def _prove(self, trials: RepairTrials, pending: list[Job]) -> None:
         retries: list[Job] = []
         checked = 0
         for _ in range(MOST_ROUNDS):
@@ -91,10 +94,10 @@ class Repair:
         while trials.kept and self._wider(trials)[0]:
             pass  # Out of rounds: only give up what the wider set objects to.
 
-    def _agree(self, trials: Trials, pending: list[Job]) -> list[Job]:
+    def _agree(self, trials: RepairTrials, pending: list[Job]) -> list[Job]:
         """Show the plan for some jobs, and return those that may be worked on."""
         first, safety, view = not self._jobs, self._settings.safety, trials.view
-        pending = jobs.plan(pending, self._root, view, self._settings)
+        pending = planning.plan(pending, self._root, view, self._settings)
         self._jobs += pending
         views.summary(self._out, pending, self._settings, first=first)
         asked = [job for job in pending if job.automatic or job.asks_external]
@@ -117,7 +120,7 @@ class Repair:
         agreed = [job for job in asked if job.tests and (job.automatic or job.asks_external)]
         return trials.reproduced(agreed) if first else agreed
 
-    def _ask(self, trials: Trials) -> list[Job]:
+    def _ask(self, trials: RepairTrials) -> list[Job]:
         """Ask about what the repairs have left failing, and return the jobs that get a yes."""
         if not self._questions:
             return []
@@ -126,7 +129,7 @@ class Repair:
         self._jobs += accepted
         return trials.reproduced(accepted)
 
-    def _install_for(self, trials: Trials, job: Job) -> None:
+    def _install_for(self, trials: RepairTrials, job: Job) -> None:
         """Install a command's package. That cannot be proved here, so its card stays open."""
         candidate = job.proposals[0].candidate
         if candidate.package:
@@ -138,7 +141,7 @@ class Repair:
                 trials.note(candidate.description, "installed, and not yet proved")
                 job.manual = f"Run {job.records[0].nodeid} again."
 
-    def _wider(self, trials: Trials) -> tuple[list[Job], list[Job]]:
+    def _wider(self, trials: RepairTrials) -> tuple[list[Job], list[Job]]:
         """Run the wider set. Return the jobs that lost their change, and those that are new."""
         self._outcomes, self._records = {}, {}
         learnt = [(kept.outcomes, kept.records) for kept in trials.kept]
@@ -187,8 +190,8 @@ class Repair:
             self._records = {t: r for t, r in self._records.items() if t not in outcomes} | records
         return [], new
 
-    def _apply(self, trials: Trials) -> bool:
-        """Carry out what was proved. False if the project turned out to have moved on."""
+    def _apply(self, trials: RepairTrials) -> bool:
+        """Write what was proved. Return False if a file has changed in the meantime."""
         changes, kept = trials.changes, trials.kept
         try:
             for package in filter(None, (k.proposal.candidate.package for k in kept)):
@@ -204,7 +207,9 @@ class Repair:
             return False
         self._applied = changes
         for entry in kept:
-            trials.note(entry.proposal.candidate.description, "proved and applied")
+            masked = any(record.nodeid in self._records for record in entry.job.records)
+            more = "; its error is gone, but another one came to light" if masked else ""
+            trials.note(entry.proposal.candidate.description, f"proved and applied{more}")
         if changes:
             self._out.log("write", " ".join(changes))
             self._next.append("Review the change; `error-triage fix --undo` takes it back.")
@@ -219,7 +224,7 @@ class Repair:
                 trials.note("push", f"kept local: {reason}")
         return True
 
-    def _record(self, trials: Trials) -> None:
+    def _record(self, trials: RepairTrials) -> None:
         """Bring the cards up to date with what is now on disk, and with the tries."""
         if trials.kept:
             invocation = trials.kept[0].job.invocation

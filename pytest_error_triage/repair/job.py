@@ -1,21 +1,19 @@
-"""Group failures into jobs, and work out what may be tried for each."""
+"""Group failures into jobs, and count the tries that each has had."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from pytest_error_triage import fixers
 from pytest_error_triage.config.settings import Settings
-from pytest_error_triage.experiment.edits import Change, Changes, content
-from pytest_error_triage.fixers import Candidate, paths
-from pytest_error_triage.fixers.budget import Budget, OutOfTime
+from pytest_error_triage.experiment.edits import Changes
+from pytest_error_triage.fixers import Candidate
 from pytest_error_triage.fixers.code.index import Index
 from pytest_error_triage.model import (
     Card,
-    ErrorType,
     Escalation,
     Failure,
     Invocation,
@@ -26,12 +24,9 @@ from pytest_error_triage.model import (
 )
 from pytest_error_triage.plan import cause_id, same_error
 from pytest_error_triage.plan.reproduce import command_for
-from pytest_error_triage.repair import cheat_checks
 from pytest_error_triage.text.phrases import one_line, sentence
 
 MOST_TRIES = 3
-#: The fixers' budget of work for one summary.
-PLANNING_SECONDS = 60
 OPEN = ("failed", "escalated")
 
 
@@ -49,6 +44,8 @@ class Proposal(NamedTuple):
 
 @dataclass(eq=False)
 class Job:
+    """The failures that one repair should end, and what has been and may be tried for them."""
+
     records: list[Record]
     invocation: Invocation
     #: The job whose repair brought this failure to light.
@@ -119,98 +116,6 @@ def from_records(
     for record in records:
         groups.setdefault(cause_id(record._replace(cause="")), []).append(record)
     return [Job(group, invocation, parent) for group in groups.values()]
-
-
-def vet(
-    candidate: Candidate, job: Job, root: Path, view: Path, settings: Settings, author: str
-) -> Proposal:
-    """Put a candidate, which was worked out on the files in `view`, through the gates."""
-    if obstacle := fixers.obstacle(candidate, root, settings):
-        return Proposal(candidate, {}, obstacle, author=author)
-    changes = {
-        paths.resolved(root, path) or path: Change(content(view / path), data)
-        for path, data in candidate.files.items()
-    }
-    review = cheat_checks.review(changes, job.failure, external=author == "external")
-    doubt = review.doubt or ("it changes what a test expects" if candidate.expectation else "")
-    return Proposal(candidate, changes, review.refusal, doubt, author)
-
-
-def plan(jobs: Iterable[Job], root: Path, view: Path, settings: Settings) -> list[Job]:
-    """Work out what may be tried, and run nothing.
-
-    Among a suspect's errors, each one that a built-in fixer can repair becomes a job of its own.
-    """
-    index, budget, planned = Index(view), Budget(PLANNING_SECONDS), []
-    for job in jobs:
-        errors = from_records(job.records, job.invocation, None) if job.suspect else [job]
-        errors.sort(key=lambda error: -len(error.records))
-        parts = [
-            replace(job, records=error.records, tries=[*job.tries], questions=[])
-            for error in errors
-        ]
-        for part in parts:
-            try:
-                with budget.spend():
-                    _plan_one(part, root, index, settings)
-            except OutOfTime:
-                name = part.records[0].id
-                part.manual = (
-                    f"the search for a repair ran out of time; try `error-triage fix {name}`"
-                )
-        repairable = [part for part in parts if part.proposals]
-        rest: dict[ErrorType, Job] = {}
-        for part in (part for part in parts if not part.proposals):
-            first = rest.setdefault(part.failure.verdict.category, part)
-            # Where a built-in fixer has a repair, the plan's automatic step was not a plugin's.
-            first.asks_plugins &= not repairable
-            if part is not first:
-                first.records += part.records
-                first.questions += part.questions
-        planned += [*repairable, *rest.values()]
-    return planned
-
-
-def _plan_one(job: Job, root: Path, index: Index, settings: Settings) -> None:
-    verdict = job.failure.verdict
-    found = fixers.candidates(job.failure, index)
-    if not job.tests:
-        found = [c for c in found if c.package and c.package.installer == "npm"]
-    # A new expectation is vetted only when it is asked about, as a run may have thousands.
-    vetted = [
-        vet(c, job, root, index.root, settings, "built-in") for c in found if not c.expectation
-    ]
-    usable = [
-        p for p in vetted if not (p.refusal or p.doubt) and (p.changes or p.candidate.package)
-    ]
-    tried = {attempt.what for attempt in job.tries}
-    usable.sort(key=lambda p: p.candidate.description in tried)
-    left = max(most_tries(settings) - len(job.tries), 0)
-    job.proposals = usable[:left]
-    if left and (any(c.expectation and c.files for c in found) or any(p.doubt for p in vetted)):
-        job.questions = [[*job.records]]
-    built_in = fixers.step_for(found, index.root, settings)
-    blocked = [p for p in vetted if p.refusal and not p.candidate.speculative]
-    if not left and job.tries:
-        job.manual = f"escalated after {len(job.tries)} tries; `error-triage explain` has them"
-    elif blocked and not job.proposals:
-        job.manual = fixers.by_hand(blocked[0].candidate, blocked[0].refusal)
-    elif job.suspect and job.step and not job.step.automatic:
-        job.manual = job.step.text
-    else:
-        job.manual = built_in.text if built_in and not built_in.automatic else verdict.next_step
-    code = verdict.category is ErrorType.VALIDATION and bool(job.tests and left)
-    # The run asked the plugins, which cannot be asked again before the user agrees.
-    promised = bool(job.step and job.step.automatic) and not (built_in and built_in.automatic)
-    job.asks_plugins = code and promised and not blocked
-    job.asks_external = code and bool(settings.fix.command) and (job.automatic or not blocked)
-
-
-def doubted(job: Job, root: Path, index: Index, settings: Settings) -> Proposal | None:
-    """Return the built-in repair that takes a typed yes, if there is one."""
-    found = fixers.candidates(job.failure, index, speculate=False)
-    vetted = (vet(candidate, job, root, index.root, settings, "built-in") for candidate in found)
-    return next((p for p in vetted if p.doubt and p.changes and not p.refusal), None)
 
 
 def with_tries(

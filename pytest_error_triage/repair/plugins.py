@@ -13,12 +13,12 @@ from typing import Any
 from pytest_error_triage.experiment.edits import Changes
 from pytest_error_triage.fixers import Candidate
 from pytest_error_triage.repair.job import Job
-from pytest_error_triage.repair.proof import Prover
+from pytest_error_triage.repair.proof import RepairProver
 
 _EXCHANGE = "ERROR_TRIAGE_REPAIRS"
 
 
-def ask(prover: Prover, job: Job, changes: Changes) -> list[Candidate]:
+def ask(prover: RepairProver, job: Job, changes: Changes) -> list[Candidate]:
     with tempfile.TemporaryDirectory(prefix="triage-") as folder:
         Path(folder, "failure").write_bytes(pickle.dumps(job.failure))
         options = (*job.invocation.options, f"-p{__name__}", "--collect-only")

@@ -15,10 +15,10 @@ from pytest_error_triage.repair.job import Job, Proposal
 from pytest_error_triage.text.phrases import count, one_line
 
 #: Shows that something is under way, and gives a function to tell how many tests are done.
-Progress = Callable[[str], AbstractContextManager[Callable[[int], object]]]
+ShowProgress = Callable[[str], AbstractContextManager[Callable[[int], object]]]
 
 
-class Finding(NamedTuple):
+class TrialResult(NamedTuple):
     """What a change did for its own tests."""
 
     #: Why it is no repair. Empty if the failure is gone.
@@ -28,8 +28,8 @@ class Finding(NamedTuple):
     revealed: Sequence[Record] = ()
 
 
-class Prover:
-    def __init__(self, scratch: Scratch, verify: Sequence[str], progress: Progress) -> None:
+class RepairProver:
+    def __init__(self, scratch: Scratch, verify: Sequence[str], progress: ShowProgress) -> None:
         self.scratch, self._verify, self._progress = scratch, verify, progress
 
     def run(
@@ -51,25 +51,25 @@ class Prover:
         missing = ", ".join((*self.scratch.left_out, *seen.left_out))
         return f" (which ran without {missing})" if missing else ""
 
-    def judge(self, job: Job, proposal: Proposal, seen: Observation) -> Finding:
+    def judge(self, job: Job, proposal: Proposal, seen: Observation) -> TrialResult:
         if not seen.complete:
-            return Finding(unfinished(seen))
+            return TrialResult(unfinished(seen))
         left = list(seen.records.values())
         passed = sum(seen.outcomes[nodeid] == "passed" for nodeid in seen.order)
         for record in job.records:
             now = seen.records.get(record.nodeid)
             if now and (same(record.failure, now.failure) or proposal.author == "external"):
-                return Finding(f"still fails: {now.verdict.cause}")
+                return TrialResult(f"still fails: {now.verdict.cause}")
             ran = passed or left if record.kind == "collection" else now
             if not ran and (record.kind != "test" or seen.outcomes.get(record.nodeid) != "passed"):
                 why = f": {left[0].verdict.cause}" if left else ""
-                return Finding(f"{record.nodeid} no longer runs{why}")
+                return TrialResult(f"{record.nodeid} no longer runs{why}")
         if proposal.candidate.guess and not passed:
             index = Index(self.scratch.root)
             follows = (fixers.candidates(record.failure, index) for record in left)
             if not any(not c.expectation and not c.guess for found in follows for c in found):
-                return Finding(f"fails in another way: {left[0].verdict.cause}", 0, left)
-        return Finding("", passed, left)
+                return TrialResult(f"fails in another way: {left[0].verdict.cause}", 0, left)
+        return TrialResult("", passed, left)
 
     def broken(
         self, seen: Observation, invocation: Invocation, recorded: Collection[str], *, fully: bool

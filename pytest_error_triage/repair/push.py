@@ -22,7 +22,7 @@ class KeptLocal(Exception):
 
 
 def push(root: Path, changes: Changes, message: str) -> str:
-    """Return the remote and the branch."""
+    """Commit and push the changes. Return `remote/branch`, or raise KeptLocal."""
     git = partial(_git, root)
     head = git("rev-parse", "--verify", "HEAD", failed="the project has no git commit")
     remotes = git("remote").split()

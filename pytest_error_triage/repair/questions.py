@@ -9,7 +9,8 @@ from pytest_error_triage.fixers.code.index import Index
 from pytest_error_triage.model import Record, Suspect
 from pytest_error_triage.repair import views
 from pytest_error_triage.repair.dialogue import Dialogue
-from pytest_error_triage.repair.job import Job, Proposal, doubted, most_tries
+from pytest_error_triage.repair.job import Job, Proposal, most_tries
+from pytest_error_triage.repair.planning import doubted
 
 
 class Questions:

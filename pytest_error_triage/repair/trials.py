@@ -15,8 +15,9 @@ from pytest_error_triage.fixers.paths import is_test_code
 from pytest_error_triage.model import Record, Try
 from pytest_error_triage.repair import brief, plugins, programs, proof, views
 from pytest_error_triage.repair.dialogue import Dialogue
-from pytest_error_triage.repair.job import Job, Proposal, from_records, most_tries, vet
-from pytest_error_triage.repair.proof import Finding, Prover
+from pytest_error_triage.repair.job import Job, Proposal, from_records, most_tries
+from pytest_error_triage.repair.planning import vet
+from pytest_error_triage.repair.proof import RepairProver, TrialResult
 from pytest_error_triage.text.phrases import count
 
 
@@ -28,7 +29,7 @@ class KeptRepair(NamedTuple):
     records: dict[str, Record]
 
 
-class Trials:
+class RepairTrials:
     def __init__(self, root: Path, cleanup: ExitStack, settings: Settings, out: Dialogue) -> None:
         self._root, self._cleanup, self._settings, self._out = root, cleanup, settings, out
         self.kept: list[KeptRepair] = []
@@ -37,10 +38,10 @@ class Trials:
         self.actions: list[tuple[str, str]] = []
 
     @cached_property
-    def prover(self) -> Prover:
+    def prover(self) -> RepairProver:
         with self._out.progress("Copying the project"):
             scratch = self._cleanup.enter_context(scratch_copy(self._root))
-        return Prover(scratch, self._settings.fix.verify, self._out.progress)
+        return RepairProver(scratch, self._settings.fix.verify, self._out.progress)
 
     @property
     def view(self) -> Path:
@@ -90,7 +91,7 @@ class Trials:
         """Try to repair a job. Return the jobs that this brings to light."""
         if self.kept and (stale := self._recheck(job)) is not None:
             return stale
-        best: tuple[Finding, KeptRepair] | None = None
+        best: tuple[TrialResult, KeptRepair] | None = None
         for proposal in self._proposals(job):
             finding, kept = self._try(job, proposal)
             what = proposal.candidate.description
@@ -199,7 +200,7 @@ class Trials:
             self.note(what, "declined")
         return agreed
 
-    def _try(self, job: Job, proposal: Proposal) -> tuple[Finding, KeptRepair]:
+    def _try(self, job: Job, proposal: Proposal) -> tuple[TrialResult, KeptRepair]:
         changes = combine([self.changes, proposal.changes])
         package, scratch = proposal.candidate.package, self.prover.scratch
         trouble = "it conflicts with another repair" if changes is None else ""
@@ -207,7 +208,7 @@ class Trials:
             with self._out.progress(f"Installing {package.requirement} on trial"):
                 trouble = programs.install(package, scratch.root, scratch.packages)
         if trouble or changes is None:
-            return Finding(trouble), KeptRepair(job, proposal, {}, {})
+            return TrialResult(trouble), KeptRepair(job, proposal, {}, {})
         label = f"Proving the repair of {job.where} on {count(len(job.tests), 'test')}"
         seen = self.prover.run(label, changes, job.invocation, job.tests)
         finding = self.prover.judge(job, proposal, seen)
@@ -215,7 +216,7 @@ class Trials:
             label = f"Checking that {job.where} needs it"
             control = self.prover.run(label, self.changes, job.invocation, job.tests)
             if not all(record.nodeid in control.records for record in job.records):
-                finding = Finding("proves nothing: the test also passed without it")
+                finding = TrialResult("proves nothing: the test also passed without it")
         others = any(kept.proposal.candidate.package for kept in self.kept)
         if package and finding.objection and not others:
             shutil.rmtree(scratch.packages, ignore_errors=True)
@@ -226,7 +227,7 @@ class Trials:
         for place, kept in enumerate(self.kept[:-1], 1):
             changes = combine(k.proposal.changes for k in self.kept[:place]) or {}
             seen = self.prover.run(
-                "Finding the change at fault", changes, kept.job.invocation, [*broken]
+                "TrialResult the change at fault", changes, kept.job.invocation, [*broken]
             )
             if any(seen.outcomes.get(test) != "passed" for test in broken):
                 return kept
@@ -254,14 +255,14 @@ class Trials:
         self.changes = combine(kept.proposal.changes for kept in repairs) or {}
 
 
-def _worth_a_run(other: Proposal, finding: Finding, best: KeptRepair) -> bool:
+def _worth_a_run(other: Proposal, finding: TrialResult, best: KeptRepair) -> bool:
     """Tell whether another candidate is as likely, or may end what the best one left."""
     # Any reading of a syntax error makes the error go away, so that says little.
     unsure = _is_syntax(best.job) or best.proposal.candidate.guess or not other.candidate.guess
     return _rivals(best.proposal, other) or bool(finding.revealed and unsure)
 
 
-def _exposes_a_bug(job: Job, proposal: Proposal, finding: Finding) -> bool:
+def _exposes_a_bug(job: Job, proposal: Proposal, finding: TrialResult) -> bool:
     """Detect a failed assertion in a reparsed test. A reading that checks less must not win."""
     reading = _is_syntax(job) and any(map(is_test_code, proposal.changes))
     return reading and any(record.verdict.rule == "assertion" for record in finding.revealed)

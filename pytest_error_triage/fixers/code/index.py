@@ -167,7 +167,7 @@ class Index:
         return is_test_code(path), -len(shared)
 
     def _names(self, path: str) -> list[str]:
-        """Return what a file could be imported as, longest first. A package's inside is no root."""
+        """Return what a file could be imported as, longest first. No name starts in a package."""
         parts = self.files.get(path) or PurePosixPath(path).with_suffix("").parts
         return [
             ".".join(parts[start:])

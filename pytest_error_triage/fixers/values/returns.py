@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Iterator
 
+from pytest_error_triage.fixers.call_graph import feeding, reached
 from pytest_error_triage.fixers.candidate import Candidate
-from pytest_error_triage.fixers.code.call_graph import feeding, reached
 from pytest_error_triage.fixers.code.source import (
     FUNCTIONS,
     Edit,
