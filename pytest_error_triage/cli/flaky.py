@@ -13,10 +13,13 @@ from rich.text import Text
 from pytest_error_triage.cards.flaky import FlakyTest, flaky_tests
 from pytest_error_triage.cli.project import Project
 from pytest_error_triage.model import Quarantine, digest
+from pytest_error_triage.plan.quarantine import in_force
+from pytest_error_triage.report.card import diagnosis_text
 from pytest_error_triage.store.store import KEPT_RUNS
 from pytest_error_triage.text.phrases import count, duration
 
 TESTS_SHOWN, ENTRIES_SHOWN, QUARANTINE_DAYS = 10, 3, 14
+_DIAGNOSIS_KEYS = ("verdict", "kind", "detail", "command")
 _MARKS = {"passed": (".", "green"), "recovered": ("r", "yellow"), "skipped": ("s", "dim")}
 
 
@@ -54,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _quarantine(project: Project, test: FlakyTest) -> Quarantine | None:
-    return test.card.record.quarantine if test.card else None
+    return in_force(project.settings.quarantine, test.nodeid, date.today().isoformat())
 
 
 def _failed(test: FlakyTest) -> str:
@@ -72,7 +75,7 @@ def _show(project: Project, test: FlakyTest) -> None:
             f"  quarantined until {entry.until}{f' by {entry.owner}' if entry.owner else ''}"
         )
     if diagnosis:
-        project.say_wrapped(f"{diagnosis.verdict}: {diagnosis.detail}", first="  ", rest="    ")
+        project.say_wrapped(diagnosis_text(diagnosis), first="  ", rest="    ")
     else:
         last = next(entry for entry in reversed(test.entries) if entry.flaky)
         project.say_wrapped(f"last failure: {last.summary}", first="  ", rest="    ")
@@ -108,6 +111,6 @@ def _as_json(project: Project, test: FlakyTest) -> dict[str, Any]:
         "flaky_failures": test.history.flaky_failures,
         "flaky_runs": test.history.flaky_runs,
         "rate": round(test.rate, 4),
-        "diagnosis": diagnosis._asdict() if diagnosis else None,
+        "diagnosis": diagnosis and {key: getattr(diagnosis, key) for key in _DIAGNOSIS_KEYS},
         "quarantine": entry._asdict() if entry else None,
     }

@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 
 from pytest_error_triage.cli.project import Project
+from pytest_error_triage.report.card import command_to_type
+from pytest_error_triage.report.console import CATEGORY_STYLES
 from pytest_error_triage.store.store import Heading
 from pytest_error_triage.text.phrases import count, one_line
 
@@ -45,10 +47,6 @@ def _show_open_cards(project: Project) -> None:
 
 
 def _show_cause(project: Project, group: list[Heading]) -> None:
-    # Imported here, since it loads the planner.
-    from pytest_error_triage.report.card import next_command
-    from pytest_error_triage.report.console import CATEGORY_STYLES
-
     for card in project.store.cards([group[0].id]):
         category = card.record.verdict.category
         others = f" and {len(group) - 1:,} more" if len(group) > 1 else ""
@@ -56,5 +54,6 @@ def _show_cause(project: Project, group: list[Heading]) -> None:
         cause = one_line(group[0].cause, max(40, project.console.width - 14))
         project.say(f"  {category}  {cause}", CATEGORY_STYLES[category])
         for suspect in card.suspects[:1]:
-            project.say(f"  {'Proven' if suspect.proven else 'Likely'} cause: {suspect}")
-        project.say(f"  {next_command(card)}", "cyan")
+            project.say(f"  {suspect.certainty.capitalize()}: {suspect}")
+        history = project.store.histories([card.nodeid]).get(card.nodeid)
+        project.say(f"  {command_to_type(card, history)}", "cyan")

@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pytest_error_triage.model import Card, Diagnosis, ErrorType, History, Suspect
+from pytest_error_triage.model import Card, Cause, Diagnosis, ErrorType, History, Suspect
 from pytest_error_triage.plan.escalate import attempts_told, held_back
-from pytest_error_triage.report.wording import step_text
+from pytest_error_triage.report.wording import next_command, step_text
 from pytest_error_triage.text.phrases import count, one_line, sentence
 
 _MEANINGS = {
@@ -52,11 +52,16 @@ def explanation(
         "Quarantine": _quarantine(card),
         "Owners": [" ".join(card.owners)] if card.owners else (),
         "History": _history(card, history, runs),
-        "Reproduce it": [Verbatim(card.command)] if card.command else (),
+        "Reproduce it": [Verbatim(command)] if (command := _reproducer(card)) else (),
     }
     for title, found in sections.items():
         if lines := list(found):
             yield title, lines
+
+
+def _reproducer(card: Card) -> str:
+    found = card.diagnosis
+    return found.command if found and found.verdict != "passes" else card.command
 
 
 def _what_happened(card: Card) -> Iterator[Line]:
@@ -68,6 +73,7 @@ def _what_happened(card: Card) -> Iterator[Line]:
     yield f"Error{found}: {one_line(verdict.error or verdict.cause, 600)}"
     if failure.symptom:
         yield f"The test saw: {one_line(failure.symptom, 600)}"
+    yield from (Verbatim(f"  {line}", "dim") for line in failure.excerpt.splitlines())
     if len(record.attempts) > 1:
         yield from attempts_told(record)
     yield from held_back([record])
@@ -81,7 +87,7 @@ def _hidden_errors(card: Card) -> Iterator[Line]:
 
 def _suspect(suspect: Suspect) -> Iterator[Line]:
     reason = f" ({suspect.reason})" if suspect.reason else ""
-    yield f"{'Proven' if suspect.proven else 'Likely'}: {suspect}{reason}"
+    yield f"{suspect.certainty.capitalize()}: {suspect}{reason}"
     yield from (Verbatim(f"  {line}", _DIFF_STYLES.get(line[:1], "")) for line in suspect.diff)
 
 
@@ -94,9 +100,20 @@ def _category(card: Card) -> Iterator[Line]:
     yield f"{verdict.category} means that {_MEANINGS[verdict.category]}."
 
 
+def diagnosis_text(diagnosis: Diagnosis) -> str:
+    kind = f" ({diagnosis.kind})" if diagnosis.kind and diagnosis.verdict == "flaky" else ""
+    return f"{diagnosis.verdict}{kind}: {diagnosis.detail}"
+
+
 def _diagnosis(diagnosis: Diagnosis) -> Iterator[Line]:
-    yield f"{diagnosis.verdict}: {diagnosis.detail}"
-    yield from (Verbatim(f"after {polluter}", "") for polluter in diagnosis.polluters)
+    yield diagnosis_text(diagnosis)
+    yield from (Verbatim(f"Polluter: {polluter}", "") for polluter in diagnosis.polluters)
+    if diagnosis.setter:
+        yield Verbatim(f"Needs: {diagnosis.setter}", "")
+    if diagnosis.state:
+        yield f"State: {diagnosis.state}"
+    if diagnosis.repair:
+        yield f"The usual repair: {sentence(diagnosis.repair)}"
 
 
 def _escalation(card: Card) -> Iterator[Line]:
@@ -130,15 +147,10 @@ def guidance(card: Card) -> Iterator[tuple[str, str]]:
         if record.outcome == "recovered" and record.kind == "test":
             yield "To see whether it is flaky on its own:", f"error-triage diagnose {card.id}"
         return
-    if card.command:
-        yield f"See the failure ({verdict.cause}):", card.command
-    for suspect in card.suspects[:1]:
-        if suspect.proven:
-            yield f"Look at {suspect}: without that change, the test passes.", ""
-        elif suspect.kind == "code":
-            yield f"The likely cause is the change at {suspect}. To prove it:", "error-triage blame"
-        else:
-            yield f"The likely cause is {suspect}.", ""
+    if command := _reproducer(card):
+        yield f"See the failure ({verdict.cause}):", command
+    if card.suspects and card.suspects[0].kind == "code" and not card.suspects[0].proven:
+        yield f"Find out whether the change at {card.suspects[0]} broke it:", "error-triage blame"
     if card.step and card.step.automatic:
         show = f"Let triage show the change ({card.step.text}), and ask:"
         yield show, f"error-triage fix {card.id}"
@@ -156,15 +168,15 @@ def guidance(card: Card) -> Iterator[tuple[str, str]]:
         yield "Check it, which resolves the card:", f"error-triage retry {card.id}"
 
 
-def next_command(card: Card) -> str:
-    """Choose the one command that takes a card furthest."""
-    if card.step and card.step.automatic:
-        return f"error-triage fix {card.id}"
-    if card.suspects and not card.suspects[0].proven and card.suspects[0].kind == "code":
-        return "error-triage blame"
-    if card.record.verdict.category is ErrorType.TRANSIENT and card.record.kind != "foreign":
-        return f"error-triage retry {card.id}"
-    return f"error-triage {'guide' if card.escalation else 'explain'} {card.id}"
+def command_to_type(card: Card, history: History | None) -> str:
+    """Choose the command that the report would, or else the one that says or does most."""
+    record = card.record._replace(history=history)
+    category, verb = record.verdict.category, "guide" if card.escalation else "explain"
+    if category is ErrorType.TRANSIENT and record.kind != "foreign":
+        verb = "retry"
+    cause = Cause(card.cause, category, "", "", (record,), f"error-triage {verb} {card.id}")
+    diagnosed = card.diagnosis is not None
+    return next_command(cause._replace(step=card.step, suspects=card.suspects, diagnosed=diagnosed))
 
 
 def _command_for(card: Card) -> str:

@@ -46,7 +46,7 @@ def test_explain_shows_all_that_is_known_and_nothing_to_paste_is_wrapped(
     store.change(
         digest(NODEID),
         lambda card: card._replace(
-            diagnosis=Diagnosis("flaky", card.command, detail="2 of 5 failed"),
+            diagnosis=Diagnosis("flaky", card.command, detail="2 of 5 failed", kind="clock"),
             record=card.record._replace(quarantine=Quarantine("*", "2030-01-01", "ops", "a race")),
         ),
     )
@@ -60,7 +60,7 @@ def test_explain_shows_all_that_is_known_and_nothing_to_paste_is_wrapped(
         "  Proven: shop/prices.py:41",
         f"    {ADDED}",
         "  Likely: httpx 0.27 → 0.28",
-        "  flaky: 2 of 5 failed",
+        "  flaky (clock): 2 of 5 failed",
         "  Reason: a race",
         "  @shop/cart",
         f"  {pasted}",
@@ -70,5 +70,5 @@ def test_explain_shows_all_that_is_known_and_nothing_to_paste_is_wrapped(
     assert [line for line in explained if line in expected] == expected
     assert "failed 1 of 2 runs" in " ".join(" ".join(explained).split())
     assert {NODEID, f"     {pasted}"} <= set(command("guide", NODEID).outlines)
-    assert {NODEID, "  Proven cause: shop/prices.py:41"} <= set(command().outlines)
+    assert {NODEID, "  Proven: shop/prices.py:41"} <= set(command().outlines)
     assert NODEID in command("list").outlines[0]
