@@ -15,7 +15,7 @@ from functools import cache
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pytest_error_triage.changes.identity import CONDITIONS
-from pytest_error_triage.model import Condition, RunIdentity
+from pytest_error_triage.model import Condition, Package, RunIdentity
 from pytest_error_triage.text.phrases import count, one_line
 
 DIFFERENCES_SHOWN = 8
@@ -54,6 +54,9 @@ def describe_differences(who: str, then: RunIdentity, now: RunIdentity, failure:
     lines = [one_line(f"{who} had {what} {was}, here {is_now}.") for what, was, is_now in found]
     if (more := len(lines) - DIFFERENCES_SHOWN) > 1:
         lines[DIFFERENCES_SHOWN:] = [f"... and {count(more, 'more difference')}."]
+    # A laptop has many tools that CI lacks, and few of them matter.
+    if then.packages and (extra := sorted(dict(now.packages).keys() - dict(then.packages))):
+        lines.append(one_line(f"Installed only here: {', '.join(extra)}.", 240))
     return lines
 
 
@@ -86,15 +89,13 @@ def _differences(
             side.get("TZ") or side.get("utc-offset") or "unset" for side in (recorded, here)
         )
         yield "time zone", was, is_now
-    if then.packages:
-        had, has = dict(then.packages), dict(now.packages)
-        named = set(re.findall(r"\w+", failure.lower()))
+    has, named = dict(now.packages), set(re.findall(r"\w+", failure.lower()))
 
-        def likeliest_first(name: str) -> tuple[bool, bool, bool, str]:
-            return name.replace("-", "_") not in named, name not in had, name not in has, name
+    def likeliest_first(package: Package) -> tuple[bool, bool, str]:
+        return package.name.replace("-", "_") not in named, package.name not in has, package.name
 
-        for name in sorted({name for name, _ in had.items() ^ has.items()}, key=likeliest_first):
-            yield name, had.get(name, "absent"), has.get(name, "absent")
+    for name, version in sorted({*then.packages} - {*now.packages}, key=likeliest_first):
+        yield name, version, has.get(name, "none")
 
 
 def _differs(name: str, recorded: Mapping[str, str], here: Mapping[str, str]) -> bool:

@@ -58,9 +58,11 @@ def retry(
 ) -> Retried:
     """Retry cards, in as few processes as their options and conditions allow.
 
-    With `restore`, tests get the conditions of the run in which they failed. With `in_order`, all
-    that ran before them runs first. `progress` gets sentences as each process starts, and `output`
-    what the tests print. Raise StoreError if a card is in use.
+    With `restore`, tests get the conditions of the run in which they failed, and of their
+    diagnosis. With `in_order`, all that ran before them runs first. `progress` gets sentences as
+    each process starts, and `output` what the tests print.
+
+    Raise StoreError if a card is in use.
     """
     _ = project.settings  # bad settings stop the retry before any card is touched
     with project.store.claim([card.id for card in cards], "retry"):
@@ -115,8 +117,11 @@ class _Retry:
 
     def _conditions(self, card: Card) -> tuple[Condition, ...]:
         # A change of the environment is what mends a PERMANENT failure.
-        restore = self._restore and card.record.verdict.category is not ErrorType.PERMANENT
-        return self._restored(card.run) if restore else ()
+        if not self._restore or card.record.verdict.category is ErrorType.PERMANENT:
+            return ()
+        found = card.diagnosis
+        provoking = found.conditions if found and found.kind and not self._in_order else ()
+        return _merged(self._restored(card.run), provoking)
 
     def _result(self, card: Card, message: str, *, resolved: bool = False) -> None:
         self._found.results.append(RetryResult(card, resolved, message))
@@ -156,8 +161,8 @@ class _Retry:
         if not seen.complete and len(smaller := _split(cards, seen.last_started)) > 1:
             return smaller
         snapshot = settle(snapshot, project.root, project.mask)
-        applied = dict(snapshot.identity.conditions) | dict(conditions)
-        now = snapshot.identity._replace(conditions=tuple(map(Condition._make, applied.items())))
+        now = snapshot.identity
+        now = now._replace(conditions=_merged(now.conditions, conditions))
         self._record(cards, seen, snapshot._replace(identity=now))
         still_open = project.store.earlier(card.id for card in cards) or {}
         for card in cards:
@@ -193,14 +198,20 @@ class _Retry:
     def _record(self, cards: Sequence[Card], seen: Observation, snapshot: Snapshot) -> None:
         project, invocation = self._project, cards[0].invocation
         ran = {*(card.nodeid for card in cards), *seen.order}
+        records = [record for record in seen.records.values() if record.nodeid in ran]
+        known = project.store.histories(
+            (record.nodeid for record in records),
+            failing_on=snapshot.identity,
+            invocation=invocation,
+        )
         report = build_report(
-            (record for record in seen.records.values() if record.nodeid in ran),
+            (record._replace(history=known.get(record.nodeid)) for record in records),
             root=project.root,
             settings=project.settings,
             invocation=invocation,
             run=snapshot.identity,
             tests=len(seen.order),
-            cards=project.store.earlier(record.id for record in seen.records.values()),
+            cards=project.store.earlier(record.id for record in records),
         )
         if report.causes:
             self._found.reports.append(report)
@@ -272,6 +283,10 @@ def _split(cards: Sequence[Card], died_at: str) -> list[list[Card]]:
     if died_at:
         return _grouped(cards, lambda card: card.nodeid == died_at)
     return _grouped(cards, lambda card: card.nodeid.partition("::")[0])
+
+
+def _merged(first: Iterable[Condition], later: Iterable[Condition]) -> tuple[Condition, ...]:
+    return tuple({condition.name: condition for condition in (*first, *later)}.values())
 
 
 def _grouped(members: Iterable[T], key: Callable[[T], object]) -> list[list[T]]:

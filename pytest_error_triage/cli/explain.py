@@ -7,6 +7,7 @@ import argparse
 from pytest_error_triage.cli.project import ID_HELP, Project
 from pytest_error_triage.model import Card, History
 from pytest_error_triage.report.card import Verbatim, explanation, moment
+from pytest_error_triage.store.store import Entry
 
 RUNS_SHOWN = 5
 
@@ -33,14 +34,12 @@ def run(args: argparse.Namespace) -> int:
 
 def explain(project: Project, card: Card) -> None:
     store = project.store
-    runs = [
-        f"{moment(entry.time)}  {': '.join(filter(None, (entry.outcome, entry.summary)))}"
-        for entry in store.history([card.nodeid]).get(card.nodeid, [])[-RUNS_SHOWN:]
-    ]
+    runs = list(map(_run_line, store.history([card.nodeid]).get(card.nodeid, [])[-RUNS_SHOWN:]))
+    in_ci = store.identity(card.run) if store.is_imported(card.run) else None
     history = store.histories([card.nodeid]).get(card.nodeid, History())
     project.say(card.nodeid, "bold")
-    project.say(f"card {card.id}, {card.status}{_run_of(project, card)}")
-    for title, lines in explanation(card, history, runs):
+    project.say(f"card {card.id}, {card.status}")
+    for title, lines in explanation(card, history, runs, in_ci):
         project.say(f"\n{title}", "bold")
         for line in lines:
             if isinstance(line, Verbatim):
@@ -49,9 +48,6 @@ def explain(project: Project, card: Card) -> None:
                 project.say_wrapped(line, first="  ", rest="    ")
 
 
-def _run_of(project: Project, card: Card) -> str:
-    """Say where a card failed, if that was not here."""
-    run = project.store.identity(card.run)
-    if not run or not project.store.is_imported(card.run):
-        return ""
-    return "; " + ", ".join(filter(None, ("imported", run.ci_job, run.branch, run.commit[:10])))
+def _run_line(entry: Entry) -> str:
+    result = ": ".join(filter(None, (entry.outcome, entry.summary)))
+    return "  ".join(filter(None, (moment(entry.time), entry.commit[:7], result)))

@@ -6,7 +6,15 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pytest_error_triage.model import Card, Cause, Diagnosis, ErrorType, History, Suspect
+from pytest_error_triage.model import (
+    Card,
+    Cause,
+    Diagnosis,
+    ErrorType,
+    History,
+    RunIdentity,
+    Suspect,
+)
 from pytest_error_triage.plan.escalate import attempts_told, held_back
 from pytest_error_triage.report.wording import next_command, step_text
 from pytest_error_triage.text.phrases import count, one_line, sentence
@@ -37,9 +45,12 @@ Line = str | Verbatim
 
 
 def explanation(
-    card: Card, history: History, runs: Sequence[str]
+    card: Card, history: History, runs: Sequence[str], in_ci: RunIdentity | None
 ) -> Iterator[tuple[str, list[Line]]]:
-    """Give the title and lines of each section. `runs` has a line for each recent run."""
+    """Give the title and lines of each section.
+
+    `runs` has a line for each recent run. `in_ci` is the failing run, if that was imported.
+    """
     sections = {
         "What happened": _what_happened(card),
         "Hidden errors, which do not explain the failure": _hidden_errors(card),
@@ -51,6 +62,7 @@ def explanation(
         "Escalation": _escalation(card),
         "Quarantine": _quarantine(card),
         "Owners": [" ".join(card.owners)] if card.owners else (),
+        "In CI": _ci_run(card, in_ci) if in_ci else (),
         "History": _history(card, history, runs),
         "Reproduce it": [Verbatim(command)] if (command := _reproducer(card)) else (),
     }
@@ -129,6 +141,21 @@ def _quarantine(card: Card) -> Iterator[Line]:
         yield from (f"{name}: {value}" for name, value in fields.items() if value)
 
 
+def _ci_run(card: Card, run: RunIdentity) -> Iterator[Line]:
+    facts = {
+        "job": run.ci_job,
+        "branch": run.branch,
+        "commit": run.commit[:10],
+        "Python": run.python,
+    }
+    if known := [f"{name} {value}" for name, value in facts.items() if value]:
+        yield one_line(", ".join(known), 400)
+    if conditions := [f"{name}={value}" for name, value in run.conditions if value]:
+        yield one_line(", ".join(conditions), 400)
+        yield "To run it under those that can be restored:"
+        yield Verbatim(f"error-triage retry {card.id}")
+
+
 def _history(card: Card, history: History, runs: Sequence[str]) -> Iterator[Line]:
     yield f"First seen {moment(card.first_seen)}; failed in {count(card.runs, 'run')}."
     if history.flaky_failures:
@@ -156,13 +183,14 @@ def guidance(card: Card) -> Iterator[tuple[str, str]]:
         yield show, f"error-triage fix {card.id}"
     elif card.step:
         yield sentence(_capital(card.step.text)), ""
+    has_lead = card.diagnosis or card.suspects
     polluted = card.diagnosis is not None and bool(card.diagnosis.polluters)
     remedies = card.escalation.remedies if card.escalation and not polluted else ()
     for number, remedy in enumerate(remedies, 1):
         yield remedy, _command_for(card) if number == len(remedies) else ""
     if verdict.category is ErrorType.CONTEXT and record.kind == "test":
         yield "Or, if the test may drop old turns, send `triage.fit(prompt)` (a fixture).", ""
-    elif verdict.rule == "assertion" and record.kind == "test" and not card.diagnosis:
+    elif verdict.rule == "assertion" and record.kind == "test" and not has_lead:
         yield "If it passes on its own, look for the reason:", f"error-triage diagnose {card.id}"
     if record.kind != "foreign":
         yield "Check it, which resolves the card:", f"error-triage retry {card.id}"

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pytest_error_triage.model import History
+from pytest_error_triage.store.packing import from_blob
 from pytest_error_triage.store.results import RunResult
 from pytest_error_triage.store.runs import RunRow
 
@@ -25,6 +26,7 @@ class Entry(NamedTuple):
     summary: str = ""
     #: It failed here, and also passed on the same code in the same environment.
     flaky: bool = False
+    commit: str = ""
 
 
 def history_of(results: Sequence[tuple[RunRow, RunResult]], failing_on: object = None) -> History:
@@ -49,6 +51,7 @@ def entries_of(results: Sequence[tuple[RunRow, RunResult]]) -> list[Entry]:
             result.lost,
             result.summary,
             flaky=_counts_as_failure(result) and run.subject in passed,
+            commit=from_blob(run.revision),
         )
         for run, result in results
     ]

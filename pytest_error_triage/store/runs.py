@@ -30,6 +30,8 @@ class RunRow(NamedTuple):
     code: bytes
     #: See `environment_of`.
     environment: str
+    #: The commit.
+    revision: bytes
 
     @property
     def subject(self) -> object:
@@ -77,7 +79,7 @@ def add(
         "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (*row, to_blob(invocation.rootdir), rest),
     )
-    return RunRow(added.lastrowid or 0, time, origin, batch, code, environment)
+    return RunRow(added.lastrowid or 0, time, origin, batch, code, environment, revision)
 
 
 def row(db: sqlite3.Connection, run: int | None) -> RunRow | None:

@@ -83,7 +83,7 @@ class CardUpdate:
     def _after_failure(self, old: Card | None, record: Record, cause: Cause | None) -> Card:
         """Make the card of a test that failed. A recovered or quarantined one has no `cause`."""
         # Imported here, so that listing the cards does not load the planner.
-        from pytest_error_triage.plan import card_plan, same_error
+        from pytest_error_triage.plan import card_plan, diagnosed_step, same_error
 
         command, step, escalation = card_plan(record, cause, self._invocation)
         status: Status = "escalated" if escalation else "failed"
@@ -105,7 +105,10 @@ class CardUpdate:
         if not old:
             return card
         if not same_error(old.record.failure, record.failure) or old.status == "resolved":
-            return card._replace(diagnosis=_lasting_diagnosis(old, record))
+            found = _lasting_diagnosis(old, record)
+            return (
+                card._replace(diagnosis=found, step=diagnosed_step(found, step)) if found else card
+            )
         set_aside = old.status == "skipped" and not old.record.quarantine
         # A retry sees too few tests to group them.
         regrouped = self._run.origin != "retry" or not old.cause

@@ -12,6 +12,7 @@ from pytest_error_triage.classify import Classifier
 from pytest_error_triage.model import (
     Attempt,
     Condition,
+    Diagnosis,
     Failure,
     Invocation,
     Package,
@@ -26,7 +27,8 @@ pytestmark = pytest.mark.skipif(os.name == "nt", reason="TZ and LANG do nothing 
 
 def run_with(conditions, packages=None):
     pairs = tuple(map(Condition._make, conditions.items()))
-    return RunIdentity("", 0, conditions=pairs, packages=tuple((packages or {}).items()))
+    installed = tuple(map(Package._make, (packages or {}).items()))
+    return RunIdentity("", 0, conditions=pairs, packages=installed)
 
 
 HERE = run_with({"TZ": "", "utc-offset": "+0200", "LANG": "de_DE.UTF-8", "PYTHONHASHSEED": "1"})
@@ -63,7 +65,9 @@ def test_a_failure_from_ci_is_retried_under_its_conditions(pytester, command, ca
         f"CI had Python 3.9.1, here {here.python}.",
         f"CI had pluggy 0.1, here {dict(here.packages)['pluggy']}.",
     ]
-    assert "; imported, 3f2a91c3f2" in command("explain", "test_it.py::test_it").stdout.str()
+    command("explain", "test_it.py::test_it").stdout.fnmatch_lines(
+        ["In CI", "  commit 3f2a91c3f2, Python 3.9.1", "  TZ=Pacific/*", "* 3f2a91c  failed*"]
+    )
     result = command("retry", "--all", "--here")
     assert (result.ret, cards()) == (0, {})
     assert "CI had time zone Pacific/Kiritimati, here UTC." in result.outlines
@@ -114,4 +118,14 @@ def test_of_many_packages_those_that_the_failure_names_come_first():
     now = run_with({}, {"zope": "2", "lib-9": "2", "ipython": "9", "same": "1"})
     lines = describe_differences("CI", then, now, "site-packages/zope/api.py:3: TypeError")
     assert lines[:2] == ["CI had zope 1, here 2.", "CI had lib-9 1, here 2."]
-    assert lines[8:] == ["... and 24 more differences."]
+    assert lines[8:] == ["... and 23 more differences.", "Installed only here: ipython."]
+
+
+def test_a_diagnosed_test_has_to_pass_under_what_made_it_fail(pytester, triaged, command, cards):
+    pytester.makepyfile(test_it="def test_it(): assert 0")
+    triaged()
+    pytester.makepyfile(test_it="import os\ndef test_it(): assert os.getenv('TZ') != 'JST-9'")
+    found = Diagnosis("flaky", "pytest", kind="timezone", conditions=(Condition("TZ", "JST-9"),))
+    store = Store(pytester.path / ".triage")
+    store.change(store.headings()[0].id, lambda card: card._replace(diagnosis=found))
+    assert (command("retry", "--all").ret, cards()) == (1, {"test_it": "failed"})
