@@ -107,7 +107,7 @@ class _Retry:
     def _batch_key(self, card: Card) -> object:
         if self._in_order:
             return card.run, card.record.worker, self._conditions(card)
-        if _polluters(card):
+        if _company(card):
             return card.id
         return card.invocation._replace(seconds=0, selection=()), self._conditions(card)
 
@@ -177,7 +177,7 @@ class _Retry:
     def _tests(self, cards: Sequence[Card]) -> list[str]:
         """List what has to run for these cards, in order."""
         nodeids = dict.fromkeys(card.nodeid for card in cards)
-        before: Sequence[str] = _polluters(cards[0])
+        before: Sequence[str] = _company(cards[0])
         if self._in_order:
             order = self._project.store.order(cards[0])
             last = max((place for place, name in enumerate(order) if name in nodeids), default=0)
@@ -189,7 +189,7 @@ class _Retry:
     ) -> None:
         what = cards[0].nodeid if len(cards) == 1 else count(len(cards), "card")
         others = len(tests) - len(cards)
-        after = f", after {count(others, 'other test')}" if others else ""
+        after = f", with {count(others, 'other test')}" if others else ""
         self._progress(f"Retrying {what}{after} ...")
         if conditions:
             shown = (f"{name}={value}" if value else f"no {name}" for name, value in conditions)
@@ -294,6 +294,11 @@ def _grouped(members: Iterable[T], key: Callable[[T], object]) -> list[list[T]]:
     for member in members:
         groups.setdefault(key(member), []).append(member)
     return list(groups.values())
+
+
+def _company(card: Card) -> tuple[str, ...]:
+    """List the tests without which a diagnosed test does not fail."""
+    return (card.diagnosis.tests or card.diagnosis.polluters) if card.diagnosis else ()
 
 
 def _polluters(card: Card) -> tuple[str, ...]:

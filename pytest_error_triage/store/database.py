@@ -27,8 +27,13 @@ class SetAside(StoreError):
 
 
 @contextmanager
-def transaction(folder: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
-    """Use the store atomically. Reading a store that does not exist creates nothing."""
+def transaction(
+    folder: Path, *, write: bool = False, set_aside: bool = True
+) -> Iterator[sqlite3.Connection]:
+    """Use the store atomically. Reading a store that does not exist creates nothing.
+
+    A reader whose errors may go unreported must not `set_aside` a corrupt file.
+    """
     path = folder / DATABASE
     inode = None
     try:
@@ -37,7 +42,8 @@ def transaction(folder: Path, *, write: bool = False) -> Iterator[sqlite3.Connec
             yield db
     except (OSError, sqlite3.Error) as error:
         # sqlite3 raises the bare DatabaseError for SQLITE_CORRUPT and SQLITE_NOTADB alone.
-        if type(error) is sqlite3.DatabaseError or str(error).startswith(_SCHEMA_DAMAGE):
+        corrupt = type(error) is sqlite3.DatabaseError or str(error).startswith(_SCHEMA_DAMAGE)
+        if corrupt and set_aside:
             raise _set_aside(path, inode, error) from error
         raise StoreError(f"cannot use {path}: {error}") from error
 

@@ -194,7 +194,7 @@ class Store:
 
     def content(self, digest: str) -> bytes | None:
         """Read an edited file of a kept run."""
-        with transaction(self.folder) as db:
+        with transaction(self.folder, set_aside=False) as db:
             row = db.execute("SELECT data FROM contents WHERE digest = ?", (digest,)).fetchone()
         return decompress(row[0]) if row else None
 
@@ -208,7 +208,7 @@ class Store:
     def baselines(self) -> list[tuple[RunIdentity, set[str]]]:
         """List each test under the last run in which it passed, newest run first."""
         tests: dict[int, set[str]] = {}
-        with transaction(self.folder) as db:
+        with transaction(self.folder, set_aside=False) as db:
             for run, nodeid in db.execute("SELECT baseline, nodeid FROM tests WHERE baseline"):
                 tests.setdefault(run, set()).add(from_blob(nodeid))
             found = runs.identities(db, tests)
@@ -227,7 +227,7 @@ class Store:
         One that never ran is left out. The counts include a failure in the run `failing_on`,
         which was started as `invocation` and is not stored yet.
         """
-        with transaction(self.folder) as db:
+        with transaction(self.folder, set_aside=False) as db:
             wanted = results.failed_tests(db) if nodeids is None else nodeids
             found = results.read(db, wanted, details=False)
         subject = failing_on and runs.subject_of(failing_on, invocation or Invocation())

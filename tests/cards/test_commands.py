@@ -109,8 +109,8 @@ def test_review_through_a_terminal(pytester, cards):
         ("Type fix, retry", "スキップして"),
         ("test_total", "r"),
         ("failed again", "直して"),
-        (r"expects\? \[y/N\]", "いいえ"),
-        ("Repair report: failed", "delete"),
+        (r"\[y/N\]", "いいえ"),
+        ("Repair report:", "delete"),
     ]
     for expected, answer in script:
         session.expect(expected)

@@ -128,7 +128,8 @@ def test_a_retry_can_bring_the_order_back(pytester, triaged, command, cards, mon
     """
     pytester.makepyfile(test_it=source)
     triaged()
-    (pytester.path / "later ran").unlink()
+    for written in ("later ran", "stdout", "stderr"):  # outside git, any file counts as code
+        (pytester.path / written).unlink()
     key = digest("test_it.py::test_empty")
     alone = command("retry", key)
     alone.stdout.fnmatch_lines(["*it ran alone*", "*hash seed*", f"*error-triage diagnose {key}"])
