@@ -18,6 +18,8 @@ from pytest_error_triage.changes.footprints import Footprint, footprints
 from pytest_error_triage.model import RunIdentity
 from pytest_error_triage.model.errors import Refusal
 
+#: The tests of a run may have last passed in many runs. Only the newest are compared with.
+MOST_BASELINES = 4
 #: Each run, newest first, with the tests that last passed in it.
 LastPasses = Sequence[tuple[RunIdentity, Collection[str]]]
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from pytest_error_triage.changes.hunks import Hunk
 from pytest_error_triage.changes.packages import Upgrade
 from pytest_error_triage.changes.references import References
 from pytest_error_triage.model import ErrorType, Record
+from pytest_error_triage.system import budget
 
 #: A change to one of these may bear on any test, and no run can show that it did.
 _SETTINGS = r"(^|/)(\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml|\.env[^/]*)$"
@@ -70,17 +71,24 @@ class Gatherer:
         self._by_mark: Counter[Mark] = Counter()
         for marks, tests in self._passing_sets.items():
             self._by_mark.update(dict.fromkeys(marks, tests))
-        self._quoted = {record.nodeid: clues.quoted_words(record) for record in failing}
+        self._records = {record.nodeid: record for record in failing}
+        self._outside = {r.nodeid for r in failing if clues.is_from_outside(r)}
+        self._of_services = {
+            test for test in self._outside if not _is_local_wait(self._records[test])
+        }
+        #: The failing tests by their marks, their errors' words, and their frames' files.
+        self._tests_with: dict[object, set[str]] = defaultdict(set)
+        for record in failing:
+            files = (("frame", frame.path) for frame in record.failure.frames)
+            for key in (*trace.marks.get(record.nodeid, ()), *clues.quoted_words(record), *files):
+                self._tests_with[key].add(record.nodeid)
 
     def gather(self) -> list[Evidence]:
         found = [self._seen(change) for change in self._changes]
         # The source is read only for what a trace cannot show.
         found = [e if self._is_traced(e.footprint) else self._with_guesses(e) for e in found]
-        tied = {nodeid for evidence in found for nodeid in evidence.ties}
-        if loose := [
-            r for r in self._failing if r.nodeid not in tied and not clues.is_from_outside(r)
-        ]:
-            self._tie_loosely(found, loose)
+        if loose := set(self._records).difference(self._outside, *(e.ties for e in found)):
+            self._tie_loosely(found, sorted(loose))
         return [evidence for evidence in found if evidence.ties]
 
     def _is_traced(self, change: Footprint) -> bool:
@@ -98,40 +106,47 @@ class Gatherer:
 
     def _seen(self, change: Footprint) -> Evidence:
         """Collect what the run itself showed: the trace, the tracebacks and the messages."""
-        ties, words = {}, clues.changed_words(change)
-        plausible = self._plausible_for(change)
-        for record in self._failing:
-            ran = not self._trace.marks.get(record.nodeid, frozenset()).isdisjoint(change.marks)
-            line, near = clues.in_traceback(change, record)
-            named = not words.isdisjoint(self._quoted[record.nodeid])
+        budget.check()
+        ran, named = map(self._any_of, (change.marks, clues.changed_words(change)))
+        what = change.change
+        framed = (
+            self._any_of([("frame", what.path)]) if isinstance(what, Hunk) else set(self._records)
+        )
+        ties, implausible = {}, self._implausible_for(change)
+        for test in ran | named | framed:
+            record = self._records[test]
+            line, near = clues.in_traceback(change, record) if test in framed else (0, False)
             traced = self._trace.has_lines and record.kind == "test"
-            weight = 1 if ran or line else 0.9 if near and not traced else 0
-            if clues.is_from_outside(record):
+            weight = 1 if test in ran or line else 0.9 if near and not traced else 0
+            if test in self._outside:
                 # A service can be down, whatever the tests ran on their way to it.
-                weight = _BY_NAME * weight if record.nodeid in plausible else 0
-            if weight or named:
-                ties[record.nodeid] = Tie(1 if named else weight, line, near, named, ran)
+                weight = 0 if test in implausible else _BY_NAME * weight
+            if weight or test in named:
+                ties[test] = Tie(
+                    1 if test in named else weight, line, near, test in named, test in ran
+                )
         sets = self._passing_sets
         passing = sum(sets[seen] for seen in sets if not seen.isdisjoint(change.marks))
         return Evidence(change, ties, passing, self._by_mark)
 
-    def _plausible_for(self, change: Footprint) -> set[str]:
-        """Name the tests whose kind of error this change could bring about."""
-        connection = clues.alters_a_connection(change)
-        return {
-            record.nodeid
-            for record in self._failing
-            if connection or not clues.is_from_outside(record) or _is_local_wait(record)
-        }
+    def _any_of(self, keys: Iterable[object]) -> set[str]:
+        return set().union(*(self._tests_with.get(key, ()) for key in keys))
+
+    def _implausible_for(self, change: Footprint) -> set[str]:
+        """Name the tests whose kind of error this change could hardly bring about."""
+        return (
+            set() if self._of_services and clues.alters_a_connection(change) else self._of_services
+        )
 
     def _weights(self, change: Footprint, tests: Sequence[str]) -> dict[str, float]:
+        budget.check()
         path = change.change.path if isinstance(change.change, Hunk) else ""
         starts = [found.start for found in change.definitions if not found.is_import]
         return self._references.weigh(tests, change.names, path, starts)
 
     def _with_guesses(self, evidence: Evidence) -> Evidence:
         references, change = self._references, evidence.footprint
-        failing = sorted(self._plausible_for(change))
+        failing = sorted(self._records.keys() - self._implausible_for(change))
         passing = [
             nodeid for nodeid in self._passed if references.has_read(nodeid.partition("::")[0])
         ]
@@ -143,9 +158,8 @@ class Gatherer:
         more = share * sum((scale * weights.get(nodeid, 0)) ** 2 for nodeid in passing)
         return evidence._replace(ties=guessed | evidence.ties, passing=max(evidence.passing, more))
 
-    def _tie_loosely(self, found: Sequence[Evidence], loose: Sequence[Record]) -> None:
+    def _tie_loosely(self, found: Sequence[Evidence], tests: Sequence[str]) -> None:
         """Look further for tests with no suspect: a cache or a child process hides what ran."""
-        tests = [record.nodeid for record in loose]
         with_child = self._references.weigh(tests, ["subprocess", "multiprocessing", "pexpect"])
         for evidence in found:
             change = evidence.footprint

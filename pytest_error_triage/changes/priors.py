@@ -13,9 +13,10 @@ from pytest_error_triage.changes.footprints import Footprint, Mark, is_code
 from pytest_error_triage.changes.hunks import Hunk, undone
 from pytest_error_triage.changes.outline import parse
 from pytest_error_triage.changes.packages import Upgrade
+from pytest_error_triage.system import budget
 
-#: The weight of code that was only moved, of a new test's own lines, and of a new package.
-_MOVED, _NEW_TEST, _NEW_PACKAGE = 0.3, 0.2, 0.5
+#: The weights of changes that seldom break a test.
+_MOVED, _NEW_IMPORT, _NEW_TEST, _NEW_PACKAGE = 0.3, 0.3, 0.2, 0.5
 #: An edit that cannot be a mere rewording wins against one that the same tests ran.
 _DELIBERATE = 1.4
 _TOKEN = r""""[^"\n]*"|'[^'\n]*'|\d[\w.]*|\w+|[-+*/%<>=!&|^~]+|\S"""
@@ -35,6 +36,8 @@ class Priors:
         change = footprint.change
         if isinstance(change, Upgrade):
             return 1 if change.was else _NEW_PACKAGE
+        if not change.removed and {found.is_import for found in footprint.definitions} == {True}:
+            return _NEW_IMPORT
         line = change.added[mark.line - change.start :][:1] if mark and mark.line else ()
         was_there = bool(line) and line[0].strip() in self._removed
         return self._of_hunk(change) * (0.8 if was_there else 1)
@@ -57,6 +60,7 @@ class Priors:
     def _alters_code(self, hunk: Hunk) -> bool:
         if not hunk.path.endswith(".py") or hunk.whole or hunk.renamed_from:
             return True
+        budget.check()
         now, before = parse(self._files[hunk.path]), parse(undone([hunk], self._files)[hunk.path])
         return not (now and before) or ast.dump(now) != ast.dump(before)
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from pytest_error_triage.changes.evidence import Evidence, Trace
 from pytest_error_triage.changes.footprints import Mark
 from pytest_error_triage.changes.priors import Priors
+from pytest_error_triage.system import budget
 
 #: By how much, in log-likelihood, two bugs must explain the results better than one.
 SECOND_BUG = 6.0
@@ -44,6 +45,7 @@ class Ranker:
         return [self._with_runners_up(group) for group in groups]
 
     def ranked(self, tests: frozenset[str], most: int) -> list[Evidence]:
+        budget.check()
         scores = [(self._score(found, tests), found) for found in self._evidence]
         best_first = (found for score, found in sorted(scores, key=lambda p: -p[0]) if score)
         return list(
@@ -83,6 +85,7 @@ class Ranker:
         """Join two groups if one change, which all their tests ran, explains them as well."""
         options = []
         for one, other in combinations(groups, 2):
+            budget.check()
             tests = one.tests | other.tests
             apart = sum(_fit(len(g.tests), g.suspects[0].passing) for g in (one, other))
             for found in self._evidence:

@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from pytest_error_triage.changes.baselines import Baselines, LastPasses
+from pytest_error_triage.changes.baselines import MOST_BASELINES, Baselines, LastPasses
 from pytest_error_triage.changes.identity import Snapshot, identify, settle
 from pytest_error_triage.changes.tracer import Tracer
-from pytest_error_triage.model import Card, ErrorType, Invocation, Record, RunIdentity, Suspect
+from pytest_error_triage.model import Card, Invocation, Record, RunIdentity, Suspect
 from pytest_error_triage.model.codec import masked
+from pytest_error_triage.plan.causes import unchanged_cards
 from pytest_error_triage.runner.results import _without_group as without_group
 from pytest_error_triage.runner.run import Run
 from pytest_error_triage.runner.tracing import TracingPlugin
 from pytest_error_triage.store.database import StoreError
 from pytest_error_triage.store.store import Store
+from pytest_error_triage.text.phrases import sentence
 
-#: The tests of a run may have last passed in many runs. Only the newest are compared with.
-MOST_BASELINES = 4
 _NAME, _PART = "error-triage-changes", "looking for what changed"
 #: The options that name a file which the run writes.
 _OUTPUTS = ("xmlpath", "triage_report", "htmlpath", "report_log")
@@ -131,35 +131,16 @@ class ChangesPlugin:
             if self._baselines.problem:
                 self._run.faults.warnings["base"] = self._baselines.problem
             return found
-        # Imported here, since a green run needs neither.
-        from pytest_error_triage.changes.evidence import Trace
-        from pytest_error_triage.changes.suspects import find_suspects
-        from pytest_error_triage.plan.causes import unchanged_cards
+        from pytest_error_triage.changes.search import SuspectSearch  # a green run needs none of it
 
-        unchanged = unchanged_cards(failing.values(), cards)
-        proofs = {nodeid: card.suspects for nodeid, card in unchanged.items()}
-        failed_before = {nodeid for nodeid, record in failing.items() if record.id in cards}
-        written = set(self._start.identity.edits) - set(found.identity.edits)
-        suspects: dict[str, tuple[Suspect, ...]] = {}
-        problems, sizes = [self._baselines.problem], {}
-        for baseline, tests in islice(
-            self._baselines.of(failing, failed_before).items(), MOST_BASELINES
-        ):
-            if self._baselines.is_last_resort(baseline):
-                # What failed in the same way before these edits was not broken by them.
-                tests = [test for test in tests if test not in unchanged or proofs[test]]
-            records = [failing[test] for test in tests]
-            comparison, changes = self._baselines.changes(baseline)
-            changes = [c for c in changes if getattr(c.change, "path", "") not in dict(written)]
-            trace = Trace(self._tracing.marks, has_lines=baseline.id in self._traced)
-            root = self._run.root
-            suspects |= find_suspects(root, comparison, changes, records, passed, trace, proofs)
-            sizes[baseline.commit] = sum(test not in unchanged for test in tests)
-            if any(record.verdict.category is ErrorType.VALIDATION for record in records):
-                problems.append(comparison.problem)
-        hidden = {each: masked(each, self._run.mask) for each in set(suspects.values())}
+        written = dict(set(self._start.identity.edits) - set(found.identity.edits))
+        search = SuspectSearch(
+            self._run.root, self._baselines, self._tracing.marks, self._traced, written
+        )
+        search.run(failing, passed, cards, unchanged_cards(failing.values(), cards))
+        hidden = {each: masked(each, self._run.mask) for each in set(search.suspects.values())}
         return found._replace(
-            suspects={nodeid: hidden[each] for nodeid, each in suspects.items()},
-            baseline=max(sizes, key=sizes.__getitem__),
-            notes=[f"{text[0].upper()}{text[1:]}." for text in problems if text][:1],
+            suspects={nodeid: hidden[each] for nodeid, each in search.suspects.items()},
+            baseline=search.commit,
+            notes=[sentence(text[0].upper() + text[1:]) for text in search.problems[:1]],
         )

@@ -1,0 +1,77 @@
+"""Look for the suspects of all a run's failures, baseline by baseline, within a budget of work."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from itertools import islice
+from pathlib import Path
+
+from pytest_error_triage.changes import suspects
+from pytest_error_triage.changes.baselines import MOST_BASELINES, Baselines
+from pytest_error_triage.changes.evidence import Trace
+from pytest_error_triage.changes.footprints import Mark
+from pytest_error_triage.model import Card, ErrorType, Record, RunIdentity, Suspect
+from pytest_error_triage.system.budget import Budget, OutOfTime
+
+SECONDS = 12
+
+
+class SuspectSearch:
+    def __init__(
+        self,
+        root: Path,
+        baselines: Baselines,
+        marks: Mapping[str, frozenset[Mark]],
+        traced: Collection[str],
+        written: Collection[str],
+    ) -> None:
+        """`traced` names the baselines whose lines were watched. The run wrote `written` itself."""
+        self._root, self._baselines = root, baselines
+        self._marks, self._traced, self._written = marks, traced, written
+        self._budget = Budget(SECONDS)
+        #: By node id.
+        self.suspects: dict[str, tuple[Suspect, ...]] = {}
+        #: The commit with which most of the new failures were compared.
+        self.commit = ""
+        #: Why there may be no suspects, and what to do about it.
+        self.problems = [baselines.problem] if baselines.problem else []
+
+    def run(
+        self,
+        failing: Mapping[str, Record],
+        passed: Collection[str],
+        cards: Mapping[str, Card],
+        unchanged: Mapping[str, Card],
+    ) -> None:
+        """`cards` are the open ones, by id. `unchanged` are those that recur, by node id."""
+        earlier = {test: card.suspects for test, card in unchanged.items()}
+        failed_before = {test for test, record in failing.items() if record.id in cards}
+        groups = list(islice(self._baselines.of(failing, failed_before).items(), MOST_BASELINES))
+        self.commit = max(groups, key=lambda group: len(set(group[1]) - set(earlier)))[0].commit
+        for baseline, tests in groups:
+            if self._baselines.is_last_resort(baseline):
+                # What failed in the same way before these edits was not broken by them.
+                tests = [test for test in tests if earlier.get(test, True)]
+            try:
+                with self._budget.spend():
+                    self._compare(baseline, [failing[test] for test in tests], passed, earlier)
+            except OutOfTime:
+                self.problems.append(
+                    "ranking the changes took too long; `error-triage blame` searches further"
+                )
+
+    def _compare(
+        self,
+        baseline: RunIdentity,
+        records: list[Record],
+        passed: Collection[str],
+        earlier: Mapping[str, tuple[Suspect, ...]],
+    ) -> None:
+        comparison, changes = self._baselines.changes(baseline)
+        changes = [c for c in changes if getattr(c.change, "path", "") not in self._written]
+        trace = Trace(self._marks, has_lines=baseline.id in self._traced)
+        self.suspects |= suspects.find_suspects(
+            self._root, comparison, changes, records, passed, trace, earlier
+        )
+        if comparison.problem and any(r.verdict.category is ErrorType.VALIDATION for r in records):
+            self.problems.append(comparison.problem)
