@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import inspect
 import os
 import sys
 import traceback
@@ -91,6 +92,13 @@ def parameter_values(item: Any) -> tuple[list[object], list[object]]:
         is_own = name not in scopes or scopes[name].value == "function"
         (own if is_own else shared).append(value)
     return own, shared
+
+
+def monkeypatched_values(item: Any) -> list[object]:
+    """Give what the `monkeypatch` fixture has put in place for this test."""
+    patch = (getattr(item, "funcargs", None) or {}).get("monkeypatch")
+    patched = getattr(patch, "_setattr", ())
+    return [inspect.getattr_static(target, name, None) for target, name, *_ in patched]
 
 
 def _allow_another_executor(test: Any) -> None:

@@ -11,10 +11,13 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from types import FrameType, TracebackType
+from types import FrameType, FunctionType, TracebackType
 from typing import Any
 
+import pytest
+
 from pytest_error_triage.model import Verdict
+from pytest_error_triage.runner import private
 
 _CASSETTE = "a VCR cassette"
 #: What to call a stand-in, by the module or the package that it is made of.
@@ -34,8 +37,10 @@ _TEST_CODE = re.compile(
     r"(^|/)(tests?/|testing/|conftest\.py$|test_[^/]*$|[^/]*_test\.py$|(fake|stub|mock)s?\.py$)"
 )
 _RAISE = opcode.opmap["RAISE_VARARGS"]
-#: These run a test's own code for it, as the standard library does.
-_RUNNERS = frozenset({"_pytest", "pluggy", "anyio", "trio", "asgiref", "hypothesis"})
+#: These run a test's own code for it, so being called by them does not make it a stand-in.
+_RUNNERS = {"_pytest", "pluggy", "anyio", "trio", "asgiref", "hypothesis", "asyncio", "concurrent"}
+_RUNNERS |= {"contextlib", "functools", "threading", "unittest", "doctest", "importlib", "runpy"}
+_BUILT = "a reply that the test built"
 
 
 def with_stand_in(verdict: Verdict, name: str) -> Verdict:
@@ -49,15 +54,15 @@ def with_stand_in(verdict: Verdict, name: str) -> Verdict:
 class StandIns:
     """Looks at the live exceptions of one test. It runs none of the test's code."""
 
-    def __init__(self, root: Path, test_file: Path) -> None:
+    def __init__(self, root: Path, item: pytest.Item) -> None:
         self._root = root
-        self._test_file = test_file
+        self._item = item
 
     def behind(self, error: BaseException, swallowed: BaseException | None = None) -> str | None:
         """Name what made up this error, one that it passes on, or the hidden one behind it."""
         for link in (*_origins(error), *(_origins(swallowed) if swallowed else ())):
             if entries := list(_entries(link.__traceback__)):  # noqa: SIM102
-                if name := self._raiser(link, entries) or _canned_reply(link, entries[-1]):
+                if name := self._raiser(link, entries) or self._canned_reply(link, entries[-1]):
                     return name
         return None
 
@@ -72,7 +77,10 @@ class StandIns:
             return None  # a spy that passes another error on
         if library := _library(frame.f_globals.get("__name__")):
             return library
-        if self._is_test_code(frame) and self._called_back(frame, callers):
+        patches = private.monkeypatched_values(self._item)
+        if any(type(new) is FunctionType and new.__code__ is frame.f_code for new in patches) or (
+            self._is_test_code(frame.f_code.co_filename) and self._called_back(frame, callers)
+        ):
             return f"the test's stand-in {frame.f_code.co_name}()"
         return None
 
@@ -88,33 +96,38 @@ class StandIns:
         test_began = not any(module.startswith("_pytest.") for module in modules)
         for caller, module in zip(callers, modules, strict=True):
             package = module.partition(".")[0]
-            if self._is_test_code(caller):
+            if self._is_test_code(caller.f_code.co_filename):
                 test_began = True
-            elif test_began and (
-                _library(module) or not (package in _RUNNERS or package in sys.stdlib_module_names)
-            ):
+            elif test_began and (_library(module) or package not in _RUNNERS):
                 return True
         return False
 
-    def _is_test_code(self, frame: FrameType) -> bool:
+    def _is_test_code(self, file: str) -> bool:
         # As text, because pathlib may be a fake at this moment.
-        file, root = frame.f_code.co_filename, str(self._root)
+        root = str(self._root)
         inside = file.startswith(root) and "site-packages" not in file
         relative = file[len(root) :].replace("\\", "/")
-        return file == str(self._test_file) or (inside and bool(_TEST_CODE.search(relative)))
+        return file == str(self._item.path) or (inside and bool(_TEST_CODE.search(relative)))
 
-
-def _canned_reply(error: BaseException, raised_at: TracebackType) -> str | None:
-    """Name what answered in a service's place, from a reply in the error or beside its `raise`."""
-    frame = raised_at.tb_frame
-    if frame.f_code.co_code[raised_at.tb_lasti] != _RAISE:
+    def _canned_reply(self, error: BaseException, raised_at: TracebackType) -> str | None:
+        """Name what answered for a service, from a reply in the error or beside its `raise`."""
+        frame = raised_at.tb_frame
+        if frame.f_code.co_code[raised_at.tb_lasti] != _RAISE:
+            return None
+        response = _attributes(error).get("response")
+        for reply in [response] if _is_bad_reply(response) else frame.f_locals.values():
+            if _is_bad_reply(reply):
+                module = type(reply).__module__
+                file = str(_attributes(sys.modules.get(module)).get("__file__"))
+                built = module == "types" or self._is_test_code(file)
+                if name := _BUILT if built else _maker_of(reply):
+                    return name
         return None
-    response = _attributes(error).get("response")
-    for reply in [response] if "status_code" in _attributes(response) else frame.f_locals.values():
-        status = _attributes(reply).get("status_code")
-        if isinstance(status, int) and status >= 400 and (name := _maker_of(reply)):
-            return name
-    return None
+
+
+def _is_bad_reply(value: object) -> bool:
+    status = _attributes(value).get("status_code")
+    return isinstance(status, int) and status >= 400 and not issubclass(type(value), BaseException)
 
 
 def _maker_of(reply: object) -> str | None:
@@ -126,7 +139,7 @@ def _maker_of(reply: object) -> str | None:
             wrapped = _attributes(raw).get("_original_response")
             return _library(type(raw).__module__) or _library(type(wrapped).__module__)
         if raw is None:
-            return "a reply that the test built"
+            return _BUILT
         # `responses` leaves no mark on its replies.
         loaded = (name for name in ("responses", "requests_mock") if name in sys.modules)
         return _library(next(loaded, None))

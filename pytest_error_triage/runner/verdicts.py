@@ -53,7 +53,7 @@ def examine_failure(
                 verdict = _overrule(verdict, category, "marker", "the test's triage marker")
         if error is not None and verdict.category is ErrorType.TRANSIENT and not category:
             with guard("the search for a mock"):
-                if stand_in := StandIns(run.root, node.path).behind(error, swallowed):
+                if stand_in := StandIns(run.root, node).behind(error, swallowed):
                     verdict = with_stand_in(verdict, stand_in)
         if not frames:
             file, line, name = node.location

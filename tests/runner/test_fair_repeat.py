@@ -35,15 +35,18 @@ SHOP = """
     def view(name):
         return str(fetch(name))
 
+    def check(reply):
+        raise RuntimeError(f"HTTP {reply.status_code} Service Unavailable")
+
     def logged(function):
         return functools.wraps(function)(lambda *arguments: function(*arguments))
 """
 STAND_INS = """
-    import asyncio, http.server, threading
+    import asyncio, http.client, http.server, threading, types
     from unittest import mock
     import httpx, pytest, requests, responses, vcr
     import shop
-    from probe import note, serve
+    from probe import note
 
     RESET = ConnectionResetError(104, "Connection reset by peer")
     spent = mock.Mock(side_effect=[RESET, 1])
@@ -70,6 +73,17 @@ STAND_INS = """
     def test_fake_function(monkeypatch):
         monkeypatch.setattr(shop, "fetch", down)
         shop.wrapped()
+
+    def test_fake_called_directly(monkeypatch):
+        monkeypatch.setattr(shop, "fetch", down)
+        shop.fetch("direct")
+
+    def test_fake_under_the_standard_library():
+        with mock.patch("socket.create_connection", lambda *arguments: down("socket")):
+            http.client.HTTPConnection("127.0.0.1").connect()
+
+    def test_fake_namespace():
+        shop.check(types.SimpleNamespace(status_code=503))
 
     def test_fake_lambda(monkeypatch):
         monkeypatch.setattr(shop, "fetch", lambda _: (_ for _ in ()).throw(TimeoutError()))
@@ -138,7 +152,7 @@ STAND_INS = """
 def test_an_error_that_the_test_made_up_is_not_rerun_and_a_real_one_is(run_suite):
     run = run_suite({"shop.py": SHOP, "test_it.py": STAND_INS}, "-v")
     assert [name for name in run.failing if "fake" not in name] == []
-    assert (len(run.failing), len(run.recovered)) == (9, 7)
+    assert (len(run.failing), len(run.recovered)) == (12, 7)
     for name, test in run.failing.items():
         assert (test["category"], len(test["attempts"])) == ("TRANSIENT", 1), name
     for words in ("comes from a mock", "stand-in down()", "Record the VCR cassette again"):
