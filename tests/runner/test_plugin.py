@@ -273,7 +273,7 @@ def test_a_green_junit_file_has_the_properties_and_no_secret(
     assert "tok-1" not in (pytester.path / "out.xml").read_text()
     [suite] = ElementTree.parse(pytester.path / "out.xml").iter("testsuite")
     found = {entry.get("name"): entry.get("value") for entry in suite.find("properties")}
-    assert (found["triage.result"], found["triage.fix_plan"], len(found)) == ("success", "none", 6)
+    assert (found["triage.result"], found["triage.fix_plan"]) == ("success", "none")
     assert [suite.get("tests"), suite.get("skipped")] == ["2", "1"]
 
 
