@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import codecs
 import json
-import re
 import sys
 from collections.abc import Iterator
 from itertools import chain
@@ -56,9 +55,11 @@ def run(args: argparse.Namespace) -> int:
 def _deciding_failure(classifier: Classifier, chunks: Iterator[str], root: Path) -> Failure:
     """Read a short text as one error. Read it as a log if it is long, or no rule knows it."""
     start = next(chunks, "")
-    if len(start) < _CHUNK_BYTES // 4 and len(re.findall(r"(?m)^\S", start)) <= _LINES_OF_ONE_ERROR:
+    lines = start.strip().splitlines()
+    unindented = sum(bool(line[:1].strip()) for line in lines)
+    if lines and len(start) < _CHUNK_BYTES // 4 and unindented <= _LINES_OF_ONE_ERROR:
         verdict = classifier.verdict(start)
-        if start.strip() and (verdict.rule != UNRECOGNISED.id or "\n" not in start.strip()):
+        if verdict.rule != UNRECOGNISED.id or len(lines) == 1:
             return Failure("call", verdict)
     transcript = Transcript()
     for chunk in chain([start], chunks):

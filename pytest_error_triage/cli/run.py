@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from pytest_error_triage.cli import outputs
@@ -30,15 +31,19 @@ def run(args: argparse.Namespace) -> int:
     argv = args.command[1:] if args.command[:1] == ["--"] else args.command
     if not argv:
         raise Refusal("no command to run; give one after --, as in `error-triage run -- npm test`")
+    # If this run ends without a report, the last one must not pass for its own.
+    with suppress(OSError):
+        if args.report and args.report.is_file():
+            args.report.resolve().unlink()
     project = Project(args)
     retry = project.settings.retry.overridden(args.retries, args.delay, args.budget)
     settings = project.settings._replace(retry=retry)
     store = project.store if project.keeps_cards else None
     runner = CommandRunner(project.root, settings, project.mask, store, outputs.warn)
-    status, report, _ = runner.run(argv, Path.cwd())
+    status, report, stopped = runner.run(argv, Path.cwd())
     # From here on, nothing may take the place of the command's own status.
     try:
-        if args.report:
+        if args.report and (report.records or not (stopped or status)):
             write_report(args.report, report)
     except OSError as error:
         outputs.warn(f"{args.report}: cannot write the file: {error.strerror or error}")

@@ -32,6 +32,8 @@ class CommandExit(NamedTuple):
     signal: int
     seconds: float
     transcript: Transcript
+    #: Its output could not be passed on, so its pipe was closed.
+    cut_off: bool
 
 
 class Supervisor:
@@ -103,7 +105,8 @@ class Supervisor:
         self._drain(copiers)
         status = 128 - code if code < 0 else code
         killed = code < 0 or code in _SIGNAL_STATUSES
-        return CommandExit(status, status - 128 if killed else 0, seconds, transcript)
+        cut_off = any(copier.failed for copier in copiers)
+        return CommandExit(status, status - 128 if killed else 0, seconds, transcript, cut_off)
 
     def _drain(self, copiers: Sequence[_StreamCopier]) -> None:
         """Wait for a slow reader of ours, but not for a daemon that holds the pipe open."""
@@ -123,7 +126,7 @@ class _StreamCopier(threading.Thread):
     def __init__(self, pipe: IO[bytes], stream: int, transcript: Transcript) -> None:
         super().__init__(daemon=True)
         self._pipe, self._stream, self._transcript = pipe, stream, transcript
-        self.writing = False
+        self.writing = self.failed = False
         self.copied = 0
 
     def run(self) -> None:
@@ -142,6 +145,9 @@ class _StreamCopier(threading.Thread):
                 rest = rest[os.write(self._stream, rest) :]
             except BlockingIOError:
                 time.sleep(_TICK)
+            except OSError:
+                self.failed = True
+                raise
 
 
 def _one_destination() -> bool:

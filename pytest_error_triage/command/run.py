@@ -33,6 +33,8 @@ from pytest_error_triage.store.store import Store
 from pytest_error_triage.text.masking import Masker
 from pytest_error_triage.text.phrases import command_line, duration, one_line
 
+_SIGPIPE_STATUS = 141
+
 
 class CommandResult(NamedTuple):
     #: The exit status of the last attempt.
@@ -72,20 +74,34 @@ class CommandRunner(NamedTuple):
         with supervisor.catching_signals():
             status, attempts, stop = self._attempts(supervisor, argv, cwd)
         record = Record(nodeid or _name(invocation), tuple(attempts), stop, "command")
-        records = [record] if any(attempt.failures for attempt in attempts) else []
-
-        def report_of(found: Sequence[Record]) -> Report:
-            return build_report(found, root=self.root, invocation=invocation, tests=1)
-
-        try:
-            # A command that always passes leaves no state behind.
-            if self.store and attempts and (records or self.store.cards([record.id])):
-                passed = () if records else (record.nodeid,)
-                self.store.record(report_of(records), invocation, passed=passed, retry=bool(nodeid))
-        except StoreError as error:
-            self.warn(str(error))
-        report = report_of(_one_for_each_error(record) if records else [])
+        failed = any(attempt.failures for attempt in attempts)
+        if self.store and attempts:
+            self._keep(self.store, record, invocation, failed=failed, retry=bool(nodeid))
+        report = self._report(_one_for_each_error(record) if failed else [], invocation)
         return CommandResult(status, report, bool(supervisor.stopped_by))
+
+    def _report(self, records: Sequence[Record], invocation: Invocation) -> Report:
+        return build_report(records, root=self.root, invocation=invocation, tests=1)
+
+    def _keep(
+        self, store: Store, record: Record, invocation: Invocation, *, failed: bool, retry: bool
+    ) -> None:
+        """Update the command's card. A command that always passes leaves no state behind."""
+        faults, has_card = [], False
+        # Reading sets a damaged store aside, so that the writing gets a new one.
+        try:
+            has_card = bool(store.cards([record.id]))
+        except StoreError as error:
+            faults.append(error)
+        try:
+            if failed or has_card:
+                report = self._report([record] if failed else [], invocation)
+                passed = () if failed else (record.nodeid,)
+                store.record(report, invocation, passed=passed, retry=retry)
+        except StoreError as error:
+            faults.append(error)
+        if faults:
+            self.warn(str(faults[0]))
 
     def _attempts(
         self, supervisor: Supervisor, argv: Sequence[str], cwd: Path
@@ -105,11 +121,13 @@ class CommandRunner(NamedTuple):
                 # What a command says as it is cut short is no verdict on it.
                 return ended.status, attempts, Stop.INTERRUPTED
             failures = self._failures(ended, self._folder(cwd)) if ended.status else ()
+            if ended.cut_off and failures and _is_from_closed_pipe(ended, failures):
+                return ended.status, attempts, Stop.INTERRUPTED
             attempts.append(Attempt(failures, ended.seconds, waited))
             decision = policy.decide(attempts)
             if decision is None or isinstance(decision, Stop):
                 return ended.status, attempts, decision
-            if ended.signal:
+            if ended.signal or ended.cut_off:
                 return ended.status, attempts, Stop.INTERRUPTED
             waited = decision
             self.warn(
@@ -124,7 +142,13 @@ class CommandRunner(NamedTuple):
     def _failures(self, ended: CommandExit, folder: str) -> tuple[Failure, ...]:
         statuses = self.settings.classify.status_assertions
         classifier = Classifier(self.settings.rules, status_assertions=statuses)
-        found = ended.transcript.failures(classifier, self.root) or (_silent_failure(ended),)
+        try:
+            found = ended.transcript.failures(classifier, self.root)
+            found = found or (_unexplained(ended, "printed nothing"),)
+        except Exception as fault:
+            # A fault of ours must not take the place of the command's status.
+            self.warn(f"cannot read the command's output: {fault!r}")
+            found = (_unexplained(ended, "its output could not be read"),)
         folders = (folder, *(f"{folder}/{sources}" for sources in JVM_FOLDERS))
         return tuple(masked(relocated(each, self.root, folders), self.mask) for each in found)
 
@@ -148,9 +172,14 @@ class CommandRunner(NamedTuple):
         return cwd.relative_to(self.root).as_posix() if cwd.is_relative_to(self.root) else str(cwd)
 
 
-def _silent_failure(ended: CommandExit) -> Failure:
+def _is_from_closed_pipe(ended: CommandExit, failures: Sequence[Failure]) -> bool:
+    """Tell whether SIGPIPE or a broken pipe ended the command, as under `| head`."""
+    return ended.status == _SIGPIPE_STATUS or failures[0].verdict.rule == "connection-reset"
+
+
+def _unexplained(ended: CommandExit, why: str) -> Failure:
     how = f"signal {ended.signal}" if ended.signal else f"exit status {ended.status}"
-    cause = f"ended with {how}, and printed nothing"
+    cause = f"ended with {how}, and {why}"
     step = "Run the command with its verbose option, to see why it fails."
     return Failure("call", Verdict(UNRECOGNISED.category, UNRECOGNISED.id, how, cause, step))
 

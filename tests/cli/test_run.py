@@ -15,6 +15,7 @@ import pytest
 from pytest_error_triage.cli import main
 from pytest_error_triage.command.long_output import KEPT_BYTES
 from pytest_error_triage.command.run import CommandRunner
+from pytest_error_triage.command.transcript import Transcript
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.store.store import Store
@@ -320,3 +321,33 @@ def test_output_that_cannot_be_written_leaves_the_status_alone(sink, monkeypatch
     with sink() as stream:
         process = start("sys.exit(3)", "--report=job.py/out.json", stdout=stream, stderr=stream)
     assert process.wait(30) == 3
+
+
+@posix
+@pytest.mark.parametrize("before", ["", "signal.signal(signal.SIGPIPE, signal.SIG_DFL)"])
+def test_a_command_that_a_closed_pipe_ended_is_neither_rerun_nor_blamed(before):
+    with closed_pipe() as stream:
+        process = start(f"{before}\nwhile True: print('y')", "--delay=0", stdout=stream)
+    assert b"triage" not in process.communicate(timeout=30)[1].replace(bytes(Path.cwd()), b"")
+    assert (process.returncode != 0, runs(), cards()) == (True, 1, [])
+
+
+@posix
+@pytest.mark.parametrize("command", [["no such tool"], ["sh", "-c", "kill $PPID; exec sleep 9"]])
+def test_a_run_without_a_result_leaves_no_report_that_says_success(command):
+    Path("out.json").write_text('{"result": "success"}')
+    assert subprocess.run([*TRIAGE, "--report=out.json", "--", *command]).returncode
+    assert not Path("out.json").exists()
+
+
+def test_a_fault_in_reading_the_output_leaves_the_status_alone(run, monkeypatch):
+    monkeypatch.setattr(Transcript, "failures", lambda *_: 1 / 0)
+    ran = run("print('no'); sys.exit(5)")
+    assert (ran.status, ran.report["result"]) == (5, "failed")
+    assert "cannot read the command's output: ZeroDivisionError" in ran.err
+
+
+def test_a_damaged_store_is_set_aside_and_the_failure_is_kept(run):
+    Path(".triage").mkdir()
+    Path(".triage/triage.db").write_text("not a database\n" * 100)
+    assert (run("sys.exit(5)").status, len(cards())) == (5, 1)

@@ -2,6 +2,7 @@
 
 import tracemalloc
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -140,3 +141,16 @@ def test_ranking_never_makes_an_output_transient(lines):
     assert [f.verdict.category is ErrorType.TRANSIENT for f in ranked] == [
         f.verdict.category is ErrorType.TRANSIENT for f in final
     ]
+
+
+PIECES = [b"\n", b"\r", b"\x1b[1;31m", b"\xff", b"7", b" ", b"error: ", b"FAIL ", "失".encode()]
+
+
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.lists(st.sampled_from(PIECES) | st.binary(max_size=9)).map(b"".join)))
+def test_any_bytes_give_a_failure(chunks):
+    with mock.patch.object(long_output, "KEPT_BYTES", 8):
+        transcript = Transcript()
+        for chunk in (*chunks, b"\nno luck"):
+            transcript.add(STDOUT, chunk)
+    assert transcript.failures(Classifier(), Path("/shop"))
