@@ -31,7 +31,7 @@ from shop.prices import price
 
 
 @pytest.mark.parametrize("cents", [450, 900, 1350])
-def test_ten_get_the_discount(cents):
+def test_bulk_discount(cents):
     print("pricing ten at", cents)
     assert price(cents, quantity=10) == cents * 9
 """,
@@ -69,7 +69,7 @@ def main() -> None:
         folder = Path(sys.argv[1] if sys.argv[1:] else scratch).absolute()
         report = red_run(folder / "shop")
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1200, "height": 800})
+        page = browser.new_page(viewport={"width": 1280, "height": 1040})
         page.goto(report.as_uri())
         page.locator("article summary").first.click()
         page.mouse.move(0, 0)

@@ -21,7 +21,7 @@ BUSY = {"retry": "retrying", "diagnose": "diagnosing", "blame": "blaming"}
 KEPT_JOBS, KEPT_LINES, LONGEST_LINE = 10, 200, 500
 
 
-class Job:
+class BackgroundJob:
     """One `error-triage` command, and the end of its output. It cannot outlive the server."""
 
     def __init__(
@@ -34,12 +34,13 @@ class Job:
         with ExitStack() as resources:
             argv = [sys.executable, "-u", "-m", "pytest_error_triage", action, *options]
             if action == "retry":
-                # A cause may have more cards than a command line can hold.
+                argv.append("--verbose")
+            if len(cards) == 1:
+                argv += cards
+            else:  # a cause may have more cards than a command line can hold
                 folder = resources.enter_context(tempfile.TemporaryDirectory(prefix="triage-"))
                 Path(folder, "cards").write_text("\n".join(cards), encoding="ascii")
-                argv += ["--verbose", f"@{Path(folder, 'cards')}"]
-            else:
-                argv += cards
+                argv.append(f"@{Path(folder, 'cards')}")
             read_end, write_end = os.pipe()
             self._printed = resources.enter_context(os.fdopen(read_end, errors="replace"))
             with os.fdopen(write_end, "wb") as output:
@@ -87,7 +88,7 @@ class Jobs:
 
     def __init__(self, options: Sequence[str], mask: Callable[[str], str]) -> None:
         self._options, self._mask = options, mask
-        self._jobs: list[Job] = []
+        self._jobs: list[BackgroundJob] = []
         self._lock = threading.Lock()
 
     def start(self, action: str, cards: Sequence[str]) -> None:
@@ -96,7 +97,7 @@ class Jobs:
             ended = [job for job in self._jobs if not job.running]
             kept = [job for job in self._jobs if job not in ended[:-KEPT_JOBS]]
             try:
-                self._jobs = [*kept, Job(action, cards, self._options, self._mask)]
+                self._jobs = [*kept, BackgroundJob(action, cards, self._options, self._mask)]
             except OSError as error:
                 raise Refusal(f"cannot start {action}: {error}") from error
 
@@ -117,5 +118,5 @@ class Jobs:
         for job in self._jobs:
             job.wait()
 
-    def _running_on(self, cards: Sequence[str]) -> list[Job]:
+    def _running_on(self, cards: Sequence[str]) -> list[BackgroundJob]:
         return [job for job in self._jobs if job.running and not set(cards).isdisjoint(job.cards)]

@@ -151,7 +151,7 @@ def test_flaky_tests_are_ranked_by_rate_even_if_they_passed_in_this_run():
         ("often", "75%", "3 of 4"),
         ("rare", "10%", "1 of 10"),
     ]
-    assert "Nothing is failing" in text
+    assert "success: nothing is failing" in text
 
 
 def test_pytest_and_each_command_write_the_page(pytester, triaged, error_triage, monkeypatch):

@@ -8,6 +8,7 @@ import pytest
 from pytest_error_triage.cards.project import Project
 from pytest_error_triage.model import (
     Attempt,
+    Diagnosis,
     ErrorType,
     Failure,
     Invocation,
@@ -114,6 +115,16 @@ def test_skip_delete_and_restore_change_that_card_alone(project, ask):
     assert ask(f"/cards/{PLAIN}").status_code == 404
     assert PLAIN in ask("/restore", [PLAIN]).json["board"]["html"]
     assert statuses(project) == {PLAIN: "skipped", MARKED: "failed"}
+
+
+def test_a_card_shows_its_diagnosis(project, ask):
+    found = Diagnosis("order-dependent", "", ("test_first",), "seen twice", "order", MARKUP)
+    project.store.change(PLAIN, lambda card: card._replace(diagnosis=found))
+    words = " ".join(re.sub(r"<[^>]*>", " ", ask(f"/cards/{PLAIN}").text).split())
+    assert words.startswith(
+        "Diagnosis: order-dependent (order) Seen seen twice Fails after test_first"
+        " Left changed &#34;&gt;&lt;img"
+    )
 
 
 def test_a_card_that_a_terminal_is_retrying_is_left_to_it(project, ask):

@@ -2,6 +2,7 @@
 
 const TOKEN = new URLSearchParams(location.search).get("token");
 const BUSY = { retry: "retrying", diagnose: "diagnosing", blame: "blaming" };
+const EXPECTED = { ...BUSY, skip: "skipped", delete: "deleted" };
 const LABELS = { escalated: "failed, escalated", unknown: "no connection" };
 const NO_CONNECTION = "No connection to error-triage serve. The buttons wait until it is back.";
 const NEW_TOKEN = "The server was restarted. Open the new address that it printed.";
@@ -183,7 +184,7 @@ function paint(boardChanged) {
     const cards = all("article", cause);
     if (!cards.filter(paintCard).length && !boardChanged) continue;
     changed = true;
-    const ready = retriable(cause).length;
+    const ready = readyFor("retry", cause).length;
     const stoppable = cards.some((card) => working.has(idOf(card)));
     const [retry, stop] = all(".whole button", cause);
     retry.disabled = !ready;
@@ -209,7 +210,7 @@ function paintCard(card) {
   card.painted = look;
   const busy = Object.values(BUSY).includes(status);
   // A retried card keeps its place, even if it gets another cause, until the next full run.
-  if (status === BUSY.retry) card.dataset.pinned = card.dataset.run;
+  if (busy) card.dataset.pinned = status === BUSY.retry ? card.dataset.run : "";
   card.dataset.status = status;
   card.ariaBusy = busy ? "true" : null;
   const [line, ...buttons] = card.querySelector(".controls").children;
@@ -222,14 +223,17 @@ function paintCard(card) {
   return true;
 }
 
-const retriable = (cause) =>
-  all("[data-do=retry]:enabled:not([hidden])", cause).map((button) => button.closest("article"));
+/** List the cards of the cause that holds `element` whose button for an action can be pressed. */
+function readyFor(action, element) {
+  const buttons = all(`[data-do=${action}]:enabled:not([hidden])`, element.closest(".cause"));
+  return buttons.map((button) => button.closest("article"));
+}
 
-function act(action, cards, status) {
+function act(action, button, cards = [button.closest("article")]) {
   const ids = cards.map(idOf);
   // A button that is about to be disabled would drop the keyboard's focus.
-  cards[0].querySelector("summary").focus({ preventScroll: true });
-  for (const id of ids) asked.set(id, status);
+  (button.closest("article") ?? cards[0]).querySelector("summary").focus({ preventScroll: true });
+  for (const id of ids) asked.set(id, EXPECTED[action]);
   paint();
   return exchange(action, ids);
 }
@@ -253,14 +257,16 @@ function say(text, undo) {
   if (undo) undoButton.focus();
 }
 
-for (const [action, status] of Object.entries({ ...BUSY, skip: "skipped" })) {
-  actions[action] = (button) => act(action, [button.closest("article")], status);
+for (const action of ["retry", "diagnose", "skip"]) {
+  actions[action] = (button) => act(action, button);
 }
-actions.retryCause = (button) => act("retry", retriable(button.closest(".cause")), BUSY.retry);
+// A proof for one card alone would split it from the rest of its cause.
+actions.blame = (button) => act("blame", button, readyFor("blame", button));
+actions.retryCause = (button) => act("retry", button, readyFor("retry", button));
 actions.stop = (button) => exchange("stop", all("article", button.closest(".cause")).map(idOf));
 actions.delete = async (button) => {
   const card = button.closest("article");
-  if (!(await act("delete", [card], "deleted"))) return;
+  if (!(await act("delete", button))) return;
   say(`Deleted ${card.querySelector(".test").textContent}`, async () => {
     const restored = await exchange("restore", [idOf(card)]);
     byId(card.id)?.querySelector("summary").focus();

@@ -190,26 +190,35 @@ def test_delete_undo_and_skip_by_keyboard_agree_with_the_list(server, page, erro
 def test_a_run_elsewhere_appears_and_can_be_blamed_and_diagnosed(pytester, triaged, serve, page):
     pytester.makepyfile(
         prices="def price(quantity):\n    return 9 if quantity >= 10 else 10",
-        test_prices="from prices import price\ndef test_bulk():\n    assert price(10) == 9",
+        test_prices="""
+        from prices import price
+
+        def test_bulk():
+            assert price(10) == 9
+
+        def test_box():
+            assert price(10) * 10 == 90
+        """,
     )
     git = ["git", "-c", "user.name=shop", "-c", "user.email=shop@example.com"]
     for command in ("init -q", "add prices.py test_prices.py tox.ini", "commit -q -m Start"):
         subprocess.run([*git, *command.split()], check=True)
     page.goto(serve().address)
     expect(page.get_by_text("No open cards")).to_be_visible()
-    triaged().assert_outcomes(passed=1)
+    triaged().assert_outcomes(passed=2)
     Path("prices.py").write_text(Path("prices.py").read_text().replace(">=", ">"))
-    triaged().assert_outcomes(failed=1)
+    triaged().assert_outcomes(failed=2)
 
     bulk = card(page, "test_bulk")
     expect_failed_with_buttons(bulk)
     expect(page.get_by_text("No open cards")).to_be_hidden()
     expect(page.locator(".suspect")).to_contain_text("likely prices.py:2")
     button(bulk, "Blame").click()
-    expect(status(bulk)).to_have_text("blaming")
+    expect(page.get_by_role("status")).to_have_text(["blaming"] * 2)
     expect(page.locator(".suspect")).to_contain_text("proven prices.py:2")
 
-    bulk.locator(".test").click()
     button(bulk, "Diagnose").click()
-    expect(bulk.locator(".evidence")).to_contain_text("always-fails")
+    expect(status(bulk)).to_have_text("diagnosing")
+    expect(bulk.get_by_role("log")).to_contain_text("Alone, it fails")
+    button(page, "Stop").click()  # a whole diagnosis takes dozens of runs
     expect_failed_with_buttons(bulk)

@@ -13,10 +13,6 @@ def test_total(number):
     assert number < 0
 
 
-def test_markup():
-    raise ValueError("<img src=x onerror=alert(1)></script>")
-
-
 def test_key():
     import os
     os.environ["PAYMENT_KEY"]
@@ -31,8 +27,11 @@ def test_flaky(attempts=[]):
 
 @pytest.fixture
 def report(pytester, triaged):
-    pytester.makepyfile(test_shop=TESTS)
-    (pytester.path / "CODEOWNERS").write_text("* @shop/checkout\n")
+    pytester.makepyfile(
+        test_shop=TESTS,
+        test_pay="def test_refund(): raise ValueError('<img src=x onerror=alert(1)></script>')",
+    )
+    (pytester.path / "CODEOWNERS").write_text("* @shop/checkout\ntest_pay.py @shop/payments\n")
     triaged("--triage-report=report.html")
     return pytester.path / "report.html"
 
@@ -43,7 +42,7 @@ def test_search_filters_links_and_copying(report, page, check_accessibility):
     page.goto(report.as_uri())
     assert requested == [report.as_uri()]
     cards, search = page.get_by_role("article"), page.get_by_role("searchbox")
-    expect(page.get_by_role("heading", level=1)).to_contain_text("32 still failing from 3 causes")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("32 failing from 3 causes")
     expect(cards).to_have_count(8)
     page.get_by_role("button", name="Show 25 more tests").click()
     expect(cards).to_have_count(33)
@@ -55,6 +54,10 @@ def test_search_filters_links_and_copying(report, page, check_accessibility):
     last = cards.get_attribute("id")
     search.fill("no such words")
     page.get_by_role("button", name="Clear the search").click()
+    page.get_by_label("Owner").select_option("@shop/payments")
+    expect(cards).to_contain_text(["test_refund"])
+    expect(cards).to_have_count(1)
+    page.get_by_label("Owner").select_option("")
     page.get_by_label("Category").select_option("PERMANENT")
     expect(cards).to_have_count(1)
     page.get_by_role("button", name="Copy").click()
