@@ -106,15 +106,17 @@ class LeftState:
             n for n in {**before, **after} if before.get(n, missing) != after.get(n, missing)
         ]
         for name, was in list(self._files.items()):
-            if _stamp(name) != was and "pytest-of-" not in name and "__pycache__" not in name:
-                path = Path(name)
-                if path.is_relative_to(self._temporary):
-                    changed.append(f"the temporary file {path.relative_to(self._temporary)}")
-                else:
-                    inside = path.is_relative_to(self._root)
-                    changed.append(f"the file {path.relative_to(self._root) if inside else path}")
+            own = Path(name).is_relative_to(self._root) or "pytest-of-" not in name  # no tmp_path
+            if own and "__pycache__" not in name and _stamp(name) != was:
+                changed.append(self._describe(Path(name)))
         new = (n for n, own in self._loaded_modules().items() if own and n not in self._modules)
         return changed + [f"the import of {name}" for name in new]
+
+    def _describe(self, path: Path) -> str:
+        for noun, folder in (("file", self._root), ("temporary file", self._temporary)):
+            if path.is_relative_to(folder):
+                return f"the {noun} {path.relative_to(folder)}"
+        return f"the file {path}"
 
     def _note_file(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in _FILE_EVENTS and self._changed is None:

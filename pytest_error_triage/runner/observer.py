@@ -96,14 +96,15 @@ class Observer:
     def pytest_collection_modifyitems(
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> Generator[None, object, object]:
-        # A name stands for one test, or for all the tests of a file, class or folder.
+        # A name stands for one test, or for all the tests of a function, class, file or folder.
         named: dict[str, list[pytest.Item]] = {name: [] for name in self._tests or ()}
         # A test that is asked for by its own name runs even if a plugin puts it in another shard.
         exact = {item: item.nodeid for item in items if item.nodeid in named}
         result = yield
         if self._tests is not None:
             for item in dict.fromkeys([*items, *exact]):
-                names = (node.nodeid or "." for node in reversed(item.listchain()))
+                names = [item.nodeid.partition("[")[0]]
+                names += (node.nodeid or "." for node in reversed(item.listchain()))
                 if name := exact.get(item) or next((name for name in names if name in named), None):
                     named[name].append(item)
             items.clear()

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import monotonic
 from typing import Any, NamedTuple
 
 from pytest_error_triage.experiment import child
@@ -85,7 +85,7 @@ class Trials:
         #: What was seen and could not be proved.
         self.leads: list[str] = []
         self._status, self._observe = status, observe
-        self._deadline = time.monotonic() + budget
+        self._deadline = monotonic() + budget
         # pytest-randomly would override ours with its recorded seed, so that one is held instead.
         options = subject.invocation.options
         recorded = [option for option in options if option.startswith("--randomly-seed=")]
@@ -201,7 +201,7 @@ class Trials:
         return f"with {' and '.join(parts)}" if parts else "alone"
 
     def _start(self, tests: Sequence[str] | None, limit: float | None, **more: Any) -> Observation:
-        left = self._deadline - time.monotonic()
+        left = self._deadline - monotonic()
         if left <= 0:
             raise OutOfTime
         self.runs += 1

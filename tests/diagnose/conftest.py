@@ -1,0 +1,64 @@
+import json
+import random
+from collections import Counter
+from types import SimpleNamespace
+
+import pytest
+
+from pytest_error_triage.experiment.child import Observation
+from pytest_error_triage.experiment.flakiness.diagnosis import diagnose
+from pytest_error_triage.experiment.flakiness.trials import Subject, Trials
+
+TEST = "test_it.py::test_it"
+
+
+@pytest.fixture
+def simulate(tmp_path):
+    """Diagnose a test that is a function of its circumstances, with no process started.
+
+    The function gets the conditions, the tests that ran `before` it, the files `imported`, and a
+    generator for `chance`. It tells whether the test fails.
+    """
+
+    def simulate(fails, others=(), before=(), chance=0, budget=60):
+        chance = random.Random(chance)
+
+        def observe(root, invocation, tests, *, conditions, collect_only=False, **_):
+            if collect_only:
+                return Observation({}, {}, (), 0, "", 1, True, collected=(*others, TEST))
+            given = {"PYTHONHASHSEED": chance.getrandbits(30), "seed": chance.getrandbits(30)}
+            given |= dict(conditions)
+            ran, counts, results = [], Counter(), []
+            imported = {test.partition("::")[0] for test in tests}
+            for test in (test for test in tests for _ in range(int(given.get("repeat", 1)))):
+                if test == TEST:
+                    run = SimpleNamespace(
+                        get=given.get,
+                        hash=int(given["PYTHONHASHSEED"]),
+                        seed=int(given["seed"]) + counts[test],
+                        before=[] if "beside" in given else ran,
+                        beside=ran if "beside" in given else [],
+                        imported=imported,
+                        chance=chance,
+                    )
+                    results.append("failed" if fails(run) else "passed")
+                ran.append(test)
+                counts[test] += 1
+            return Observation({}, {}, tuple(ran), 0, "", 1, True, {TEST: results}, busy=0.1)
+
+        subject = Subject(tmp_path, TEST, before=tuple(before))
+        return diagnose(Trials(subject, seeds=24, budget=budget, observe=observe), lambda _: None)
+
+    return simulate
+
+
+@pytest.fixture
+def diagnosed(pytester, error_triage):
+    pytester.makeini("[pytest]\npythonpath = .")
+
+    def diagnosed(*arguments):
+        result = error_triage("diagnose", *arguments, "--json")
+        assert result.ret == 0, result.stderr.str()
+        return json.loads(result.stdout.str())
+
+    return diagnosed
