@@ -56,7 +56,9 @@ def test_yaml_example_is_valid(tmp_path, text):
 
 def test_the_tutorial_prints_what_it_shows(pytester, monkeypatch):
     shop = ROOT / "examples" / "shop"
-    shutil.copytree(shop, pytester.path, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
+    shutil.copytree(
+        shop, pytester.path, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*", "sandbox")
+    )
     monkeypatch.delenv("PAYMENT_KEY", raising=False)
     pytester.makeconftest(
         """
@@ -64,6 +66,8 @@ def test_the_tutorial_prints_what_it_shows(pytester, monkeypatch):
         Policy.wait = lambda self, seconds: None
         """
     )
+    assert pytester.run(sys.executable, "demo.py").ret == 0
+    monkeypatch.chdir(pytester.path / "sandbox")
     session = "".join(blocks(ROOT / "docs" / "tutorial.md", "console"))
     steps = re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", session)
     assert len(steps) == session.count("$ ")
@@ -74,7 +78,8 @@ def test_the_tutorial_prints_what_it_shows(pytester, monkeypatch):
             continue
         printed = pytester.run(sys.executable, "-m", MODULES[program], *arguments).stdout.str()
         flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-        assert doctest.OutputChecker().check_output(shown, printed, flags), command
+        checker = doctest.OutputChecker()
+        assert checker.check_output(shown, printed, flags), f"{command}\n{printed}"
 
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)

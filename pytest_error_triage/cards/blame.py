@@ -127,11 +127,15 @@ class _Experiment:
 
     def run(self, cards: Sequence[Card], flaky: set[str]) -> Iterator[Blamed]:
         tests = [card.nodeid for card in cards]
-        # Undoing the hunk that added a test would leave nothing to run.
-        hunks = [hunk for hunk in self._comparison.hunks if not adds_test(hunk, tests)]
+        # The copy ends at the root, and undoing the hunk that added a test leaves nothing to run.
+        hunks = [
+            hunk
+            for hunk in self._comparison.hunks
+            if "../" not in (hunk.path[:3], hunk.renamed_from[:3]) and not adds_test(hunk, tests)
+        ]
         if not hunks:
             reason = self._comparison.problem or self._with_upgrades(
-                f"no code has changed {self._since}"
+                f"there is no change to undo {self._since}"
             )
             self.why_not = {card.id: reason for card in cards}
             return
@@ -192,6 +196,11 @@ class _Experiment:
         seen = scratch.run(
             changes, invocation, tests, repeat=repeat, conditions=child.seeds(0), timeout=limit
         )
+        if not seen.complete and seen.status is not None and seen.last_started in tests:
+            # That test took pytest down with it, which the others need not pay for.
+            rest = [test for test in tests if test != seen.last_started]
+            others = self._try(scratch, invocation, hunks, rest) if rest else {}
+            return {**others, seen.last_started: ["failed"]}
         if not hunks and not seen.complete:
             why = self._project.mask(seen.why_absent(tests[0]))
             raise Refusal(f"the tests cannot be run in a copy of the project: {why}")

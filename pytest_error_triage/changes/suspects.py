@@ -59,12 +59,12 @@ def suspect_of(hunk: Hunk, line: int = 0) -> Suspect:
     line = line or hunk.start + first_code
     if hunk.renamed_from:
         return Suspect("code", hunk.path, 1, diff=(f"- {hunk.renamed_from}", f"+ {hunk.path}"))
-    skipped = max(0, min(line - hunk.start - 1, len(hunk.added) - DIFF_LINES))
-    sides = {
-        "-": hunk.removed[min(skipped, max(0, len(hunk.removed) - DIFF_LINES)) :][:DIFF_LINES],
-        "+": hunk.added[skipped:][:DIFF_LINES],
-    }
-    lines = [(sign, _text(raw)) for sign, side in sides.items() for raw in side if raw.strip()]
+    before_line = len(_worth_showing(hunk.added[: line - hunk.start], hunk.added))
+    lines = []
+    for sign, side in (("-", hunk.removed), ("+", hunk.added)):
+        shown = _worth_showing(side, side)
+        skipped = max(0, min(before_line - 1, len(shown) - DIFF_LINES))
+        lines += [(sign, _text(raw)) for raw in shown[skipped : skipped + DIFF_LINES]]
     indent = min((len(text) - len(text.lstrip()) for _, text in lines), default=0)
     # A .env file holds secrets, whether or not the environment has them too.
     private = PurePosixPath(hunk.path).name.startswith(".env") or any("\0" in t for _, t in lines)
@@ -86,6 +86,11 @@ def hunk_of(suspect: Suspect, hunks: Iterable[Hunk]) -> Hunk | None:
     alike = [hunk for hunk in here if shown and shown <= lines_of(hunk)]
     unmoved = [hunk for hunk in here if not shown and hunk.start <= suspect.line <= hunk.end]
     return min(alike or unmoved, key=lambda hunk: abs(hunk.start - suspect.line), default=None)
+
+
+def _worth_showing(lines: Sequence[bytes], side: Sequence[bytes]) -> list[bytes]:
+    """Leave out blank lines, and also comments where their side of the hunk is long."""
+    return [line for line in lines if (is_code(line) if len(side) > DIFF_LINES else line.strip())]
 
 
 def _text(line: bytes) -> str:

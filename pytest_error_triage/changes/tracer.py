@@ -37,7 +37,10 @@ class Tracer:
             {mark.what for mark in marks if mark.kind == kind}
             for kind in ("name", "module", "file")
         )
-        self._files = {os.path.normpath(top + path): path for top in self._roots for path in files}
+        self._files, self._changed_modules = (
+            {os.path.normpath(top + path): path for top in self._roots for path in paths}
+            for paths in (files, self._lines)
+        )
         self._tool: int | None = None
         #: By the id of a code object, which is kept alive: what each of its lines shows.
         self._watched: dict[int, tuple[CodeType, dict[int, set[Mark]]]] = {}
@@ -122,6 +125,8 @@ class Tracer:
 
     def _project_path(self, filename: str) -> str:
         """Give a file's path from the root, or "" for a file that is not the project's."""
+        if filename in self._changed_modules:  # which may lie above the root
+            return self._changed_modules[filename]
         _, installed, tail = filename.replace(os.sep, "/").rpartition("site-packages/")
         if installed:  # tox and nox test an installed copy
             return next((path for path in self._lines if path in (tail, f"src/{tail}")), "")

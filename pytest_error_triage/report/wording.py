@@ -97,7 +97,7 @@ def cause_details(cause: Cause) -> list[str]:
         at = f" ({hidden.where})" if hidden.where else ""
         lines.append(f"Also, in {hidden.source}: {one_line(hidden.error, 110)}{at}")
     if others := [str(suspect) for suspect in cause.suspects[1:] if not suspect.proven]:
-        lines.append(f"Less likely: {', '.join(others[:_DETAILS])}")
+        lines.append(f"Other suspects: {', '.join(others[:_DETAILS])}")
     if cause.owners:
         lines.append(f"Owners: {' '.join(cause.owners)}")
     return lines

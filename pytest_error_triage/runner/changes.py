@@ -128,7 +128,7 @@ class ChangesPlugin:
     ) -> Findings:
         failing = {r.nodeid: r for r in found.records if r.outcome in ("failed", "escalated")}
         if not (failing and found.identity):
-            if self._baselines.problem:
+            if self._baselines.problem and self._run.options.triage_base:
                 self._run.faults.warnings["base"] = self._baselines.problem
             return found
         from pytest_error_triage.changes.search import SuspectSearch  # a green run needs none of it

@@ -111,3 +111,14 @@ def test_bad_requests_are_refused_and_a_green_project_has_nothing_to_blame(proje
     project.run()
     refused = project.command("blame", "--base", "nope")
     assert (refused.ret, "git knows no nope" in refused.stderr.str()) == (2, True)
+
+
+def test_a_change_that_stops_conftest_from_loading_is_named_and_proven(project):
+    project.write({"app.py": APP, "conftest.py": "from app import greet\n"})
+    project.write({"test_it.py": "def test_it(): pass\n"})
+    project.commit()
+    project.edit("app.py", "def greet", "def welcome")
+    project.edit("app.py", "x * 2", "x + x")
+    project.run()
+    assert project.suspects() == {"conftest.py": "app.py:17"}
+    assert project.blame() == {"conftest.py": ["app.py:17"]}
