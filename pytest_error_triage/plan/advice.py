@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from pytest_error_triage import fixers
 from pytest_error_triage.config.settings import Settings
-from pytest_error_triage.fixers.budget import Budget, BudgetSpent
+from pytest_error_triage.fixers import Candidate, fingerprint, plan_step
 from pytest_error_triage.fixers.code.index import Index
 from pytest_error_triage.model import Card, Failure, Record, Step
+from pytest_error_triage.system.budget import Budget, OutOfTime
 from pytest_error_triage.text.phrases import count
 
 SECONDS, MOST_CAUSES = 4, 50
@@ -20,7 +20,7 @@ class Adviser:
         self,
         root: Path,
         settings: Settings,
-        repairs: Callable[[Failure], Iterable[fixers.Candidate]] = lambda failure: (),
+        repairs: Callable[[Failure], Iterable[Candidate]] = lambda failure: (),
         on_fault: Callable[[Exception], object] | None = None,
     ) -> None:
         self._settings, self._repairs, self._on_fault = settings, repairs, on_fault
@@ -38,8 +38,8 @@ class Adviser:
         try:
             with self._budget.spend():
                 more = self._repairs(lead.failure)
-                return fixers.plan_step(lead.failure, self._index, self._settings, more)
-        except BudgetSpent:
+                return plan_step(lead.failure, self._index, self._settings, more)
+        except OutOfTime:
             self._unanswered += 1
         except Exception as error:
             if self._on_fault:
@@ -52,8 +52,8 @@ class Adviser:
             return False
         try:
             with self._budget.spend():
-                return card.tried_on == fixers.fingerprint(failure, self._index)
-        except BudgetSpent:
+                return card.tried_on == fingerprint(failure, self._index)
+        except OutOfTime:
             return False
 
     @property

@@ -20,7 +20,6 @@ from pytest_error_triage.repair.job import Job
 from pytest_error_triage.repair.questions import Questions
 from pytest_error_triage.repair.trials import RepairTrials
 from pytest_error_triage.store.store import Store
-from pytest_error_triage.text.phrases import count
 
 #: How many times one mistake may lead to the next.
 MOST_ROUNDS = 25
@@ -165,7 +164,7 @@ class Repair:
             )
             if broken:
                 fault = trials.find_culprit(broken)
-                trials.drop(fault, proof.broke(broken))
+                trials.drop(fault, f"breaks {proof.named(broken)}")
                 return [fault.job], []
             for kept in trials.kept:
                 again = [r for r in kept.job.records if r.nodeid in seen.records]
@@ -177,9 +176,9 @@ class Repair:
             # A test that passed in the project fails in the copy for lack of, say, `.git`.
             blind = recorded & seen.records.keys()
             if blind:
-                result = "they fail in the copy even without the repair, so they prove nothing"
+                result = "no proof, as that fails in the copy even without the repair"
                 result += trials.prover.lacking(seen)
-                trials.note(f"run {min(blind)} and {count(len(blind) - 1, 'other')}", result)
+                trials.note(f"run {proof.named(blind)}", result)
             records = {test: r for test, r in seen.records.items() if test not in blind}
             learnt.append((seen.outcomes, records))
             known = {*self._open} | {record.nodeid for job in self._jobs for record in job.records}

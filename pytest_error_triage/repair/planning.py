@@ -8,13 +8,13 @@ from pytest_error_triage import fixers
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.experiment.edits import Change, content
 from pytest_error_triage.fixers import Candidate, paths
-from pytest_error_triage.fixers.budget import Budget, BudgetSpent
 from pytest_error_triage.fixers.code.index import Index
 from pytest_error_triage.model import (
     ErrorType,
 )
 from pytest_error_triage.repair import cheat_checks
 from pytest_error_triage.repair.job import Job, Proposal, from_records, most_tries
+from pytest_error_triage.system.budget import Budget, OutOfTime
 
 #: The fixers' budget of work for one summary.
 PLANNING_SECONDS = 60
@@ -52,7 +52,7 @@ def plan(jobs: Iterable[Job], root: Path, view: Path, settings: Settings) -> lis
             try:
                 with budget.spend():
                     _plan_one(part, root, index, settings)
-            except BudgetSpent:
+            except OutOfTime:
                 command = f"error-triage fix {part.records[0].id}"
                 part.manual = f"the search for a repair ran out of time; try `{command}`"
         repairable = [part for part in parts if part.proposals]

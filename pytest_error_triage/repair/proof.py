@@ -123,6 +123,7 @@ def unfinished(seen: Observation) -> str:
     return f"pytest did not finish (status {seen.status}): {one_line(last)}"
 
 
-def broke(tests: Sequence[str]) -> str:
+def named(tests: Collection[str]) -> str:
+    """Name one of some tests, and count the others."""
     more = f" and {count(len(tests) - 1, 'other')}" if len(tests) > 1 else ""
-    return f"breaks {tests[0]}{more}"
+    return min(tests) + more

@@ -10,6 +10,7 @@ from pytest_error_triage.experiment.edits import Changes, diff, size
 from pytest_error_triage.model import Failure, Result, Suspect
 from pytest_error_triage.repair.dialogue import Dialogue
 from pytest_error_triage.repair.job import Job, Proposal, escalation, most_tries
+from pytest_error_triage.repair.proof import named
 from pytest_error_triage.report.wording import escalation_text
 from pytest_error_triage.text.phrases import command_line, count, duration, one_line
 
@@ -118,9 +119,8 @@ def _proof(out: Dialogue, jobs: Sequence[Job], settings: Settings) -> None:
     wider = command_line(["pytest", *(settings.fix.verify or invocation.selection)])
     seconds = 2 * own + (len(jobs) + 2) * _START + invocation.seconds
     stopped = any(record.kind == "collection" for job in jobs for record in job.records)
-    more = f" and {len(tests) - 1:,} more" if len(tests) > 1 else ""
     out.say("\nProof, in a scratch copy", "bold")
-    out.say(f"    {tests[0]}{more}, then `{wider}` once")
+    out.say(f"    {named(tests)}, then `{wider}` once")
     bound = "at least" if stopped or settings.fix.verify else "about"
     out.say(f"    expected time: {bound} {duration(round(seconds))}")
 

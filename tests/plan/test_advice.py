@@ -4,9 +4,9 @@ import pytest
 
 from pytest_error_triage.classify import Classifier
 from pytest_error_triage.config.settings import Settings
-from pytest_error_triage.fixers import budget
 from pytest_error_triage.model import Attempt, Frame, Record, Step
 from pytest_error_triage.plan import advice
+from pytest_error_triage.system import budget
 
 IMPORT = Step("import json in main.py", "low", automatic=True)
 

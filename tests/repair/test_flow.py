@@ -67,10 +67,30 @@ def test_a_suspect_is_shown_and_asked_about_before_any_expectation(project):
     assert output.index(diff[1]) < output.index("Was that change meant?")
     assert "Undo or correct prices.py:2" in output
 
+    called = project.root.with_name(project.root.name + "-called")
+    project.fixer(f"P({str(called)!r}).touch()")
+    output = project.typed("y\nn\nn\n", "--yes", *wrong)[1]
+    assert (output.count("Is the code right"), called.exists()) == (2, False)
+    (project.root / "triage.yaml").unlink()
+
     # The import moves the assertions down before they are asked about.
     status, output = project.typed("y\ny\ny\n", "--yes")
     assert (status, output.count("meant?")) == (0, 1), output
     assert re.findall(r"== (\d+)", project.read("test_prices.py")) == ["11", "5", "12"]
+
+
+def test_the_error_behind_a_500_is_repaired(project):
+    project.write(
+        "--- app.py\nimport logging\ndef get():\n    try:\n        return json.loads('200')\n"
+        "    except Exception:\n        logging.exception('Internal Server Error')\n"
+        "        return 500\n"
+        "--- test_app.py\nimport app\ndef test_get():\n    assert app.get() == 200\n"
+    )
+    project.test()
+    assert "the test saw: assert 500 == 200" in project.command("brief", project.cards[0].id)[1]
+    status, output = project.command("fix", "--yes")
+    assert (status, "app.py:4: name 'json' is not defined" in output) == (0, True)
+    assert project.read("app.py").startswith("import json\n")
 
 
 def test_many_causes_are_planned_from_one_reading_and_listed_briefly(project, monkeypatch):

@@ -12,7 +12,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from pytest_error_triage.fixers import budget
+from pytest_error_triage.system import budget
 
 N = TypeVar("N")
 Function = ast.FunctionDef | ast.AsyncFunctionDef

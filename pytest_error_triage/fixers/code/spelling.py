@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from pytest_error_triage.fixers import budget
+from pytest_error_triage.system import budget
 
 _RELATED = 3.5
 _OPPOSITES = re.compile(r"^(?:un|in|non|not|dis|de|en|im|ex)(?=\w{3})")

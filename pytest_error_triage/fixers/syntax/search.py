@@ -6,13 +6,13 @@ import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pytest_error_triage.fixers import budget
 from pytest_error_triage.fixers.candidate import Candidate
 from pytest_error_triage.fixers.code.outline import Outline
 from pytest_error_triage.fixers.code.source import apply, parse
 from pytest_error_triage.fixers.context import FailureContext
 from pytest_error_triage.fixers.syntax import brackets, indents, punctuation
 from pytest_error_triage.fixers.syntax.ranking import implausibility
+from pytest_error_triage.system import budget
 
 MOST_MISTAKES, MOST_COMPILED_CHARACTERS = 8, 3_000_000
 
