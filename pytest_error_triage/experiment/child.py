@@ -107,6 +107,7 @@ def observe(
     environ = {**os.environ, **(env or {}), **variables}
     with tempfile.TemporaryDirectory(prefix="triage-") as name:
         folder = Path(name)
+        environ["COVERAGE_FILE"] = str(folder / "coverage")
         request = {"tests": tests, "reruns": reruns, "replayed": invocation.options}
         request |= {"echo": output is not None, "watch": watch, "collect_only": collect_only}
         (folder / "request.json").write_text(json.dumps(request), encoding="utf-8")

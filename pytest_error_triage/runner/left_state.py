@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import locale
 import os
 import sys
 import tempfile
@@ -34,6 +35,7 @@ class LeftState:
         self._before: dict[str, object] | None = None
         self._changed: list[str] | None = None
         self._modules: dict[str, bool] = {}
+        self._fixtures: dict[str, object] = {}
         self._files: dict[str, object] = {}
         self._code_run: set[CodeType] = set()
 
@@ -52,9 +54,23 @@ class LeftState:
                 sys.setprofile(None)
         return (yield)
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, object, object]:
+        value = yield
+        if fixturedef.scope != "function" and fixturedef.argname != "tmp_path_factory":
+            name = f"the fixture {fixturedef.argname}"
+            self._fixtures[name] = value
+            if self._before:
+                self._before.update(_contents(name, value, 1))
+        return value
+
     def names(self) -> list[str]:
         """List what was changed, starting with what the watched test's code mentions."""
-        texts = (text for code in self._code_run for text in (*code.co_names, *code.co_consts))
+        texts = (
+            text
+            for code in self._code_run
+            for text in (*code.co_names, *code.co_varnames, *code.co_consts)
+        )
         words = {text for text in texts if isinstance(text, str)}
 
         def mentioned(name: str) -> bool:
@@ -83,7 +99,14 @@ class LeftState:
                 yield f"the environment variable {name}", value
         with suppress(OSError):  # it has been deleted
             yield "the working directory", Path.cwd()
-        yield "the import path sys.path", tuple(sys.path)
+        yield "sys.path", tuple(sys.path)
+        yield "sys.argv", tuple(sys.argv)
+        yield "the locale", locale.setlocale(locale.LC_ALL)
+        for name, fixture in self._fixtures.items():
+            yield from _contents(name, fixture, 1)
+        for name, loaded in sys.modules.copy().items():
+            if not _attributes(loaded).get("__spec__"):
+                yield f"the stand-in for the module {name}", id(loaded)
         if logging := sys.modules.get("logging"):
             yield "the level of logging.disable", logging.root.manager.disable
             for name, logger in {"root": logging.root, **logging.root.manager.loggerDict}.items():
@@ -163,6 +186,8 @@ def _fingerprint(value: Any, depth: int) -> object:
         return value if value == value else "nan"
     if kind.__name__ == "_lru_cache_wrapper":
         return id(value), value.cache_info().currsize
+    if depth and kind is FunctionType:
+        return id(value), [_fingerprint(default, 1) for default in value.__defaults__ or ()]
     for container in (dict, list, set):
         if depth and issubclass(kind, container):
             members = dict.values(value) if container is dict else container.__iter__(value)

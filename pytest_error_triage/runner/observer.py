@@ -71,6 +71,10 @@ class Observer:
                 self._left_out.append(option.flag)
         self._overrides = list(_counter_options(config.option))
         config.option.collectonly = self._collect_only
+        # pytest-cov has started, with these options. A few tests must not replace its reports.
+        early = vars(config.known_args_namespace)
+        early.get("cov_report", {}).clear()
+        early["cov_fail_under"] = 0
         for name, value in (_OVERRIDES | (_EXACTLY if self._tests else {})).items():
             if hasattr(config.option, name):
                 setattr(config.option, name, value)

@@ -12,7 +12,7 @@ from pytest_error_triage.model import Invocation
 
 
 def test_tests_run_as_asked_and_each_result_is_kept(pytester):
-    pytester.makeini("[pytest]\naddopts = -x -p rerunfailures")
+    pytester.makeini("[pytest]\naddopts = -x -p rerunfailures -p pytest_cov --cov --cov-report=xml")
     pytester.makepyfile(
         test_it="""
         import itertools, os, pytest
@@ -39,6 +39,7 @@ def test_tests_run_as_asked_and_each_result_is_kept(pytester):
     }
     assert "mode x 5\n" in "".join(printed)
     assert seen.overrides == ("--maxfail=0",)
+    assert not list(pytester.path.glob("*coverage*"))
 
 
 def test_what_a_test_leaves_changed_is_named_without_its_value(pytester):

@@ -20,6 +20,7 @@ class Parallel(Experiment):
     )
     share = 3
     runs = 30  # for a suite of unknown length
+    clues = r"socket|\bport\b|gettempdir|/tmp\b|\.(lock|pid|db|sqlite3?)\b|already (in use|exists)"
     screens = False
 
     def applies(self) -> bool:

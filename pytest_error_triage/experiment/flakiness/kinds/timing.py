@@ -28,14 +28,14 @@ class Timing(Experiment):
     runs = 5
     clues = r"sleep|thread|timeout|asyncio|subprocess|multiprocessing|concurrent|elapsed"
 
-    def applies(self) -> bool:
-        return not self.trials.usually_fails
-
     def is_indicated(self) -> bool:
         return self.trials.noisy
 
     def setups(self) -> Iterator[Setup]:
-        return (Setup((condition,)) for condition in _CHANGES)
+        for condition in _CHANGES:
+            # Longer sleeps would also mend a plain bug, such as an expiry that is set too late.
+            if not (condition.name == "oversleep" and self.trials.usually_fails):
+                yield Setup((condition,))
 
     def explain(self, changed: Setup) -> Finding | None:
         [condition] = changed.conditions
@@ -44,4 +44,5 @@ class Timing(Experiment):
         proof = self.trials.confirm(
             changed, Setup.under(condition.name, neutral), misses=3, may_hold=False
         )
-        return Finding(proof, f"fails when {meaning}") if proof else None
+        result = "passes only" if self.trials.usually_fails else "fails"
+        return Finding(proof, f"{result} when {meaning}") if proof else None

@@ -1,0 +1,127 @@
+"""The same kinds by other mechanisms, and sound tests that an experiment could break."""
+
+from bench import Case
+
+CASES = [
+    Case(
+        name="shared_fixture_emptied",
+        kind="order",
+        test="test_stock.py::test_has_tea",
+        other="test_stock.py::test_sell_out",
+        state=["shelf"],
+        run_first=False,
+        files={
+            "test_stock.py": """
+                import pytest
+
+                @pytest.fixture(scope="module")
+                def shelf():
+                    return {"tea": 3}
+
+                def test_has_tea(shelf):
+                    assert "tea" in shelf
+
+                def test_sell_out(shelf):
+                    shelf.clear()
+
+                def test_restock(shelf):
+                    shelf["tea"] = 1
+            """,
+        },
+    ),
+    Case(
+        name="lock_file_left_behind",
+        kind="order",
+        test="test_sync.py::test_starts",
+        other="test_sync.py::test_crashes",
+        state=["sync.lock"],
+        error="FileExistsError",
+        files={
+            "test_sync.py": """
+                import tempfile
+                from pathlib import Path
+                import pytest
+
+                def sync(work):
+                    lock = Path(tempfile.gettempdir(), "sync.lock")
+                    lock.touch(exist_ok=False)
+                    work()
+                    lock.unlink()
+
+                def test_crashes():
+                    pytest.raises(ZeroDivisionError, sync, lambda: 1 / 0)
+
+                def test_starts():
+                    sync(list)
+            """,
+        },
+    ),
+    Case(
+        name="ids_sorted_as_if_in_sequence",
+        kind="random",
+        test="test_ids.py::test_older_comes_first",
+        run_first=False,
+        files={
+            "test_ids.py": """
+                import uuid
+
+                def test_older_comes_first():
+                    older, newer = uuid.uuid4(), uuid.uuid4()
+                    assert min(older, newer) == older
+            """,
+        },
+    ),
+    Case(
+        name="attribute_set_after_start",
+        kind="timing",
+        test="test_worker.py::test_greets",
+        run_first=False,
+        files={
+            "test_worker.py": """
+                import threading
+                import time
+
+                class Worker(threading.Thread):
+                    greeting = said = None
+
+                    def run(self):
+                        time.sleep(0.015)
+                        self.said = self.greeting
+
+                def test_greets():
+                    worker = Worker()
+                    worker.start()
+                    worker.greeting = "hello"
+                    worker.join()
+                    assert worker.said == "hello"
+            """,
+        },
+    ),
+    Case(
+        name="sound_under_every_patch",  # a seeded module, a file's age, and a task's first step
+        kind=None,
+        test="test_sound.py::test_all",
+        error=None,
+        run_first=False,
+        files={
+            "test_sound.py": """
+                import asyncio
+                import random
+                import time
+
+                random.seed(1)
+                FIRST = random.random()
+
+                def test_all(tmp_path):
+                    async def main():
+                        task = asyncio.create_task(asyncio.Lock().acquire())
+                        await asyncio.sleep(0)
+                        return task.done()
+
+                    assert asyncio.run(main())
+                    assert FIRST < 0.14
+                    assert time.time() - tmp_path.stat().st_mtime < 3600
+            """,
+        },
+    ),
+]
