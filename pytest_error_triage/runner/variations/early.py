@@ -13,6 +13,7 @@ def install(config: pytest.Config, value: str) -> None:
 
     def start_and_pause(thread: threading.Thread) -> None:
         start(thread)
-        sleep(seconds)
+        if seconds:  # even sleep(0) lets the new thread go first
+            sleep(seconds)
 
     pytest.MonkeyPatch().setattr(threading.Thread, "start", start_and_pause)

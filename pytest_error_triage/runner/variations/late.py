@@ -60,7 +60,8 @@ class _Late:
 
         def run_late() -> None:
             del thread.run  # a cycle would keep the thread's target alive
-            sleep(delay)
+            if delay:  # even sleep(0) lets the starter go first
+                sleep(delay)
             run()
 
         thread.run = run_late

@@ -25,6 +25,6 @@ class _Sleeper:
 
     def sleep(self, seconds: float) -> None:
         self._sleep(seconds)
-        if seconds and self._left > 0:
+        if seconds and self._extra and self._left > 0:
             self._left -= 1
             self._sleep(self._extra)
