@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pytest_error_triage.classify import Classifier
 from pytest_error_triage.classify.evidence import clipped_line
-from pytest_error_triage.hidden.swallowed import Source, SwallowedError
+from pytest_error_triage.hidden.swallowed import ErrorSource, SwallowedError
 from pytest_error_triage.hidden.ties import Tie
 from pytest_error_triage.model import Attempt, ErrorType, Failure, HiddenError
 
@@ -31,7 +31,7 @@ class CauseChooser:
     def of(self, error: SwallowedError) -> Failure:
         if error not in self._known:
             evidence = error.text if error.exception is None else error.exception
-            if error.source is Source.COMMAND:
+            if error.source is ErrorSource.COMMAND:
                 found = self._classifier.output_failures(error.text, root=self._root)
                 failure = Attempt(found).failure or found[0]
             else:

@@ -11,7 +11,7 @@ from pytest_error_triage.classify.evidence import bounded
 from pytest_error_triage.hidden.objects import attributes, reachable
 from pytest_error_triage.hidden.swallowed import (
     OUTPUT_READ,
-    Source,
+    ErrorSource,
     SwallowedError,
     has_traceback,
     in_text,
@@ -66,7 +66,7 @@ def errors_of_commands(symptom: Symptom, stderr: str) -> Iterator[tuple[Swallowe
 def _errors_in(fields: dict[str, Any], symptom: Symptom, stderr: str) -> Iterator[SwallowedError]:
     if isinstance(kept := fields.get("exception"), BaseException):
         if (error := _exited_for(kept) if isinstance(kept, SystemExit) else kept) is not None:
-            yield SwallowedError(Source.RESULT, error, reported=error is not kept)
+            yield SwallowedError(ErrorSource.RESULT, error, reported=error is not kept)
     elif isinstance(piped := fields.get("stderr"), str | bytes):
         yield from _last_error(bounded(piped, OUTPUT_READ))
     else:
@@ -80,11 +80,11 @@ def _errors_in(fields: dict[str, Any], symptom: Symptom, stderr: str) -> Iterato
 
 
 def _last_error(output: str) -> Iterator[SwallowedError]:
-    tracebacks = list(in_text(output, Source.COMMAND))
+    tracebacks = list(in_text(output, ErrorSource.COMMAND))
     if tracebacks and not tracebacks[-1].after:
-        yield SwallowedError(Source.COMMAND, text=tracebacks[-1].text)
+        yield SwallowedError(ErrorSource.COMMAND, text=tracebacks[-1].text)
     elif output.strip():
-        yield SwallowedError(Source.COMMAND, text=output, reported=True)
+        yield SwallowedError(ErrorSource.COMMAND, text=output, reported=True)
 
 
 def _inherited(command: object, stderr: str) -> Iterator[SwallowedError]:

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from pytest_error_triage.hidden.swallowed import Source, SwallowedError
+from pytest_error_triage.hidden.swallowed import ErrorSource, SwallowedError
 
 #: These belong to no one test, or lead to everything.
 _COMMON = (
@@ -56,8 +56,8 @@ def failed_futures(values: Iterable[Any]) -> Iterator[SwallowedError]:
         # `exception()` would mark the error as retrieved, and asyncio would no longer log it.
         if issubclass(type(value), in_loop) and value._log_traceback:
             name = value.get_name() if hasattr(value, "get_name") else ""
-            yield SwallowedError(Source.TASK, value._exception, heading=name)
+            yield SwallowedError(ErrorSource.TASK, value._exception, heading=name)
         elif issubclass(type(value), in_pool) and value._exception is not None:
-            error = SwallowedError(Source.FUTURE, value._exception)
+            error = SwallowedError(ErrorSource.FUTURE, value._exception)
             if all(frame.function != "__get_result" for frame in error.frames):
                 yield error

@@ -10,7 +10,7 @@ from pytest_error_triage.classify.frames import is_library
 from pytest_error_triage.classify.objects import get
 from pytest_error_triage.hidden.objects import attributes
 from pytest_error_triage.hidden.source_code import handlers_at
-from pytest_error_triage.hidden.swallowed import Source, SwallowedError
+from pytest_error_triage.hidden.swallowed import ErrorSource, SwallowedError
 from pytest_error_triage.hidden.symptom import Symptom
 
 _NUMBER = r"(?<![\w.:/-])5\d\d(?![\w/-]|\.\d)"
@@ -71,11 +71,13 @@ class FailedResponse:
     def own_error(self) -> SwallowedError | None:
         """Give the exception that the test client kept on the response, as Django's does."""
         kept = attributes(self._response).get("exc_info")
-        return SwallowedError(Source.RESPONSE, kept[1]) if type(kept) is tuple else None
+        return SwallowedError(ErrorSource.RESPONSE, kept[1]) if type(kept) is tuple else None
 
     def errors_of_request(self, errors: Sequence[SwallowedError]) -> list[SwallowedError]:
         """List the errors that cut a request short, latest first, but not another request's."""
-        logged = [error for error in errors if error.source in (Source.LOG, Source.STDERR)]
+        logged = [
+            error for error in errors if error.source in (ErrorSource.LOG, ErrorSource.STDERR)
+        ]
         ours = list(filter(self._is_same_request, reversed(logged)))
         answered = [error for error in ours if ended_a_request(error)]
         return answered or [error for error in ours if re.search(_ANSWERS, _handlers(error))]

@@ -13,7 +13,7 @@ from pytest_error_triage.hidden import objects, soft_checks, swallowed
 from pytest_error_triage.hidden.choice import CauseChooser, Explanation
 from pytest_error_triage.hidden.lost_connections import LostConnections
 from pytest_error_triage.hidden.responses import FailedResponse
-from pytest_error_triage.hidden.swallowed import Source, SwallowedError
+from pytest_error_triage.hidden.swallowed import ErrorSource, SwallowedError
 from pytest_error_triage.hidden.symptom import Symptom
 from pytest_error_triage.hidden.ties import Tie, carried_errors, ended_a_process, ties
 from pytest_error_triage.model import ErrorType, Failure
@@ -49,7 +49,7 @@ class HiddenErrorSearch:
 
     def note_setup(self, stderr: str, wider_fixtures: Iterable[str]) -> None:
         """Remember a program that crashed while fixtures were set up which later tests share."""
-        crashes = list(filter(ended_a_process, swallowed.in_text(stderr, Source.STDERR, True)))
+        crashes = list(filter(ended_a_process, swallowed.in_text(stderr, ErrorSource.STDERR, True)))
         if crashes:
             self._crashes.update(dict.fromkeys(wider_fixtures, crashes[-1]))
 

@@ -7,7 +7,7 @@ import re
 import traceback
 
 from pytest_error_triage.classify.text import undecorated
-from pytest_error_triage.hidden.swallowed import Source, SwallowedError
+from pytest_error_triage.hidden.swallowed import ErrorSource, SwallowedError
 
 _PLACE = re.compile(r"(?:^|, )(\S+\.py):(\d+) in (\w+)(\(\))? -> (.*)", re.MULTILINE)
 _SUMMARY = re.compile(r"\n-{60}\nFailed Checks: (\d+)(?:\n-{60}\n|$)")
@@ -26,7 +26,7 @@ def failed_checks(error: BaseException) -> list[SwallowedError]:
     texts = [_as_traceback(check) for check in re.split(r"(?m)^FAILURE: ", checks)[1:]]
     if len(texts) != int(count):
         texts.append("AssertionError: a check failed that pytest-check did not report")
-    return [SwallowedError(Source.SOFT_CHECK, text=text) for text in [*texts, raised] if text]
+    return [SwallowedError(ErrorSource.SOFT_CHECK, text=text) for text in [*texts, raised] if text]
 
 
 def _as_traceback(check: str) -> str:

@@ -26,7 +26,7 @@ _TRACEBACK = re.compile(
 _CHAINED = ("the following exception:", "another exception occurred:")
 
 
-class Source(Enum):
+class ErrorSource(Enum):
     """Where an error was found, in the words of the report."""
 
     LOG = "the log"
@@ -45,10 +45,10 @@ class Source(Enum):
 
 #: How Python announces an error that nothing caught, above its traceback.
 _ANNOUNCED = {
-    Source.THREAD: r"Exception in thread ",
-    Source.TASK: r"(?:Task|Future) exception was never retrieved|future: <Task finished",
-    Source.PROCESS: r"Process \S+:$",
-    Source.CALLBACK: r"Exception (?:ignored|in callback)|handle: <",
+    ErrorSource.THREAD: r"Exception in thread ",
+    ErrorSource.TASK: r"(?:Task|Future) exception was never retrieved|future: <Task finished",
+    ErrorSource.PROCESS: r"Process \S+:$",
+    ErrorSource.CALLBACK: r"Exception (?:ignored|in callback)|handle: <",
 }
 
 
@@ -56,7 +56,7 @@ _ANNOUNCED = {
 class SwallowedError:
     """An error that the test did not raise: the live exception, its printed traceback, or both."""
 
-    source: Source
+    source: ErrorSource
     exception: BaseException | None = None
     text: str = ""
     #: The log message, or the line above the traceback.
@@ -98,16 +98,16 @@ def in_log(records: Iterable[LogRecord], *, earlier: bool = False) -> Iterator[S
         raised = (each for each in (attached, record.msg, *given, *event) if was_raised(each))
         message = str(vars(record).get("message", ""))
         if (exception := next(raised, None)) is not None:
-            source = _announced(message) or Source.LOG
+            source = _announced(message) or ErrorSource.LOG
             text = (record.exc_text or "") if attached else ""
             yield SwallowedError(source, exception, text, message, earlier=earlier)  # type: ignore[arg-type]
         elif "Traceback (most" in message:
             yield from in_text(
-                message.replace("Traceback (", "\nTraceback (", 1), Source.LOG, earlier
+                message.replace("Traceback (", "\nTraceback (", 1), ErrorSource.LOG, earlier
             )
 
 
-def in_text(text: str, source: Source, earlier: bool = False) -> Iterator[SwallowedError]:
+def in_text(text: str, source: ErrorSource, earlier: bool = False) -> Iterator[SwallowedError]:
     """Yield each Python traceback of an output, together with those that it is chained to."""
     if not has_traceback(text := text[-OUTPUT_READ:]):
         return
@@ -128,7 +128,7 @@ def in_text(text: str, source: Source, earlier: bool = False) -> Iterator[Swallo
 
 def uncaught(text: str, exception: BaseException | None) -> Iterator[SwallowedError]:
     """Yield the error of pytest's note on a dead thread or an unraisable error."""
-    source = _announced(text) or Source.CALLBACK
+    source = _announced(text) or ErrorSource.CALLBACK
     printed = [error.text for error in in_text(text, source)]
     if printed or exception is not None:
         yield SwallowedError(source, exception, "".join(printed[-1:]))
@@ -138,7 +138,7 @@ def has_traceback(text: str) -> bool:
     return '  File "' in text or '| File "' in text
 
 
-def _announced(heading: str) -> Source | None:
+def _announced(heading: str) -> ErrorSource | None:
     return next((source for source, words in _ANNOUNCED.items() if re.match(words, heading)), None)
 
 

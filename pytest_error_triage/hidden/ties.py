@@ -14,12 +14,12 @@ from pytest_error_triage.hidden.commands import errors_of_commands
 from pytest_error_triage.hidden.objects import attributes, reachable
 from pytest_error_triage.hidden.responses import FailedResponse, ended_a_request
 from pytest_error_triage.hidden.source_code import handlers_at
-from pytest_error_triage.hidden.swallowed import Source, SwallowedError
+from pytest_error_triage.hidden.swallowed import ErrorSource, SwallowedError
 from pytest_error_triage.hidden.symptom import Symptom
 from pytest_error_triage.model import ErrorType
 
 #: An error from these has ended the work that was running beside the test.
-_BACKGROUND = (Source.THREAD, Source.TASK, Source.FUTURE, Source.PROCESS)
+_BACKGROUND = (ErrorSource.THREAD, ErrorSource.TASK, ErrorSource.FUTURE, ErrorSource.PROCESS)
 _ESCALATED = ("PytestUnhandledThreadExceptionWarning", "PytestUnraisableExceptionWarning")
 _GAVE_UP = r"(?i)\bexiting\b|startup failed|failed to (?:boot|start)"
 
@@ -43,7 +43,7 @@ def carried_errors(error: BaseException) -> list[SwallowedError]:
         top = cut_short.__traceback__ if cut_short is not None else None
         # Its traceback ends at the `with`, unless the block stands in a handler of it.
         if top and top.tb_lineno >= _line_in(error, top.tb_frame):
-            return [SwallowedError(Source.BLOCK, cut_short)]
+            return [SwallowedError(ErrorSource.BLOCK, cut_short)]
     return []
 
 
@@ -66,15 +66,15 @@ def ties(symptom: Symptom, errors: Sequence[SwallowedError], stderr: str) -> Ite
             yield Tie(error, error.source in _BACKGROUND)
         elif _left_unanswered(symptom, error):
             yield Tie(error, transient)  # a transient symptom is rerun in any case
-        elif error.source is not Source.LOG and _left_undone(symptom, error):
+        elif error.source is not ErrorSource.LOG and _left_undone(symptom, error):
             yield Tie(error, False)
 
 
 def ended_a_process(error: SwallowedError) -> bool:
     """Tell whether a printed traceback is that of a program which it stopped."""
-    if error.source is Source.PROCESS:
+    if error.source is ErrorSource.PROCESS:
         return True
-    if error.source is not Source.STDERR or not error.frames:
+    if error.source is not ErrorSource.STDERR or not error.frames:
         return False
     first = error.frames[0]
     if first.function in ("<module>", "_run_module_as_main", ""):
@@ -96,12 +96,12 @@ def _left_undone(symptom: Symptom, error: SwallowedError) -> bool:
     """Tell whether an assertion is about an object on which the error cut some work short."""
     if symptom.failure.verdict.rule != "assertion" or error.earlier:
         return False
-    if error.source is Source.PROCESS:
+    if error.source is ErrorSource.PROCESS:
         return "exitcode" in symptom.statement.names
     if error.stack:
         return _is_shared(symptom, error)
     # A text has no objects, but it names the file and the method.
-    cut_short = error.frames[1:] if error.source is Source.STDERR else error.frames
+    cut_short = error.frames[1:] if error.source is ErrorSource.STDERR else error.frames
     own = [frame for frame in cut_short if not is_library(frame.path)]
     return not ended_a_request(error) and any(
         frame.function in vars(kind)

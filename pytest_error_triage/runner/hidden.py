@@ -12,7 +12,7 @@ from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.hidden import swallowed
 from pytest_error_triage.hidden.choice import Explanation
 from pytest_error_triage.hidden.search import Captured, HiddenErrorSearch
-from pytest_error_triage.hidden.swallowed import Source, SwallowedError
+from pytest_error_triage.hidden.swallowed import ErrorSource, SwallowedError
 from pytest_error_triage.model import Failure
 from pytest_error_triage.retry.clock import REAL
 from pytest_error_triage.runner import private
@@ -64,8 +64,8 @@ class HiddenErrors:
         errors: list[SwallowedError] = []
         if phase == "call":
             errors += swallowed.in_log(self._setup_records, earlier=True)
-            errors += swallowed.in_text(self._stderr("setup"), Source.STDERR, earlier=True)
-        errors += swallowed.in_text(stderr, Source.STDERR)
+            errors += swallowed.in_text(self._stderr("setup"), ErrorSource.STDERR, earlier=True)
+        errors += swallowed.in_text(stderr, ErrorSource.STDERR)
         errors += swallowed.in_log(self._records)
         for text, exception in private.uncaught_errors(self._config):
             errors += swallowed.uncaught(text, exception)
