@@ -17,8 +17,9 @@ from pytest_error_triage.system import budget
 
 #: The weights of changes that seldom break a test.
 _MOVED, _NEW_IMPORT, _NEW_TEST, _NEW_PACKAGE = 0.3, 0.3, 0.2, 0.5
-#: An edit that cannot be a mere rewording wins against one that the same tests ran.
-_DELIBERATE = 1.4
+#: The weights of those that are seldom a mere rewording: one token, a swap or a deletion; a few
+#: operators and values; a new module, which holds more than the line that calls it.
+_SMALLEST, _SMALL, _NEW_MODULE = 1.5, 1.3, 1.3
 _TOKEN = r""""[^"\n]*"|'[^'\n]*'|\d[\w.]*|\w+|[-+*/%<>=!&|^~]+|\S"""
 _PLAIN = r"""["'\d].*|[-+*/%<>=!&|^~]+|True|False|None|not|and|or|is|in"""
 
@@ -35,7 +36,7 @@ class Priors:
         """Weigh a change, or one of its marks. The usual weight is 1."""
         change = footprint.change
         if isinstance(change, Upgrade):
-            return 1 if change.was else _NEW_PACKAGE
+            return _weigh_upgrade(change) if change.was else _NEW_PACKAGE
         if not change.removed and {found.is_import for found in footprint.definitions} == {True}:
             return _NEW_IMPORT
         line = change.added[mark.line - change.start :][:1] if mark and mark.line else ()
@@ -55,7 +56,9 @@ class Priors:
             return _MOVED
         if len(removed) > 1 and not added and 4 * len(set(removed) - self._added) <= len(removed):
             return _MOVED
-        return _DELIBERATE if not added or _is_one_substitution(hunk) else 1
+        if not added:
+            return _SMALLEST
+        return _NEW_MODULE if hunk.whole else _weigh_edit(hunk)
 
     def _alters_code(self, hunk: Hunk) -> bool:
         if not hunk.path.endswith(".py") or hunk.whole or hunk.renamed_from:
@@ -78,16 +81,26 @@ def _code(lines: Iterable[bytes]) -> list[bytes]:
     return [line.strip() for line in lines if is_code(line)]
 
 
-def _is_one_substitution(hunk: Hunk) -> bool:
-    """Tell whether a hunk changes one operator, value or name, or only their order."""
+def _weigh_upgrade(upgrade: Upgrade) -> float:
+    """Weigh an upgrade by how many releases it spans, and by whether they may break callers."""
+    was, now = (map(int, re.findall(r"\d+", version)) for version in (upgrade.was, upgrade.now))
+    may_break = True
+    for old, new in zip(was, now, strict=False):
+        if old != new:
+            return (_SMALL if may_break else 1) + min(abs(new - old) - 1, 10) / 30
+        may_break = may_break and old == 0
+    return 1
+
+
+def _weigh_edit(hunk: Hunk) -> float:
+    """Weigh an edit by its size: in a very small one, nothing makes up for what was changed."""
     if len(hunk.added) + len(hunk.removed) > 10:
-        return False
+        return 1
     old, new = (re.findall(_TOKEN, text) for text in (hunk.removed_text, hunk.added_text))
-    if sorted(old) == sorted(new):
-        return True
     opcodes = difflib.SequenceMatcher(None, old, new).get_opcodes()
     edits = [old[i:j] + new[k:m] for tag, i, j, k, m in opcodes if tag != "equal"]
-    if len(edits) != 1:
-        return False
-    one_name = len(old) == len(new) and len(edits[0]) == 2
-    return one_name or all(re.fullmatch(_PLAIN, token) for token in edits[0])
+    one_token = len(edits) == 1 and len(edits[0]) == 2 and len(old) == len(new)
+    if one_token or sorted(old) == sorted(new):
+        return _SMALLEST
+    plain = len(edits) == 1 and all(re.fullmatch(_PLAIN, token) for token in edits[0])
+    return _SMALL if plain else 1
