@@ -128,7 +128,7 @@ def test_a_retry_can_bring_the_order_back(pytester, triaged, command, cards, mon
     """
     pytester.makepyfile(test_it=source)
     triaged()
-    for written in ("later ran", "stdout", "stderr"):  # outside git, any file counts as code
+    for written in ("later ran", "stdout"):  # outside git, any file counts as code
         (pytester.path / written).unlink()
     key = digest("test_it.py::test_empty")
     alone = command("retry", key)
