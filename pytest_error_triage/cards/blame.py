@@ -15,7 +15,7 @@ from pytest_error_triage.changes.identity import identify
 from pytest_error_triage.changes.priors import adds_test
 from pytest_error_triage.changes.suspects import hunk_of, suspect_of
 from pytest_error_triage.experiment import child
-from pytest_error_triage.experiment.blame import Lead, Proof, Prover, Reason
+from pytest_error_triage.experiment.blame import Culprits, Lead, Prover, Reason
 from pytest_error_triage.experiment.edits import Change, content
 from pytest_error_triage.experiment.scratch import Scratch, scratch_copy
 from pytest_error_triage.model import Card, Invocation, RunIdentity, Suspect
@@ -209,7 +209,7 @@ class _Experiment:
         self._progress(f"with {what} undone: {passing:,} of {count(len(tests), 'test')} passed")
         return results
 
-    def _blamed(self, proof: Proof, cards: Mapping[str, Card]) -> Blamed:
+    def _blamed(self, proof: Culprits, cards: Mapping[str, Card]) -> Blamed:
         proven = tuple(cards[test] for test in proof.tests)
         # The run may have singled out one line of a long hunk.
         lines = {hunk_of(s, proof.hunks): s.line for s in reversed(proven[0].suspects)}

@@ -32,7 +32,7 @@ class Trace(NamedTuple):
     has_lines: bool
 
 
-class Tie(NamedTuple):
+class ChangeTie(NamedTuple):
     """What ties one failing test to one change."""
 
     #: 1 where the run showed it, less for a guess from the source.
@@ -46,9 +46,9 @@ class Tie(NamedTuple):
     ran: bool = False
 
 
-class Evidence(NamedTuple):
+class TiedChange(NamedTuple):
     footprint: Footprint
-    ties: dict[str, Tie]
+    ties: dict[str, ChangeTie]
     #: How many passing tests touched the change, and how many touched each of its marks.
     passing: float
     passing_by_mark: Mapping[Mark, int]
@@ -83,7 +83,7 @@ class Gatherer:
             for key in (*trace.marks.get(record.nodeid, ()), *clues.quoted_words(record), *files):
                 self._tests_with[key].add(record.nodeid)
 
-    def gather(self) -> list[Evidence]:
+    def gather(self) -> list[TiedChange]:
         found = [self._seen(change) for change in self._changes]
         # The source is read only for what a trace cannot show.
         found = [e if self._is_traced(e.footprint) else self._with_guesses(e) for e in found]
@@ -104,7 +104,7 @@ class Gatherer:
         changed = (c.change.path for c in self._changes if isinstance(c.change, Hunk) and c.marks)
         return References(self._root, [path for path, _ in files.most_common()], changed)
 
-    def _seen(self, change: Footprint) -> Evidence:
+    def _seen(self, change: Footprint) -> TiedChange:
         """Collect what the run itself showed: the trace, the tracebacks and the messages."""
         budget.check()
         ran, named = map(self._any_of, (change.marks, clues.changed_words(change)))
@@ -122,12 +122,12 @@ class Gatherer:
                 # A service can be down, whatever the tests ran on their way to it.
                 weight = 0 if test in implausible else _BY_NAME * weight
             if weight or test in named:
-                ties[test] = Tie(
+                ties[test] = ChangeTie(
                     1 if test in named else weight, line, near, test in named, test in ran
                 )
         sets = self._passing_sets
         passing = sum(sets[seen] for seen in sets if not seen.isdisjoint(change.marks))
-        return Evidence(change, ties, passing, self._by_mark)
+        return TiedChange(change, ties, passing, self._by_mark)
 
     def _any_of(self, keys: Iterable[object]) -> set[str]:
         return set().union(*(self._tests_with.get(key, ()) for key in keys))
@@ -144,7 +144,7 @@ class Gatherer:
         starts = [found.start for found in change.definitions if not found.is_import]
         return self._references.weigh(tests, change.names, path, starts)
 
-    def _with_guesses(self, evidence: Evidence) -> Evidence:
+    def _with_guesses(self, evidence: TiedChange) -> TiedChange:
         references, change = self._references, evidence.footprint
         failing = sorted(self._records.keys() - self._implausible_for(change))
         passing = [
@@ -152,13 +152,15 @@ class Gatherer:
         ]
         weights = self._weights(change, failing + passing)
         scale = _BY_NAME if self._trace.has_lines else 0.9
-        guessed = {nodeid: Tie(scale * weights[nodeid]) for nodeid in failing if nodeid in weights}
+        guessed = {
+            nodeid: ChangeTie(scale * weights[nodeid]) for nodeid in failing if nodeid in weights
+        }
         # The passing tests whose files were read stand for all of them.
         share = len(self._passed) / max(1, len(passing))
         more = share * sum((scale * weights.get(nodeid, 0)) ** 2 for nodeid in passing)
         return evidence._replace(ties=guessed | evidence.ties, passing=max(evidence.passing, more))
 
-    def _tie_loosely(self, found: Sequence[Evidence], tests: Sequence[str]) -> None:
+    def _tie_loosely(self, found: Sequence[TiedChange], tests: Sequence[str]) -> None:
         """Look further for tests with no suspect: a cache or a child process hides what ran."""
         with_child = self._references.weigh(tests, ["subprocess", "multiprocessing", "pexpect"])
         for evidence in found:
@@ -171,12 +173,14 @@ class Gatherer:
                 and (ran_elsewhere or self._runs_early(change))
             ):
                 weights = self._weights(change, tests)
-                evidence.ties.update({test: Tie(0.1 * weight) for test, weight in weights.items()})
+                evidence.ties.update(
+                    {test: ChangeTie(0.1 * weight) for test, weight in weights.items()}
+                )
             unexcluded = (
                 tests if _bears_on_any_test(change) else with_child if change.definitions else ()
             )
             for test in unexcluded:
-                evidence.ties.setdefault(test, Tie(_UNEXCLUDED))
+                evidence.ties.setdefault(test, ChangeTie(_UNEXCLUDED))
 
     def _runs_early(self, change: Footprint) -> bool:
         return isinstance(change.change, Upgrade) or any(

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from itertools import combinations, islice
 from typing import NamedTuple
 
-from pytest_error_triage.changes.evidence import Evidence, Trace
+from pytest_error_triage.changes.evidence import TiedChange, Trace
 from pytest_error_triage.changes.footprints import Mark
 from pytest_error_triage.changes.priors import Priors
 from pytest_error_triage.system import budget
@@ -23,11 +23,11 @@ class Group(NamedTuple):
 
     tests: frozenset[str]
     #: Best first.
-    suspects: list[Evidence]
+    suspects: list[TiedChange]
 
 
 class Ranker:
-    def __init__(self, evidence: Sequence[Evidence], trace: Trace, priors: Priors) -> None:
+    def __init__(self, evidence: Sequence[TiedChange], trace: Trace, priors: Priors) -> None:
         self._evidence, self._trace, self._priors = evidence, trace, priors
 
     def groups(self, tests: Collection[str]) -> list[Group]:
@@ -44,7 +44,7 @@ class Ranker:
             groups = merged
         return [self._with_runners_up(group) for group in groups]
 
-    def ranked(self, tests: frozenset[str], most: int) -> list[Evidence]:
+    def ranked(self, tests: frozenset[str], most: int) -> list[TiedChange]:
         budget.check()
         scores = [(self._score(found, tests), found) for found in self._evidence]
         best_first = (found for score, found in sorted(scores, key=lambda p: -p[0]) if score)
@@ -52,7 +52,7 @@ class Ranker:
             islice((found for found in best_first if self._priors.matters(found.footprint)), most)
         )
 
-    def best_mark(self, found: Evidence, tests: Collection[str]) -> tuple[float, Mark | None]:
+    def best_mark(self, found: TiedChange, tests: Collection[str]) -> tuple[float, Mark | None]:
         """Find the mark of a change that most failing tests, and fewest passing ones, have."""
         marks = found.footprint.marks
         seen = Counter(
@@ -70,7 +70,7 @@ class Ranker:
         best = max(scores, key=lambda mark: (scores[mark], -marks[mark]), default=None)
         return (scores[best], best) if best else (0, None)
 
-    def _score(self, found: Evidence, tests: frozenset[str]) -> float:
+    def _score(self, found: TiedChange, tests: frozenset[str]) -> float:
         """Give the Ochiai coefficient, but for a common factor, raised by what the errors say."""
         ties = [found.ties[test] for test in tests & found.ties.keys()]
         if not ties:

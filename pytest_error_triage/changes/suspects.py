@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from pytest_error_triage.changes.comparison import Comparison
-from pytest_error_triage.changes.evidence import Evidence, Gatherer, Trace
+from pytest_error_triage.changes.evidence import Gatherer, TiedChange, Trace
 from pytest_error_triage.changes.footprints import Footprint, is_code
 from pytest_error_triage.changes.hunks import Hunk
 from pytest_error_triage.changes.packages import Upgrade
@@ -141,7 +141,7 @@ def _suspects(group: Group, ranker: Ranker) -> tuple[Suspect, ...]:
     return tuple(found)
 
 
-def _reason(evidence: Evidence, tests: Collection[str]) -> str:
+def _reason(evidence: TiedChange, tests: Collection[str]) -> str:
     ties = [evidence.ties[test] for test in tests if test in evidence.ties]
     change = evidence.footprint.change
     if adds_test(change, tests):

@@ -19,7 +19,7 @@ EXTRA_ROUNDS = 3
 MOST_RUNS = 120
 
 
-class Proof(NamedTuple):
+class Culprits(NamedTuple):
     #: Undoing these turns the tests green, and none of them can be spared.
     hunks: tuple[Hunk, ...]
     tests: tuple[str, ...]
@@ -47,7 +47,7 @@ class Prover:
         self._runs = 0
         self.unproven: dict[str, Reason] = {}
 
-    def prove(self) -> Iterator[Proof]:
+    def prove(self) -> Iterator[Culprits]:
         """Yield a proof for each bug. The tests that are in none end up in `unproven`."""
         control = self._run((), list(self._leads))
         for test, result in control.items():
@@ -63,7 +63,7 @@ class Prover:
         except _OutOfRuns:
             self.unproven |= {test: "gave-up" for test in left if test not in self.unproven}
 
-    def _prove_first(self, tests: Sequence[str]) -> Proof | None:
+    def _prove_first(self, tests: Sequence[str]) -> Culprits | None:
         """Find what broke the first test, and which of the others it broke too."""
         test = tests[0]
         suspects = self._leads[test].suspects
@@ -84,7 +84,7 @@ class Prover:
             self.unproven[name] = "flaky"
         if test in self.unproven:
             return None
-        return Proof(tuple(hunks), tuple(name for name in cured if name not in lucky))
+        return Culprits(tuple(hunks), tuple(name for name in cured if name not in lucky))
 
     def _search(self, test: str, hunks: list[Hunk]) -> list[Hunk]:
         found = smallest_subset(hunks, lambda some: self._cures(some, test))

@@ -27,7 +27,7 @@ _NAME, _PART = "error-triage-changes", "looking for what changed"
 _OUTPUTS = ("xmlpath", "triage_report", "htmlpath", "report_log")
 
 
-class Findings(NamedTuple):
+class RunFindings(NamedTuple):
     """What the store and git add to a run's report."""
 
     #: With their histories.
@@ -58,8 +58,8 @@ def findings_of(
     passed: Collection[str],
     invocation: Invocation,
     cards: Mapping[str, Card] | None,
-) -> Findings:
-    found = Findings(records)
+) -> RunFindings:
+    found = RunFindings(records)
     if plugin := watch_changes(run):
         with run.faults.guard(_PART):
             found = plugin.with_history(found, invocation)
@@ -110,7 +110,7 @@ class ChangesPlugin:
     def pytest_testnodedown(self, node: Any) -> None:
         self._traced.update(getattr(node, "workeroutput", {}).get(_NAME, ()))
 
-    def with_history(self, found: Findings, invocation: Invocation) -> Findings:
+    def with_history(self, found: RunFindings, invocation: Invocation) -> RunFindings:
         run, records = self._run, found.records
         named = filter(None, (getattr(run.options, name, None) for name in _OUTPUTS))
         identity, contents = settle(
@@ -121,11 +121,11 @@ class ChangesPlugin:
                 tests = (record.nodeid for record in records)
                 known = self._store.histories(tests, failing_on=identity, invocation=invocation)
                 records = [record._replace(history=known.get(record.nodeid)) for record in records]
-        return Findings(records, identity, contents, base=self._baselines.base)
+        return RunFindings(records, identity, contents, base=self._baselines.base)
 
     def with_suspects(
-        self, found: Findings, passed: Collection[str], cards: Mapping[str, Card]
-    ) -> Findings:
+        self, found: RunFindings, passed: Collection[str], cards: Mapping[str, Card]
+    ) -> RunFindings:
         failing = {r.nodeid: r for r in found.records if r.outcome in ("failed", "escalated")}
         if not (failing and found.identity):
             if self._baselines.problem and self._run.options.triage_base:
