@@ -143,7 +143,7 @@ def _plan_block(record: Record, cause: Cause, *, first: bool) -> str:
         lines.append(f"Fix plan: {wording.step_text(cause.step)}")
     if escalation := cause.escalation:
         # What was tried is about one test, and is told once for each cause.
-        remedies = "\n".join(f"Next: {remedy}" for remedy in escalation.remedies)
+        remedies = " ".join(escalation.remedies)
         lines.append(f"Escalation: {wording.escalation_text(escalation) if first else remedies}")
     # Indented, so that no line of a message can pass for the mark.
     block = "\n".join(plain(line).replace("\n", "\n  ") for line in lines)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -24,9 +26,17 @@ _PHASES = {
     "failed on setup with": "setup",
     "failed on teardown with": "teardown",
 }
+#: No other runner that we know writes just these, in this order.
+_SUITE_ATTRIBUTES = [
+    *("name", "errors", "failures", "skipped", "tests"),
+    *("time", "timestamp", "hostname"),
+]
 
 
 def is_pytest(suite: Element, root: Element) -> bool:
+    # junit_suite_name changes the suite's name, and older versions give the root none.
+    if list(suite.attrib) == _SUITE_ATTRIBUTES:
+        return True
     # A merge moves the root's name into a property.
     named = {entry.get("value") for entry in properties_of(suite)}
     return suite.get("name") == "pytest" or "pytest tests" in (root.get("name"), *named)
@@ -59,12 +69,25 @@ def nodeid_of(case: Element, root: Path) -> tuple[str, Kind]:
 @lru_cache(maxsize=1024)
 def _address(classname: str, root: Path) -> str:
     parts = classname.split(".")
-    cuts = range(min(len(parts), 20), 0, -1)
-    on_disk = (n for n in cuts if has_file(root, f"{'/'.join(parts[:n])}.py"))
+    # The first part may be the one that --junit-prefix adds.
+    if found := _on_disk(parts, root) or _on_disk(parts[1:], root):
+        return found
     # Without the source at hand, capitals tell the classes from the module.
-    by_case = (n for n in cuts if not parts[n - 1][:1].isupper())
-    cut = next(on_disk, None) or next(by_case, len(parts))
+    cuts = (n for n in range(len(parts), 0, -1) if not parts[n - 1][:1].isupper())
+    cut = next(cuts, len(parts))
     return "::".join([f"{'/'.join(parts[:cut])}.py", *parts[cut:]])
+
+
+def _on_disk(parts: Sequence[str], root: Path) -> str:
+    """Find the longest path that is a file. A dot is a slash only after a folder's name."""
+    path = found = ""
+    for number, part in enumerate(parts[:20], 1):
+        path += part
+        if has_file(root, f"{path}.py"):
+            found = "::".join([f"{path}.py", *parts[number:]])
+        # Path.is_dir raises for a name that is too long.
+        path += "/" if part and os.path.isdir(root / path) else "."  # noqa: PTH112
+    return found
 
 
 def card_id(case: Element) -> str | None:

@@ -90,6 +90,18 @@ def test_a_run_arrives_with_its_node_ids_order_and_conditions(
     assert store.cards() == []
 
 
+def test_a_plain_files_node_ids_are_found_on_the_disk(pytester, command, store):
+    source = "class cart_tests:\n    def test_total(self):\n        assert 1 == 2"
+    pytester.makepyfile(**{"api/v1.2/test_shop.py": source})
+    flags = ("--junit-prefix=linux", "-ojunit_suite_name=shop", "-opython_classes=*_tests")
+    pytester.runpytest("--junitxml=ci.xml", *flags)
+    # pytest 8.0 gives the root no name.
+    Path("ci.xml").write_text(Path("ci.xml").read_text().replace(' name="pytest tests"', ""))
+    assert command("import", "ci.xml").ret == 0
+    [card] = store.cards()
+    assert card.command == "pytest api/v1.2/test_shop.py::cart_tests::test_total"
+
+
 def test_a_plain_file_is_one_run_alone_or_merged(command, store):
     command("junit", plain_file("a.xml"), plain_file("b.xml", day=2), "-o", "merged.xml")
     done = command("import", "a.xml")

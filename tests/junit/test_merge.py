@@ -373,6 +373,10 @@ def test_a_shard_that_was_cut_short_is_not_green(junit):
     assert junit(run.xml) == run
 
 
+def test_a_folder_stands_for_the_files_in_it(junit):
+    assert junit(SAMPLES / "release-0.1", flags=["--shards=2"]).report["counts"]["tests"] == 6
+
+
 def test_a_file_without_tests_gets_a_note(junit):
     [note] = junit(suite()).report["notes"]
     assert note.startswith("in0.xml holds no test")
