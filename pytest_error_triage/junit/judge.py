@@ -81,7 +81,7 @@ class CaseJudge:
         )
         # Output is full of errors that were survived, so it decides only as a last resort.
         if output and re.fullmatch(_NO_REASON, words):
-            logged = self._classifier.output_failures(output, root=self._root)[0]
+            logged = self._classifier.output_failures(output, root=self._root, ranked=False)[0]
             if logged.verdict.rule != UNRECOGNISED.id:
                 return logged._replace(phase=phase)
         return failure

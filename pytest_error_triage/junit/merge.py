@@ -8,9 +8,9 @@ from xml.etree.ElementTree import Element, SubElement
 from pytest_error_triage.junit.document import add_properties, seconds, serialize
 from pytest_error_triage.junit.plans import SavedPlans, plans_in
 from pytest_error_triage.junit.properties import describe
-from pytest_error_triage.junit.records import Findings, Reader
+from pytest_error_triage.junit.records import Reader, ReadSuite
 from pytest_error_triage.junit.runs import SHARDS_SUITE, run_id
-from pytest_error_triage.junit.sources import Source
+from pytest_error_triage.junit.sources import InputFile
 from pytest_error_triage.junit.write import add_case
 from pytest_error_triage.model import Attempt, ErrorType, Failure, Record, Report, Verdict
 from pytest_error_triage.text.phrases import count
@@ -21,7 +21,7 @@ _COUNTS = ("tests", "failures", "errors")
 class MergedFile:
     """Several files as one. With `shards`, it fails unless that many are there."""
 
-    def __init__(self, sources: Iterable[Source], reader: Reader, shards: int = 0) -> None:
+    def __init__(self, sources: Iterable[InputFile], reader: Reader, shards: int = 0) -> None:
         files = [(source, reader.read(source.document)) for source in sources]
         suites = [found for _, findings in files for found in findings]
         self._document = _joined([source.document for source, _ in files])
@@ -37,7 +37,7 @@ class MergedFile:
         self.records = list(self._cases.values())
         self.tests = sum(1 for _ in self._document.iter("testcase"))
 
-    def _expect(self, shards: int, files: Sequence[tuple[Source, list[Findings]]]) -> None:
+    def _expect(self, shards: int, files: Sequence[tuple[InputFile, list[ReadSuite]]]) -> None:
         names: dict[object, str] = {}
         for source, findings in files:
             names |= dict.fromkeys(_shards_in(findings) - names.keys(), source.name)
@@ -65,7 +65,7 @@ class MergedFile:
         return serialize(self._document)
 
 
-def _gaps(source: Source, findings: Sequence[Findings]) -> Iterator[str]:
+def _gaps(source: InputFile, findings: Sequence[ReadSuite]) -> Iterator[str]:
     """Say what a file lacks, unless an earlier merge has said it."""
     said = [note for found in findings for note in found.notes]
     if any(found.run and found.run.unfinished for found in findings):
@@ -78,7 +78,7 @@ def _gaps(source: Source, findings: Sequence[Findings]) -> Iterator[str]:
         yield f"{source.name} {gap}"
 
 
-def _shards_in(findings: Sequence[Findings]) -> set[object]:
+def _shards_in(findings: Sequence[ReadSuite]) -> set[object]:
     """Name a file's shards. pytest writes one suite for each run, and other runners many."""
     real = [found for found in findings if found.suite.get("name") != SHARDS_SUITE]
     others = frozenset(run_id(found) for found in real if not found.from_pytest)

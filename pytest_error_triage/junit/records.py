@@ -35,7 +35,7 @@ from pytest_error_triage.plan import cause_id
 _TEXT_KEPT = 8_000
 
 
-class Findings(NamedTuple):
+class ReadSuite(NamedTuple):
     """What one top-level suite holds."""
 
     suite: Element
@@ -57,7 +57,7 @@ class Reader:
         self._root, self._mask = root, lru_cache(maxsize=4096)(mask)
         self._judge = CaseJudge(classifier, root)
 
-    def read(self, document: Element) -> list[Findings]:
+    def read(self, document: Element) -> list[ReadSuite]:
         own = {suite: take_properties(suite) for suite in list(document.iter("testsuite"))}
         for suite, properties in own.items():
             # In a file that triage wrote, two testcases of one name are two on purpose.
@@ -75,7 +75,7 @@ class Reader:
             for suite in top.iter("testsuite"):
                 cases.update(self._cases(suite, from_pytest, own[suite]))
             notes = saved.from_json(tuple[str, ...], "".join(own[top].get("notes", ()))) or ()
-            found.append(Findings(top, from_pytest, cases, run, list(map(self._mask, notes))))
+            found.append(ReadSuite(top, from_pytest, cases, run, list(map(self._mask, notes))))
         return found
 
     def _cases(

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from pytest_error_triage.junit.plans import SavedPlan, plans_in
-from pytest_error_triage.junit.records import Findings, Reader
+from pytest_error_triage.junit.records import Reader, ReadSuite
 from pytest_error_triage.junit.saved import SavedRun, Worker
-from pytest_error_triage.junit.sources import Source
+from pytest_error_triage.junit.sources import InputFile
 from pytest_error_triage.model import Invocation, Record, RunIdentity, digest
 
 #: The name of the suite in which a merge reports missing shards. It is no run.
@@ -35,7 +35,7 @@ class FileRun(NamedTuple):
     unfinished: bool
 
 
-def read_runs(source: Source, reader: Reader) -> Iterator[FileRun]:
+def read_runs(source: InputFile, reader: Reader) -> Iterator[FileRun]:
     """Give a run for each top-level suite, so that a merged file gives those of its shards."""
     for found in reader.read(source.document):
         run = found.run if found.run and found.run.workers else _from_testcases(found, reader)
@@ -57,7 +57,7 @@ def read_runs(source: Source, reader: Reader) -> Iterator[FileRun]:
         )
 
 
-def run_id(found: Findings) -> str:
+def run_id(found: ReadSuite) -> str:
     """Return an id that is the same in each copy of a suite, also after a merge."""
     if found.run and found.run.identity:
         return found.run.identity.id
@@ -69,7 +69,7 @@ def run_id(found: Findings) -> str:
     return digest(*map(suite.get, ("name", "timestamp", "hostname")), *cases)
 
 
-def _from_testcases(found: Findings, reader: Reader) -> SavedRun:
+def _from_testcases(found: ReadSuite, reader: Reader) -> SavedRun:
     """Work out the results that `pytest --triage` would have saved."""
     order, skipped, failed = [], [], []
     for suite in found.suite.iter("testsuite"):

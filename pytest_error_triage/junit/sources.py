@@ -20,7 +20,7 @@ MAX_MEMBERS, MAX_ARCHIVE_MEBIBYTES = 10_000, 1024
 MAX_RATIO = 500
 
 
-class Source(NamedTuple):
+class InputFile(NamedTuple):
     """One JUnit file."""
 
     name: str
@@ -28,7 +28,7 @@ class Source(NamedTuple):
     modified: float
 
 
-def read_sources(paths: Iterable[Path], warn: Callable[[str], object]) -> Iterator[Source]:
+def read_sources(paths: Iterable[Path], warn: Callable[[str], object]) -> Iterator[InputFile]:
     """Parse one file after another. Raise Refusal for the first that cannot be used.
 
     XML of another kind in a folder or an archive is passed over, with a call of `warn`.
@@ -67,7 +67,7 @@ def _is_named(name: str, *suffixes: str) -> bool:
     return name.lower().endswith(suffixes) and not PurePosixPath(name).name.startswith("._")
 
 
-def _read_archive(path: Path, warn: Callable[[str], object]) -> Iterator[Source]:
+def _read_archive(path: Path, warn: Callable[[str], object]) -> Iterator[InputFile]:
     """Read the members in memory. Nothing is unpacked, so their names cannot lead anywhere."""
     name = str(path)
     try:
@@ -106,9 +106,9 @@ def _check_limits(path: Path, members: list[zipfile.ZipInfo]) -> None:
 
 def _parse(
     file: IO[bytes], name: str, modified: float, warn: Callable[[str], object] | None
-) -> Iterator[Source]:
+) -> Iterator[InputFile]:
     try:
-        yield Source(name, read(file, name), modified)
+        yield InputFile(name, read(file, name), modified)
     except NotJUnit:
         if warn is None:
             raise
