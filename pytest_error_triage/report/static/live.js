@@ -25,7 +25,7 @@ function request(path, cards) {
   const query = new URLSearchParams({ token: TOKEN, seen: byId("board").dataset.revision });
   const post = { method: "POST", headers: { "Content-Type": "application/json" } };
   return fetch(`${path}?${query}`, {
-    signal: AbortSignal.timeout(8000),
+    signal: AbortSignal.timeout(cards ? 30_000 : 10_000),
     ...(cards && { ...post, body: JSON.stringify({ cards }) }),
   });
 }
@@ -127,7 +127,7 @@ function updateCard(card, fresh) {
   const { stored, category, run, version } = fresh.dataset;
   Object.assign(card.dataset, { stored, category, run, version });
   card.querySelector("summary").replaceChildren(...fresh.querySelector("summary").childNodes);
-  const [shown, wanted] = [card, fresh].map((one) => all(".controls button", one));
+  const [shown, wanted] = [card, fresh].map((one) => all("button", one.querySelector(".controls")));
   if (shown.length !== wanted.length) {
     for (const button of shown) button.remove();
     card.querySelector(".controls").append(...wanted);
@@ -186,7 +186,7 @@ function paint(boardChanged) {
     changed = true;
     const ready = readyFor("retry", cause).length;
     const stoppable = cards.some((card) => working.has(idOf(card)));
-    const [retry, stop] = all(".whole button", cause);
+    const [retry, stop] = cause.querySelector(".whole").children;
     retry.disabled = !ready;
     const resolved = cards.every((card) => card.dataset.status === "resolved");
     cause.classList.toggle("resolved", resolved);
