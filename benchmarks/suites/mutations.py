@@ -1,4 +1,4 @@
-"""Bugs and slips to plant in a module. Each kind yields every place where it fits."""
+"""Bugs and simple mistakes to plant in a module. Each kind yields every place where it fits."""
 
 import ast
 import sys
@@ -67,7 +67,7 @@ def misspelt_keyword(tree: ast.AST) -> Iterator[Edit]:
             yield node.lineno, node.col_offset, node.col_offset + len(node.arg), _misspelt(node.arg)
 
 
-SLIPS: list[Callable[..., Iterator[Edit]]] = [
+MISTAKES: list[Callable[..., Iterator[Edit]]] = [
     missing_import,
     misspelt_name,
     misspelt_attribute,

@@ -32,7 +32,7 @@ class Suite(NamedTuple):
     version: str
     needs: str
     arguments: list[str]
-    #: Where bugs and slips are planted, and the tests that then run.
+    #: Where bugs and mistakes are planted, and the tests that then run.
     module: str
     tests: str
 
@@ -193,11 +193,11 @@ def bugs(checkout: Checkout) -> Iterator[str]:
     planted.close()
 
 
-def slips(checkout: Checkout) -> Iterator[str]:
+def mistakes(checkout: Checkout) -> Iterator[str]:
     tests = checkout.suite.tests.split()
     before = failing(checkout.pytest("bare", *tests))
     original = ast.dump(ast.parse(checkout.module.read_bytes()))
-    for kind in mutations.SLIPS:
+    for kind in mutations.MISTAKES:
         planted = checkout.planted(kind, before)
         for label, _ in planted:
             checkout.triage(label, *tests)
@@ -219,7 +219,7 @@ def slips(checkout: Checkout) -> Iterator[str]:
 
 
 def main() -> None:
-    steps = {step.__name__: step for step in (same, resets, bugs, slips)}
+    steps = {step.__name__: step for step in (same, resets, bugs, mistakes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", choices=SUITES, default=SUITES)

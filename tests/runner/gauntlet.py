@@ -1,7 +1,7 @@
 """Run a small suite under `pytest --triage`, and judge it from the outside.
 
 A scenario is judged on the exit code, the events that its tests log, the JUnit file and the
-output. Its suite can import `note`, `blip`, `outage` and `serve` from `probe`.
+output. Its suite can import `note`, `reset`, `outage` and `serve` from `probe`.
 """
 
 from __future__ import annotations
@@ -59,7 +59,7 @@ def note(event):
         return log.read().splitlines().count(event)
 
 
-def blip(event, times=1):
+def reset(event, times=1):
     """Log an event, and lose the connection the first few times."""
     if note(event) <= times:
         raise ConnectionResetError(104, "Connection reset by peer")
@@ -67,7 +67,7 @@ def blip(event, times=1):
 
 def outage(event):
     """Log an event, and lose the connection every time."""
-    blip(event, times=float("inf"))
+    reset(event, times=float("inf"))
 
 
 @contextlib.contextmanager

@@ -15,10 +15,10 @@ from pytest_error_triage.runner.parameters import WATCHED, ParameterSnapshot
 
 SHOP = """
     import functools, flask
-    from probe import blip
+    from probe import reset
 
     def fetch(name):
-        blip(name)
+        reset(name)
 
     def rate(name="rate"):
         return fetch(name)
@@ -48,8 +48,8 @@ STAND_INS = """
     import shop
     from probe import note
 
-    RESET = ConnectionResetError(104, "Connection reset by peer")
-    spent = mock.Mock(side_effect=[RESET, 1])
+    ERROR = ConnectionResetError(104, "Connection reset by peer")
+    spent = mock.Mock(side_effect=[ERROR, 1])
     spent_in_view = mock.Mock(side_effect=[ConnectionResetError(104, "reset"), 200])
     marked = mock.Mock(side_effect=[TimeoutError("timed out"), 1])
 
@@ -162,18 +162,18 @@ def test_an_error_that_the_test_made_up_is_not_rerun_and_a_real_one_is(run_suite
 def test_a_rerun_gets_its_parameters_as_they_were_or_is_not_run(run_suite):
     suite = """
         import pytest
-        from probe import blip, note
+        from probe import reset, note
 
         @pytest.mark.parametrize("prices", [[-5], iter([-5])], ids=["list", "iterator"])
         def test_drained(prices, request):
             for price in iter(prices.pop, None) if prices == [-5] else prices:
-                blip(request.node.name)
+                reset(request.node.name)
                 assert price > 0
 
         @pytest.mark.parametrize("order", [{"item": "tea", "expect": [3]}])
         def test_changed(order):
             expected = order.pop("expect").pop()
-            blip("changed", times=2)
+            reset("changed", times=2)
             assert len(order["item"]) == expected
 
         @pytest.fixture(scope="module", params=[{"host": "db"}])
@@ -182,10 +182,10 @@ def test_a_rerun_gets_its_parameters_as_they_were_or_is_not_run(run_suite):
             return request.param
 
         def test_shared(settings):
-            blip("shared")
+            reset("shared")
 
         def test_shared_is_whole(settings):
-            blip("whole")
+            reset("whole")
             assert settings == {"host": "db", "link": 1}
     """
     run = run_suite({"test_it.py": suite})
@@ -263,16 +263,16 @@ def test_plain_data_is_refilled_in_place():
 
 def test_a_rerun_that_fails_differently_is_told_with_both_errors(run_suite):
     suite = """
-        from probe import blip
+        from probe import reset
         rows = set()
 
         def test_leftover():
             assert "tea" not in rows, "tea is there"
             rows.add("tea")
-            blip("announce")
+            reset("announce")
 
         def test_mistake():
-            blip("price")
+            reset("price")
             Decimal("1.5")
     """
     run = run_suite({"test_it.py": suite})
@@ -291,7 +291,7 @@ def test_editors_hear_of_the_attempt_that_counts_and_of_each_recovery(run_suite)
     """
     suite = """
         import pytest
-        from probe import blip, note, outage
+        from probe import reset, note, outage
 
         @pytest.fixture
         def page():
@@ -304,7 +304,7 @@ def test_editors_hear_of_the_attempt_that_counts_and_of_each_recovery(run_suite)
             raise ValueError("leak")
 
         def test_recovers():
-            blip("recovers")
+            reset("recovers")
 
         def test_down():
             outage("down")
@@ -313,7 +313,7 @@ def test_editors_hear_of_the_attempt_that_counts_and_of_each_recovery(run_suite)
             assert 1 == 2
 
         def test_late_bug(leaky):
-            blip("late")
+            reset("late")
     """
     run = run_suite({"conftest.py": conftest, "test_it.py": suite}, "-rP")
     assert [event[5:] for event in run.events if event.startswith("told")] == [

@@ -8,7 +8,7 @@ import pytest
 MARKED = """
     import pytest
     from pytest import mark
-    from probe import blip, note, outage
+    from probe import reset, note, outage
 
     def fails(name, times=9):
         assert note(name) > times, "too early"
@@ -40,7 +40,7 @@ MARKED = """
     def test_elsewhere(): fails("elsewhere")
 
     @mark.flaky(reruns=1, condition=False)
-    def test_still_transient(): blip("transient", 2)
+    def test_still_transient(): reset("transient", 2)
 
     @mark.flaky(reruns=1, condition=lambda error: "early" in str(error))
     def test_asks(): fails("asks")
@@ -91,7 +91,7 @@ def test_another_plugin_keeps_its_tests_and_its_recoveries_count(
 ):
     suite = f"""
         import pytest
-        from probe import blip, note, outage
+        from probe import reset, note, outage
 
         @pytest.mark.flaky({arguments})
         def test_theirs(triage):
@@ -106,7 +106,7 @@ def test_another_plugin_keeps_its_tests_and_its_recoveries_count(
             pass
 
         def test_ours():
-            blip("ours", times=3)
+            reset("ours", times=3)
     """
     run = run_suite(
         {"test_it.py": suite}, f"-p{plugin}", "--triage-fail-on-flaky", "--junitxml=../out.xml"

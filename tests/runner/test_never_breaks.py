@@ -85,12 +85,12 @@ def test_a_pipe_that_closes_during_the_run_ends_it_as_it_ends_pytest(pytester):
 def test_no_wait_outlasts_the_session_timeout(run_suite):
     suite = """
         import pytest
-        from probe import blip
+        from probe import reset
 
-        def test_soon(): blip("soon")
+        def test_soon(): reset("soon")
 
         @pytest.mark.triage(delay=55)
-        def test_late(): blip("late")
+        def test_late(): reset("late")
     """
     settings = "retry: {max_delay: 60}"
     files = {"test_it.py": suite, "triage.yaml": settings}
@@ -108,17 +108,17 @@ def test_a_test_may_replace_what_triage_reads(run_suite):
         @pytest.mark.parametrize("environ", [lambda: {"PORT": 8080, 1: None}, mock.MagicMock])
         def test_environ(monkeypatch, request, environ):
             monkeypatch.setattr(os, "environ", environ())
-            probe.blip(request.node.name)
+            probe.reset(request.node.name)
 
         def test_folder(monkeypatch, tmp_path):
             monkeypatch.chdir(tmp_path)
             tmp_path.rmdir()
-            probe.blip("folder")
+            probe.reset("folder")
 
         def test_streams(monkeypatch):
             monkeypatch.setattr(sys, "stdout", None)
             monkeypatch.setattr(sys, "stderr", None)
-            probe.blip("streams")
+            probe.reset("streams")
     """
     run = run_suite({"test_it.py": suite})
     assert (run.code, len(run.recovered)) == (0, 4)

@@ -4,6 +4,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from pytest_error_triage.store.store import Store
+
 RED = """
     import os
 
@@ -173,9 +175,12 @@ def test_a_secret_reaches_nothing_that_triage_writes(pytester, triaged, monkeypa
     assert "refused hunter2-hunter2" in pytests
     assert "refused ***" in ours
     assert "hunter2" not in ours
-    for name in ("out.xml", "out.md", ".triage/triage.db"):
-        assert b"hunter2" not in (pytester.path / name).read_bytes()
-    assert b"plain-environment" not in (pytester.path / ".triage/triage.db").read_bytes()
+    store = Store(pytester.path / ".triage")  # its file is compressed, so no text shows there
+    written = [(pytester.path / name).read_text("utf-8") for name in ("out.xml", "out.md")]
+    for text in (*written, repr(store.cards()), repr(store.last_report())):
+        assert "refused ***" in text.replace("\\*", "*")
+        assert "hunter2" not in text
+    assert "plain-environment" not in repr((store.cards(), store.last_report()))
 
 
 def test_a_secret_that_is_gone_when_its_test_ends_is_masked(pytester, triaged):

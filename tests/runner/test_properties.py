@@ -19,7 +19,7 @@ SUITE = """
         turn = note(f"{number} {phase}")
         step = steps[turn - 1] if turn <= len(steps) else "pass"
         note(f"{number} did {step}")
-        if step == "blip":
+        if step == "reset":
             raise ConnectionResetError(104, f"reset by service{number}.invalid:80")
         if step == "denied":
             raise PermissionError(13, "Permission denied")
@@ -62,7 +62,7 @@ SUITE = """
 """
 
 STEPS = st.lists(
-    st.sampled_from(["blip"] * 6 + ["pass"] * 3 + ["bug", "denied", "long", "skip", "xfail"]),
+    st.sampled_from(["reset"] * 6 + ["pass"] * 3 + ["bug", "denied", "long", "skip", "xfail"]),
     max_size=4,
 )
 PLAN = st.fixed_dictionaries(
@@ -99,10 +99,12 @@ def test_any_mix_of_phases_and_outcomes(tmp_path_factory, plans):
             assert times == 1 or event.startswith("up function"), event
     outcomes = [gauntlet.outcome_of(case) for case in suite.iter("testcase")]
     for number, (plan, outcome) in enumerate(zip(plans, outcomes, strict=True)):
-        did = {step for step in ("blip", "bug", "denied", "long") if events[f"{number} did {step}"]}
-        if did - {"blip"}:
+        did = {
+            step for step in ("reset", "bug", "denied", "long") if events[f"{number} did {step}"]
+        }
+        if did - {"reset"}:
             assert outcome in ("failure", "error"), plan
-        elif did and outcome == "skipped":  # only if it skipped in the attempt that blipped too
+        elif did and outcome == "skipped":  # only if it skipped in the attempt with the reset too
             assert events[f"{number} did skip"] + events[f"{number} did xfail"] > 1, plan
         elif not did:
             assert outcome in ("passed", "skipped"), plan

@@ -10,7 +10,7 @@ from pytest_error_triage.plan.quarantine import covers, in_force, quarantine_not
 
 SUITE = """
     import os, pytest
-    from probe import blip, note
+    from probe import reset, note
 
     @pytest.fixture
     def broken():
@@ -28,7 +28,7 @@ SUITE = """
 
         def test_setup(self, broken): pass
         def test_teardown(self, leaky): pass
-        def test_recovers(self): blip("recovers")
+        def test_recovers(self): reset("recovers")
 
         def test_subtest(self, subtests):
             with subtests.test():

@@ -20,7 +20,7 @@ FILES = {
             def test_down():
                 raise ConnectionRefusedError(111, "cannot reach db.invalid:5432")
 
-            def test_blip():
+            def test_reset():
                 calls.append(1)
                 if len(calls) == 1:
                     raise ConnectionResetError(104, "Connection reset by peer")

@@ -9,7 +9,7 @@ SCENARIOS = [
         files={
             "test_it.py": """
                 import unittest
-                from probe import blip, note
+                from probe import reset, note
 
                 class Billing(unittest.TestCase):
                     @classmethod
@@ -28,7 +28,7 @@ SCENARIOS = [
                         note("down")
 
                     def test_charge(self):
-                        blip("charge")
+                        reset("charge")
             """
         },
         exit_code=0,
@@ -36,12 +36,12 @@ SCENARIOS = [
         events="class up, up, charge, down, cleanup, up, charge, down, cleanup, class down",
     ),
     Scenario(
-        name="subtest_blip",
-        claim="A blip inside a subtest reruns the test, and the first failure is not counted.",
+        name="subtest_reset",
+        claim="A reset inside a subtest reruns the test, and the first failure is not counted.",
         files={
             "test_it.py": """
                 import pytest
-                from probe import blip, note
+                from probe import reset, note
 
                 @pytest.fixture(scope="module")
                 def gateway():
@@ -53,7 +53,7 @@ SCENARIOS = [
                     with subtests.test("north"):
                         note("north")
                     with subtests.test("south"):
-                        blip("south")
+                        reset("south")
             """
         },
         exit_code=0,
@@ -61,16 +61,16 @@ SCENARIOS = [
         events="gateway up, north, south, north, south, gateway down",
     ),
     Scenario(
-        name="subtest_bug_beside_blip",
-        claim="A failed assertion in one subtest is not washed away by a blip after it.",
+        name="subtest_bug_beside_reset",
+        claim="A failed assertion in one subtest is not washed away by a reset after it.",
         files={
             "test_it.py": """
-                from probe import blip, note
+                from probe import reset, note
 
                 def test_prices(subtests):
                     with subtests.test("rounding"):
                         assert note("rounding") > 1
-                    blip("fetch")
+                    reset("fetch")
             """
         },
         exit_code=1,
@@ -78,8 +78,8 @@ SCENARIOS = [
         events="rounding, fetch",
     ),
     Scenario(
-        name="doctest_blip",
-        claim="A doctest that blips is rerun with its module's names, and none of its own.",
+        name="doctest_reset",
+        claim="A doctest with a reset is rerun with its module's names, and none of its own.",
         files={
             "rates.py": '''
                 from probe import note
@@ -105,7 +105,7 @@ SCENARIOS = [
         events="ask, ask, answer, ask, ask, answer",
     ),
     Scenario(
-        name="asyncio_blip",
+        name="asyncio_reset",
         plugins="asyncio",
         args="-o asyncio_default_fixture_loop_scope=function",
         claim="An async test is awaited again, on the same live loop as its new async fixture.",
@@ -114,7 +114,7 @@ SCENARIOS = [
                 import asyncio
                 import pytest
                 import pytest_asyncio
-                from probe import blip, note
+                from probe import reset, note
 
                 @pytest_asyncio.fixture
                 async def stream():
@@ -127,7 +127,7 @@ SCENARIOS = [
                 async def test_receive(stream):
                     await asyncio.sleep(0)
                     assert stream is asyncio.get_running_loop()
-                    blip("receive")
+                    reset("receive")
             """
         },
         exit_code=0,
@@ -164,10 +164,10 @@ SCENARIOS = [
         claim="pytest-cov measures the rerun, so its threshold is met.",
         files={
             "stock.py": """
-                from probe import blip
+                from probe import reset
 
                 def level():
-                    blip("level")
+                    reset("level")
                     return 7
             """,
             "test_it.py": """
@@ -189,7 +189,7 @@ SCENARIOS = [
             "test_it.py": """
                 from unittest import mock
                 import pytest
-                from probe import blip
+                from probe import reset
 
                 @pytest.fixture(scope="module")
                 def sleep():
@@ -197,7 +197,7 @@ SCENARIOS = [
                         yield fake
 
                 def test_never_waits(sleep):
-                    blip("call")
+                    reset("call")
                     sleep.assert_not_called()
             """
         },
@@ -206,17 +206,17 @@ SCENARIOS = [
         events="call, call",
     ),
     Scenario(
-        name="xdist_blips",
+        name="xdist_resets",
         plugins="xdist",
-        claim="Under xdist every blip recovers, however many, and a last outage is not lost.",
+        claim="Under xdist every reset recovers, however many, and a last outage is not lost.",
         files={
             "test_it.py": """
                 import pytest
-                from probe import blip, note, outage
+                from probe import reset, note, outage
 
                 @pytest.mark.parametrize("shard", range(20))
                 def test_shard(shard):
-                    blip(f"shard {shard}")
+                    reset(f"shard {shard}")
 
                 @pytest.mark.xfail(reason="known")
                 def test_known():
@@ -239,18 +239,18 @@ SCENARIOS = [
     Scenario(
         name="xdist_worker_dies",
         plugins="xdist",
-        claim="A test that kills its worker is one red testcase, and later blips still recover.",
+        claim="A test that kills its worker is one red testcase, and later resets still recover.",
         files={
             "test_it.py": """
                 import os
-                from probe import blip, note
+                from probe import reset, note
 
                 def test_dies():
                     note("dies")
                     os._exit(9)
 
                 def test_later():
-                    blip("later")
+                    reset("later")
             """
         },
         args="-n 1",

@@ -9,7 +9,7 @@ SCENARIOS = [
         files={
             "test_it.py": """
                 import pytest
-                from probe import blip, note
+                from probe import reset, note
 
                 @pytest.fixture
                 def shop():
@@ -25,7 +25,7 @@ SCENARIOS = [
 
                 def test_buy(basket):
                     basket.append("pear")
-                    blip("buy", times=2)
+                    reset("buy", times=2)
                     assert basket == ["pear"]
             """
         },
@@ -52,17 +52,17 @@ SCENARIOS = [
                 a, b, c = tracked("session"), tracked("module"), tracked("class")
             """,
             "test_a.py": """
-                from probe import blip
+                from probe import reset
 
                 class TestFirst:
                     def test_first(self, per_session, per_module, per_class):
-                        blip("first")
+                        reset("first")
             """,
             "test_b.py": """
-                from probe import blip
+                from probe import reset
 
                 def test_last(per_session, per_module):
-                    blip("last", times=2)
+                    reset("last", times=2)
             """,
         },
         exit_code=0,
@@ -71,12 +71,12 @@ SCENARIOS = [
             module up, last, last, last, module down, session down""",
     ),
     Scenario(
-        name="function_setup_blip",
-        claim="A blip in set-up is retried, after what was already set up is torn down.",
+        name="function_setup_reset",
+        claim="A reset in set-up is retried, after what was already set up is torn down.",
         files={
             "test_it.py": """
                 import pytest
-                from probe import blip, note
+                from probe import reset, note
 
                 @pytest.fixture
                 def tunnel():
@@ -86,7 +86,7 @@ SCENARIOS = [
 
                 @pytest.fixture
                 def client(tunnel):
-                    blip("connect")
+                    reset("connect")
                     yield
                     note("disconnect")
 
@@ -100,29 +100,29 @@ SCENARIOS = [
             tunnel up, connect, query, disconnect, tunnel down""",
     ),
     Scenario(
-        name="wide_setup_blips",
-        claim="A session, package or module fixture that blips is set up again, then shared.",
+        name="wide_setup_resets",
+        claim="A fixture of any wider scope with a reset is set up again, then shared.",
         files={
             "shop/__init__.py": "",
             "shop/conftest.py": """
                 import pytest
-                from probe import blip, note
+                from probe import reset, note
 
                 @pytest.fixture(scope="session")
                 def cluster():
-                    blip("cluster up")
+                    reset("cluster up")
                     yield
                     note("cluster down")
 
                 @pytest.fixture(scope="package")
                 def database(cluster):
-                    blip("database up")
+                    reset("database up")
                     yield
                     note("database down")
 
                 @pytest.fixture(scope="module")
                 def table(database):
-                    blip("table up")
+                    reset("table up")
                     yield
                     note("table down")
             """,
@@ -142,14 +142,14 @@ SCENARIOS = [
             insert, select, table down, database down, cluster down""",
     ),
     Scenario(
-        name="package_setup_module_blip",
-        claim="A blip in a package's setup_module is retried, not replayed from memory.",
+        name="package_setup_module_reset",
+        claim="A reset in a package's setup_module is retried, not replayed from memory.",
         files={
             "shop/__init__.py": """
-                from probe import blip, note
+                from probe import reset, note
 
                 def setup_module():
-                    blip("package up")
+                    reset("package up")
 
                 def teardown_module():
                     note("package down")
@@ -166,12 +166,12 @@ SCENARIOS = [
         events="package up, package up, browse, package down",
     ),
     Scenario(
-        name="function_teardown_blip",
-        claim="A blip in a function fixture's teardown is retried and leaves no error behind.",
+        name="function_teardown_reset",
+        claim="A reset in a function fixture's teardown is retried and leaves no error behind.",
         files={
             "test_it.py": """
                 import pytest
-                from probe import blip, note
+                from probe import reset, note
 
                 @pytest.fixture(scope="module")
                 def broker():
@@ -182,7 +182,7 @@ SCENARIOS = [
                 @pytest.fixture
                 def topic(broker):
                     yield
-                    blip("drop topic")
+                    reset("drop topic")
 
                 def test_publish(topic):
                     note("publish")
@@ -254,7 +254,7 @@ SCENARIOS = [
         files={
             "test_it.py": """
                 import pytest
-                from probe import blip
+                from probe import reset
 
                 class TestLedger:
                     @pytest.fixture(autouse=True)
@@ -263,7 +263,7 @@ SCENARIOS = [
 
                     def test_post(self):
                         self.entries += ("posted",)
-                        blip("post")
+                        reset("post")
                         assert self.entries == ("opened", "posted")
             """
         },
@@ -278,7 +278,7 @@ SCENARIOS = [
             "test_it.py": """
                 import logging
                 import os
-                from probe import blip
+                from probe import reset
 
                 def test_export(tmp_path, caplog, capsys, monkeypatch):
                     assert list(tmp_path.iterdir()) == []
@@ -287,7 +287,7 @@ SCENARIOS = [
                     monkeypatch.setenv("EXPORT_MODE", "full")
                     logging.getLogger("export").warning("started")
                     print("working")
-                    blip("export")
+                    reset("export")
                     assert caplog.messages == ["started"]
                     assert capsys.readouterr().out == "working\\n"
             """
@@ -297,12 +297,12 @@ SCENARIOS = [
         events="export, export",
     ),
     Scenario(
-        name="teardown_bug_behind_blip",
+        name="teardown_bug_behind_reset",
         claim="A failed assertion in teardown rules out a rerun, and wider fixtures still close.",
         files={
             "test_a.py": """
                 import pytest
-                from probe import blip, note
+                from probe import reset, note
 
                 @pytest.fixture(scope="module")
                 def pool():
@@ -315,7 +315,7 @@ SCENARIOS = [
                     assert note("leak check") > 1, "a handle was left open"
 
                 def test_read(leak_check):
-                    blip("read")
+                    reset("read")
             """,
             "test_b.py": """
                 from probe import note

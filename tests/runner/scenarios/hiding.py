@@ -9,7 +9,7 @@ SCENARIOS = [
         files={
             "test_it.py": """
                 import pytest
-                from probe import blip, note
+                from probe import reset, note
 
                 @pytest.fixture(scope="module", autouse=True)
                 def shared():
@@ -18,18 +18,18 @@ SCENARIOS = [
 
                 @pytest.fixture
                 def service():
-                    blip("service")
+                    reset("service")
                     pytest.skip("no service")
 
                 def test_in_setup(service):
                     pass
 
                 def test_xfail():
-                    blip("xfail")
+                    reset("xfail")
                     pytest.xfail("gave up")
 
                 def test_skip():
-                    blip("skip")
+                    reset("skip")
                     pytest.skip("gave up")
             """
         },
@@ -44,16 +44,16 @@ SCENARIOS = [
         files={
             "test_it.py": """
                 import pytest
-                from probe import blip
+                from probe import reset
 
                 def test_hidden(subtests):
                     with subtests.test("fetch"):
-                        blip("hidden")
+                        reset("hidden")
                         pytest.skip("gave up")
 
                 def test_honest(subtests):
                     with subtests.test("fetch"):
-                        blip("honest")
+                        reset("honest")
                     with subtests.test("other"):
                         pytest.skip("never runs here")
             """
@@ -68,26 +68,26 @@ SCENARIOS = [
         files={
             "test_it.py": """
                 import unittest
-                from probe import blip, note
+                from probe import reset, note
 
                 class Subtests(unittest.TestCase):
                     def test_regions(self):
                         for region in ("north", "south"):
                             with self.subTest(region):
-                                blip(region, times=region == "south")
+                                reset(region, times=region == "south")
 
                 class Leaky(unittest.TestCase):
                     def tearDown(self):
-                        blip("leaky down")
+                        reset("leaky down")
 
                     def test_leaks(self):
                         self.addCleanup(lambda: self.assertGreater(note("leak check"), 1))
-                        blip("leaks")
+                        reset("leaks")
 
                 class Slow(unittest.TestCase):
                     @classmethod
                     def setUpClass(cls):
-                        blip("class up")
+                        reset("class up")
 
                     def test_after_class(self):
                         note("after class")
@@ -99,19 +99,19 @@ SCENARIOS = [
             class up, class up, after class""",
     ),
     Scenario(
-        name="cleanup_blips_over_a_bug",
-        claim="A blip in `with` or `finally` does not hide the bug that was on its way out.",
+        name="cleanup_resets_over_a_bug",
+        claim="A reset in `with` or `finally` does not hide the bug that was on its way out.",
         files={
             "test_it.py": """
                 import contextlib
-                from probe import blip, note
+                from probe import reset, note
 
                 @contextlib.contextmanager
                 def client(name):
                     try:
                         yield
                     finally:
-                        blip(name)
+                        reset(name)
 
                 def test_with():
                     with client("with"):
@@ -119,31 +119,31 @@ SCENARIOS = [
 
                 def test_stack():
                     with contextlib.ExitStack() as stack:
-                        stack.callback(blip, "stack")
+                        stack.callback(reset, "stack")
                         {2: "later"}[note("lookup")]
 
                 def test_rollback():
                     try:
                         1 / (note("divide") - 1)
                     except Exception:
-                        blip("rollback")
+                        reset("rollback")
                         raise
 
                 def test_cache_miss():
                     try:
                         {}["price"]
                     except KeyError:
-                        blip("fetch")
+                        reset("fetch")
 
-                def test_two_blips():
+                def test_two_resets():
                     with client("close"):
-                        blip("read")
+                        reset("read")
             """
         },
         exit_code=1,
         cases={
             **dict.fromkeys(("test_with", "test_stack", "test_rollback"), "failure"),
-            **dict.fromkeys(("test_cache_miss", "test_two_blips"), "passed"),
+            **dict.fromkeys(("test_cache_miss", "test_two_resets"), "passed"),
         },
         counts={"with": 1, "stack": 1, "rollback": 1, "fetch": 2, "read": 2},
         says=["assert 1 > 1"],
@@ -154,13 +154,13 @@ SCENARIOS = [
         files={
             "test_it.py": """
                 import pytest
-                from probe import blip
+                from probe import reset
 
                 def test_it(subtests):
                     with subtests.test():
                         pytest.skip("never runs here")
                     with subtests.test():
-                        blip("fetch")
+                        reset("fetch")
             """
         },
         exit_code=0,
@@ -168,17 +168,17 @@ SCENARIOS = [
         events="fetch, fetch",
     ),
     Scenario(
-        name="blip_while_generating_tests",
+        name="reset_while_generating_tests",
         claim="A module that was imported whole is not imported a second time.",
         files={
             "test_it.py": """
                 import sys
-                from probe import blip, note
+                from probe import reset, note
 
                 note("import")
 
                 def pytest_generate_tests(metafunc):
-                    blip("generate")
+                    reset("generate")
 
                 def test_it():
                     assert sys.modules[__name__].test_it is test_it
@@ -194,13 +194,13 @@ SCENARIOS = [
         files={
             "test_it.py": """
                 import pytest
-                from probe import blip, note
+                from probe import reset, note
 
                 @pytest.fixture(scope="module", params=["a", "b"])
                 def backend(request):
                     yield
                     if request.param == "a":
-                        blip("a down")
+                        reset("a down")
 
                 def test_use(backend):
                     note("use")
@@ -217,7 +217,7 @@ SCENARIOS = [
         files={
             "test_it.py": """
                 import pytest
-                from probe import blip, outage
+                from probe import reset, outage
 
                 @pytest.fixture(scope="session")
                 def cluster():
@@ -225,7 +225,7 @@ SCENARIOS = [
                     outage("cluster down")
 
                 def test_job(cluster):
-                    blip("job")
+                    reset("job")
             """
         },
         exit_code=1,
@@ -238,7 +238,7 @@ SCENARIOS = [
         files={
             "test_it.py": """
                 import pytest
-                from probe import blip, note
+                from probe import reset, note
 
                 @pytest.fixture(scope="module")
                 def schema():
@@ -246,7 +246,7 @@ SCENARIOS = [
 
                 @pytest.fixture(scope="module")
                 def link():
-                    blip("link")
+                    reset("link")
 
                 def test_first(schema):
                     pass
@@ -288,26 +288,26 @@ SCENARIOS = [
     ),
     Scenario(
         name="half_imported_module",
-        claim="Under importlib mode, a module or conftest that blipped is executed again, whole.",
+        claim="Under importlib mode, a module or conftest that failed is executed again, whole.",
         files={
-            "conftest.py": "from probe import blip\nblip('top')\n",
+            "conftest.py": "from probe import reset\nreset('top')\n",
             "sub/conftest.py": """
                 import pytest
-                from probe import blip
+                from probe import reset
 
-                blip("sub")
+                reset("sub")
 
                 @pytest.fixture
                 def late():
                     return 1
             """,
             "sub/test_it.py": """
-                from probe import blip
+                from probe import reset
 
                 def test_early(late):
                     pass
 
-                blip("module")
+                reset("module")
 
                 def test_late():
                     assert 1 == 2
@@ -321,13 +321,13 @@ SCENARIOS = [
     ),
     Scenario(
         name="module_skipped_on_second_import",
-        claim="A module that blips and then skips itself keeps its error.",
+        claim="A module that loses its connection and then skips itself keeps its error.",
         files={
             "test_it.py": """
                 import pytest
-                from probe import blip
+                from probe import reset
 
-                blip("import")
+                reset("import")
                 pytest.skip("no service", allow_module_level=True)
             """
         },
@@ -347,7 +347,7 @@ SCENARIOS = [
     Scenario(
         name="fail_on_flaky",
         claim="--triage-fail-on-flaky fails a run whose only trouble was a recovery.",
-        files={"test_it.py": "from probe import blip\ndef test_it():\n    blip('it')\n"},
+        files={"test_it.py": "from probe import reset\ndef test_it():\n    reset('it')\n"},
         args="--triage-fail-on-flaky -n 1",
         plugins="xdist",
         exit_code=1,

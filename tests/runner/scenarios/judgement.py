@@ -1,29 +1,29 @@
-"""Telling a blip from a bug, collection errors, Retry-After and dead services."""
+"""Telling a reset from a bug, collection errors, Retry-After and dead services."""
 
 from gauntlet import Scenario
 
 SCENARIOS = [
     Scenario(
         name="bugs_run_once",
-        claim="A bug runs once and stays red, even if a rerun would pass or a blip came first.",
+        claim="A bug runs once and stays red, even if a rerun would pass or a reset came first.",
         files={
             "test_it.py": """
-                from probe import blip, note
+                from probe import reset, note
 
                 def test_race():
                     assert note("race") > 1
 
-                def test_bug_after_blip():
-                    blip("connect")
+                def test_bug_after_reset():
+                    reset("connect")
                     assert note("check") > 1
 
-                def test_blip():
-                    blip("blip")
+                def test_reset():
+                    reset("reset")
             """
         },
         exit_code=1,
-        cases={"test_race": "failure", "test_bug_after_blip": "failure", "test_blip": "passed"},
-        events="race, connect, connect, check, blip, blip",
+        cases={"test_race": "failure", "test_bug_after_reset": "failure", "test_reset": "passed"},
+        events="race, connect, connect, check, reset, reset",
     ),
     Scenario(
         name="misleading_words",
@@ -62,20 +62,20 @@ SCENARIOS = [
     ),
     Scenario(
         name="chained_exceptions",
-        claim="A wrapped blip is rerun, but a bug raised while handling a blip is not.",
+        claim="A wrapped reset is rerun, but a bug raised while handling a reset is not.",
         files={
             "test_it.py": """
-                from probe import blip
+                from probe import reset
 
                 def test_wrapped():
                     try:
-                        blip("wrapped")
+                        reset("wrapped")
                     except OSError as error:
                         raise RuntimeError("could not load the profile") from error
 
                 def test_bad_fallback():
                     try:
-                        blip("fallback")
+                        reset("fallback")
                     except OSError:
                         cached = None
                         assert cached is not None
@@ -86,13 +86,13 @@ SCENARIOS = [
         events="wrapped, wrapped, fallback",
     ),
     Scenario(
-        name="collection_blip",
-        claim="A module that blips on import is collected again; a broken one is imported once.",
+        name="collection_reset",
+        claim="A module with a reset on import is collected again; a broken one is imported once.",
         files={
-            "test_blips.py": """
-                from probe import blip, note
+            "test_resets.py": """
+                from probe import reset, note
 
-                blip("import blips")
+                reset("import resets")
 
                 def test_collected():
                     note("collected")
@@ -106,17 +106,17 @@ SCENARIOS = [
         args="--continue-on-collection-errors",
         exit_code=1,
         cases={"test_collected": "passed", "test_broken": "error"},
-        counts={"import blips": 2, "import broken": 1, "collected": 1},
+        counts={"import resets": 2, "import broken": 1, "collected": 1},
     ),
     Scenario(
-        name="first_conftest_blip",
-        claim="A blip while the first conftest.py is imported does not end the run.",
+        name="first_conftest_reset",
+        claim="A reset while the first conftest.py is imported does not end the run.",
         files={
             "conftest.py": """
                 import pytest
-                from probe import blip
+                from probe import reset
 
-                blip("conftest")
+                reset("conftest")
 
                 @pytest.fixture
                 def currency():

@@ -88,11 +88,11 @@ SCENARIOS = [
                         item.user_properties.append(("owner", "payments"))
             """,
             "test_it.py": """
-                from probe import blip, note
+                from probe import reset, note
 
                 def test_order(record_property):
                     record_property("order_id", f"order-{note('order')}")
-                    blip("submit")
+                    reset("submit")
             """,
         },
         args="-o junit_family=xunit1",

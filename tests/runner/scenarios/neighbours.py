@@ -55,12 +55,12 @@ SCENARIOS = [
         files={
             "test_it.py": """
                 import sys
-                from probe import blip
+                from probe import reset
 
                 def test_it(monkeypatch):
                     monkeypatch.setattr(sys, "path", [])
                     monkeypatch.setitem(sys.modules, "errno", None)
-                    blip("it")
+                    reset("it")
                     assert sys.path == []
             """
         },
@@ -75,12 +75,12 @@ SCENARIOS = [
                 import unittest
                 from hypothesis import given, strategies
                 import pytest
-                from probe import blip
+                from probe import reset
 
                 @pytest.fixture(autouse=True)
                 def link(request):
                     yield
-                    blip(request.node.name)
+                    reset(request.node.name)
 
                 class TestPlain:
                     @given(strategies.booleans())
@@ -110,10 +110,10 @@ SCENARIOS = [
                         note("debugger")
             """,
             "test_it.py": """
-                from probe import blip, outage
+                from probe import reset, outage
 
                 def test_recovers():
-                    blip("recovers")
+                    reset("recovers")
 
                 def test_down():
                     outage("down")
@@ -129,13 +129,13 @@ SCENARIOS = [
         claim="--sw resumes at the test that stayed down, and --maxfail counts final results.",
         files={
             "test_it.py": """
-                from probe import blip, note
+                from probe import reset, note
 
                 def test_recovers():
-                    blip("recovers")
+                    reset("recovers")
 
                 def test_long():
-                    blip("long", times=5)
+                    reset("long", times=5)
 
                 def test_bug():
                     assert note("bug") == 0
@@ -156,7 +156,7 @@ SCENARIOS = [
         files={
             "test_it.py": """
                 import pytest
-                from probe import blip, note
+                from probe import reset, note
 
                 @pytest.fixture(scope="session")
                 def rig():
@@ -169,7 +169,7 @@ SCENARIOS = [
                     assert note("leak") == 0
 
                 def test_it(leak):
-                    blip("it")
+                    reset("it")
 
                 def test_unreached(rig):
                     note("unreached")
@@ -187,11 +187,11 @@ SCENARIOS = [
         files={
             "test_it.py": """
                 import pytest
-                from probe import blip
+                from probe import reset
 
                 @pytest.mark.parametrize("n", range(5))
                 def test_n(n):
-                    blip(f"n{n}")
+                    reset(f"n{n}")
                     assert n
             """
         },
@@ -214,13 +214,13 @@ SCENARIOS = [
                     raise ValueError("report is broken")
             """,
             "test_it.py": """
-                from probe import blip
+                from probe import reset
 
                 def test_a():
-                    blip("a", times=2)
+                    reset("a", times=2)
 
                 def test_b():
-                    blip("b")
+                    reset("b")
             """,
         },
         args="-W error --triage-state=probe.py/cards --triage-report=probe.py/out.md",

@@ -14,13 +14,13 @@ def teardown_error_reported(cases: Mapping[str, ET.Element]) -> Iterator[str]:
 SCENARIOS = [
     Scenario(
         name="exitfirst_waits_for_verdict",
-        claim="-x carries on past a blip that recovers, and stops once retries run out.",
+        claim="-x carries on past a reset that recovers, and stops once retries run out.",
         files={
             "test_it.py": """
-                from probe import blip, note, outage
+                from probe import reset, note, outage
 
                 def test_recovers():
-                    blip("recovers")
+                    reset("recovers")
 
                 def test_down():
                     outage("down")
@@ -67,13 +67,13 @@ SCENARIOS = [
         claim="--lf selects the test that ran out of retries, not the one that recovered.",
         files={
             "test_it.py": """
-                from probe import blip
+                from probe import reset
 
                 def test_recovers():
-                    blip("recovers")
+                    reset("recovers")
 
                 def test_long_outage():
-                    blip("long", times=4)
+                    reset("long", times=4)
             """
         },
         earlier_args="",
@@ -88,7 +88,7 @@ SCENARIOS = [
         files={
             "test_it.py": """
                 import pytest
-                from probe import blip, note
+                from probe import reset, note
 
                 def test_skipped():
                     note("skipped")
@@ -96,7 +96,7 @@ SCENARIOS = [
 
                 @pytest.mark.xfail(raises=ConnectionResetError, strict=True)
                 def test_expected():
-                    blip("expected")
+                    reset("expected")
 
                 @pytest.mark.xfail(strict=True)
                 def test_surprise():
@@ -113,7 +113,7 @@ SCENARIOS = [
         files={
             "test_it.py": """
                 import pytest
-                from probe import blip, note
+                from probe import reset, note
 
                 @pytest.fixture(scope="session")
                 def rig():
@@ -125,7 +125,7 @@ SCENARIOS = [
                     note("before")
 
                 def test_stopped(rig):
-                    blip("stopped")
+                    reset("stopped")
                     raise KeyboardInterrupt
 
                 def test_unreached(rig):

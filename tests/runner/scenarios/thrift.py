@@ -9,7 +9,7 @@ SCENARIOS = [
         files={
             "test_it.py": """
                 import pytest
-                from probe import blip, note, serve
+                from probe import reset, note, serve
 
                 state = {"failures": float("inf")}
 
@@ -30,8 +30,8 @@ SCENARIOS = [
                     with serve(lambda path: (200, {})) as get:
                         get()
 
-                def test_unrelated_blip():
-                    blip("unrelated")
+                def test_unrelated_reset():
+                    reset("unrelated")
 
                 def test_b(get):
                     get("/b")
@@ -49,7 +49,7 @@ SCENARIOS = [
         cases={
             **dict.fromkeys(("test_a", "test_b"), "failure"),
             **dict.fromkeys(
-                ("test_elsewhere", "test_unrelated_blip", "test_back", "test_c"), "passed"
+                ("test_elsewhere", "test_unrelated_reset", "test_back", "test_c"), "passed"
             ),
         },
         events="/a, /a, /a, /a, unrelated, unrelated, /b, /back, /c, /c, /c",
@@ -94,11 +94,11 @@ SCENARIOS = [
         files={
             "test_it.py": """
                 import pytest
-                from probe import blip
+                from probe import reset
 
                 @pytest.fixture(scope="session")
                 def database():
-                    blip("connect", times=4)
+                    reset("connect", times=4)
 
                 @pytest.mark.parametrize("row", range(30))
                 def test_row(database, row):
@@ -115,7 +115,7 @@ SCENARIOS = [
         claim="A wait that the budget or max_delay cannot hold is skipped, and the report says so.",
         files={
             "test_it.py": """
-                from probe import blip, note, serve
+                from probe import reset, note, serve
 
                 def test_throttled():
                     note("throttled")
@@ -123,10 +123,10 @@ SCENARIOS = [
                         get()
 
                 def test_first():
-                    blip("first", times=2)
+                    reset("first", times=2)
 
                 def test_second():
-                    blip("second")
+                    reset("second")
             """
         },
         args="--triage-budget 0.03",
@@ -141,21 +141,21 @@ SCENARIOS = [
         files={
             "test_it.py": """
                 import pytest
-                from probe import blip, note
+                from probe import reset, note
 
                 pytestmark = pytest.mark.triage(retries=0, delay=0.02)
 
                 def test_module():
-                    blip("module")
+                    reset("module")
 
                 @pytest.mark.triage(retries=5)
                 class TestPatient:
                     def test_class(self):
-                        blip("class", times=4)
+                        reset("class", times=4)
 
                     @pytest.mark.triage(category="permanent")
                     def test_never(self):
-                        blip("never")
+                        reset("never")
 
                     @pytest.mark.triage(category="TRANSIENT")
                     def test_eventually(self):
