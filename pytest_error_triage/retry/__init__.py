@@ -1,1 +1,1 @@
-"""When to try again: backoff, budget and circuit breaker. Pure policy."""
+"""Decide when to try again: backoff, budget and circuit breaker, with no I/O."""

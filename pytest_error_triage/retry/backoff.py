@@ -1,4 +1,4 @@
-"""How long to wait before a rerun."""
+"""Compute the wait before a rerun."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _random = SystemRandom()
 
 
 def delay_for(retry: Retry, attempt: int) -> float:
-    """The wait after failed attempt number `attempt`, counted from 0."""
+    """Give the wait after failed attempt number `attempt`, counted from 0."""
     delay = retry.base_delay * 2.0 ** min(attempt, 64)
     if retry.jitter:
         delay *= 1 + retry.jitter * _random.random()

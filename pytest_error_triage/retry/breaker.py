@@ -1,4 +1,4 @@
-"""The circuit breaker: a service that is down costs one test's retries, not every test's."""
+"""Stop rerunning tests on a service that has already used up one test's retries."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Breaker:
         return bool(self._outages)
 
     def allowance(self, failure: Failure, retries: int) -> int:
-        """How many of its `retries` a test that fails in this way may use."""
+        """Say how many of its `retries` a test that fails in this way may use."""
         outage = self._outages.get(failure.service)
         if outage is None or not outage.open or retries > outage.retries:
             return retries
@@ -50,7 +50,7 @@ class Breaker:
         return 1 if probe else 0
 
     def trip(self, failure: Failure, retries: int, signs: Set[str]) -> None:
-        """The service used up `retries`. A passing test that shows one of `signs` reached it."""
+        """Open the breaker. A later pass that shows one of `signs` has reached the service."""
         outage = self._outages.setdefault(failure.service, _Outage())
         outage.open, outage.answers, outage.passed_over = True, 0, 0
         outage.retries, outage.since, outage.signs = retries, self._now(), signs
@@ -58,7 +58,7 @@ class Breaker:
         outage.callers.add(_caller(failure))
 
     def held_back(self, failure: Failure, *, probed: bool) -> None:
-        """Another test failed on the service, and was denied its retries."""
+        """Count a test that failed on the service, and was denied its retries."""
         outage = self._outages.get(failure.service)
         if outage is None:
             return
@@ -71,7 +71,7 @@ class Breaker:
         self._outages.pop(failure.service, None)
 
     def passed(self, signs: Set[str]) -> None:
-        """A test passed. Each time that this misleads, twice as many passes are needed."""
+        """Count a pass towards closing. Each reopening doubles the passes that are needed."""
         for outage in self._outages.values():
             if outage.open and not outage.signs.isdisjoint(signs):
                 outage.answers += 1
@@ -79,5 +79,5 @@ class Breaker:
 
 
 def _caller(failure: Failure) -> str:
-    """The function that called the failing line, unless that is the test itself."""
+    """Name the function that called the failing line, unless that is the test itself."""
     return failure.frames[-2].function if len(failure.frames) > 2 else ""

@@ -1,4 +1,4 @@
-"""Time that a test cannot reach."""
+"""Keep the real clock and sleep, which a test's mocks cannot replace."""
 
 from __future__ import annotations
 

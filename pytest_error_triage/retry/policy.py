@@ -1,4 +1,4 @@
-"""Whether a failed attempt gets another, and after how long."""
+"""Decide whether a failed attempt gets another, and after how long."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pytest_error_triage.retry.clock import REAL, Clock
 
 
 class Policy:
-    """One process's backoff, budget and circuit breaker."""
+    """Holds one process's backoff, budget and circuit breaker."""
 
     def __init__(self, retry: Retry, clock: Clock = REAL) -> None:
         self.retry = retry
@@ -25,7 +25,7 @@ class Policy:
     def decide(
         self, attempts: Sequence[Attempt], retry: Retry | None = None
     ) -> float | Stop | None:
-        """Seconds to wait before a rerun, or why there is none. None: it is not transient.
+        """Give the wait before a rerun, or why there is none, or None if nothing is transient.
 
         This changes nothing. `retry` replaces the run's settings for one test.
         """

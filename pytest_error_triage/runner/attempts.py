@@ -103,7 +103,7 @@ class Attempts:
             return self._with_shorter_prompt(retry)
         attempts = [*self._ended, Attempt(tuple(self.failures))]
         decision = self._run.policy.decide(attempts, retry)
-        if isinstance(decision, float) and len(attempts) == retry.max_retries:
+        if isinstance(decision, int | float) and len(attempts) == retry.max_retries:
             service_activity.watch()
         return decision
 

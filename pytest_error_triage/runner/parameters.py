@@ -19,6 +19,8 @@ from functools import cache
 from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
 
+from pytest_error_triage.hidden.objects import attributes
+
 #: This many objects are watched one by one. Beyond that, only plain data can be checked.
 WATCHED = 500
 _SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes, range})
@@ -49,9 +51,9 @@ class ParameterSnapshot:
                 members = _members(value)
                 self._containers.append((value, members, plain))
             else:
-                attributes, plain = _attributes(value), False
-                self._objects.append((value, attributes, _progress(value)))
-                members = list(attributes.values())
+                state, plain = _attributes(value), False
+                self._objects.append((value, state, _progress(value)))
+                members = list(state.values())
             if not _SCALARS.issuperset(map(type, members)):
                 inner = [member for member in members if type(member) not in _SCALARS]
                 waiting += ((member, plain) for member in inner[: WATCHED + 1])
@@ -106,9 +108,7 @@ def _attributes(value: object) -> dict[str, object]:
     for name, slot in _slots(type(value)):  # type: ignore[arg-type]
         with suppress(AttributeError):
             found[name] = slot.__get__(value)
-    with suppress(AttributeError):
-        found.update(object.__getattribute__(value, "__dict__"))
-    return found
+    return found | attributes(value)
 
 
 @cache

@@ -57,7 +57,7 @@ class ResultsPlugin:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         when, outcome = report.when, report.outcome
-        name = _without_group(report.nodeid) if self._grouped else report.nodeid
+        name = without_group(report.nodeid) if self._grouped else report.nodeid
         if when not in ("call", "teardown"):  # set-up, or xdist's word of a crash
             self.orders[_worker_of(report) if self._distributed else ""].append(name)
         if not hasattr(report, "context"):  # a subtest's result is not the test's
@@ -161,7 +161,10 @@ def _worker_of(report: Any) -> str:
     return str(report.node.gateway.id) if hasattr(vars(report).get("node"), "gateway") else ""
 
 
-def _without_group(nodeid: str) -> str:
+def without_group(nodeid: str) -> str:
     """Drop the suffix that xdist adds to the node ids of a group's members."""
     suffixed = nodeid.rfind("@") > max(nodeid.rfind("]"), nodeid.rfind("::"))
     return nodeid.rpartition("@")[0] if suffixed else nodeid
+
+
+_without_group = without_group

@@ -12,10 +12,10 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import FrameType, FunctionType, TracebackType
-from typing import Any
 
 import pytest
 
+from pytest_error_triage.hidden.objects import attributes
 from pytest_error_triage.model import Verdict
 from pytest_error_triage.runner import private
 
@@ -114,11 +114,11 @@ class StandIns:
         frame = raised_at.tb_frame
         if frame.f_code.co_code[raised_at.tb_lasti] != _RAISE:
             return None
-        response = _attributes(error).get("response")
+        response = attributes(error).get("response")
         for reply in [response] if _is_bad_reply(response) else frame.f_locals.values():
             if _is_bad_reply(reply):
                 module = type(reply).__module__
-                file = str(_attributes(sys.modules.get(module)).get("__file__"))
+                file = str(attributes(sys.modules.get(module)).get("__file__"))
                 built = module == "types" or self._is_test_code(file)
                 if name := _BUILT if built else _maker_of(reply):
                     return name
@@ -126,17 +126,17 @@ class StandIns:
 
 
 def _is_bad_reply(value: object) -> bool:
-    status = _attributes(value).get("status_code")
+    status = attributes(value).get("status_code")
     return isinstance(status, int) and status >= 400 and not issubclass(type(value), BaseException)
 
 
 def _maker_of(reply: object) -> str | None:
-    module, attributes = type(reply).__module__, _attributes(reply)
+    module, held = type(reply).__module__, attributes(reply)
     if module == "requests.models":
-        raw = attributes.get("raw")
-        if _attributes(raw).get("_pool") is not None:
+        raw = held.get("raw")
+        if attributes(raw).get("_pool") is not None:
             # It came through urllib3, where only a cassette can answer in a service's place.
-            wrapped = _attributes(raw).get("_original_response")
+            wrapped = attributes(raw).get("_original_response")
             return _library(type(raw).__module__) or _library(type(wrapped).__module__)
         if raw is None:
             return _BUILT
@@ -145,13 +145,13 @@ def _maker_of(reply: object) -> str | None:
         return _library(next(loaded, None))
     if module.startswith("httpx"):
         # A client wraps what its transport gave it. A real one streams; a mock has the bytes.
-        stream = _attributes(attributes.get("stream")).get("_stream")
-        stream = _attributes(stream).get("_httpcore_stream", stream)
-        host = getattr(getattr(attributes.get("_request"), "url", None), "host", None)
+        stream = attributes(held.get("stream")).get("_stream")
+        stream = attributes(stream).get("_httpcore_stream", stream)
+        host = getattr(getattr(held.get("_request"), "url", None), "host", None)
         # Starlette's test client has the bytes too, but they are the application's answer.
         canned = type(stream).__name__ == "ByteStream" and host != "testserver"
         return "a mock transport" if canned else None
-    if module == "botocore.awsrequest" and attributes.get("raw") is None:
+    if module == "botocore.awsrequest" and held.get("raw") is None:
         return "botocore's Stubber"
     return _library(module)
 
@@ -187,11 +187,3 @@ def _entries(entry: TracebackType | None) -> Iterator[TracebackType]:
     while entry:
         yield entry
         entry = entry.tb_next
-
-
-def _attributes(value: object) -> dict[str, Any]:
-    """Read an object's own attributes, past any property or proxy."""
-    try:
-        return dict(object.__getattribute__(value, "__dict__"))
-    except (AttributeError, TypeError):
-        return {}

@@ -115,3 +115,10 @@ def test_without_an_endpoint_a_few_callers_of_one_line_are_told_apart(time):
     policy = policy_with(time, base_delay=0)
     callers = ["pay", "pay", "search", "mail", "audit"]
     assert [run(policy, failure("", via=via))[0] for via in callers] == [4, 1, 4, 4, 1]
+
+
+def test_no_wait_ends_after_the_deadline(time):
+    policy = policy_with(time, jitter=0)
+    policy.deadline = 5
+    assert run(policy, failure()).stop is Stop.SESSION_TIMEOUT
+    assert time.waits == [1, 2]
