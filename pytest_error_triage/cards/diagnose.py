@@ -12,7 +12,7 @@ from pytest_error_triage.changes.comparison import since_base
 from pytest_error_triage.experiment.changed_tests import changed_tests
 from pytest_error_triage.experiment.flakiness import diagnosis
 from pytest_error_triage.experiment.flakiness.screening import screen
-from pytest_error_triage.experiment.flakiness.trials import NATURAL, OutOfTime, Subject, Trials
+from pytest_error_triage.experiment.flakiness.trials import NATURAL, DeadlinePassed, Subject, Trials
 from pytest_error_triage.model import Card, Diagnosis, Invocation, digest
 from pytest_error_triage.model.codec import masked
 from pytest_error_triage.model.errors import Refusal
@@ -71,7 +71,7 @@ class Diagnoser:
             return []
         try:
             suite = self._trials(Subject(root, "", invocation)).collect()
-        except OutOfTime:
+        except DeadlinePassed:
             raise Refusal("collecting the tests took all the time; raise --budget") from None
         edited = {hunk.path for hunk in hunks}
         if (
@@ -116,7 +116,7 @@ class Diagnoser:
         trials, nodeid, mask = self._trials(subject), subject.nodeid, self._project.mask
         try:
             seen = trials.baseline
-        except OutOfTime:
+        except DeadlinePassed:
             raise Refusal(
                 f"{nodeid} did not end within {duration(trials.budget)}: it hangs, or it needs"
                 " a larger --budget"

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from pytest_error_triage.experiment.flakiness.experiment import Experiment, Finding
 from pytest_error_triage.experiment.flakiness.kinds import experiments
-from pytest_error_triage.experiment.flakiness.trials import NATURAL, OutOfTime, Setup, Trials
+from pytest_error_triage.experiment.flakiness.trials import NATURAL, DeadlinePassed, Setup, Trials
 from pytest_error_triage.model import Diagnosis
 from pytest_error_triage.plan import pytest_command
 from pytest_error_triage.text.phrases import count, duration, one_line
@@ -25,7 +25,7 @@ def diagnose(trials: Trials, progress: Callable[[str], object]) -> Diagnosis:
     progress(f"Alone, it {'fails' if usually_fails else 'passes'}.")
     waiting = [experiment for experiment in experiments(trials) if not experiment.obstacle()]
     done: list[Experiment] = []
-    with suppress(OutOfTime):
+    with suppress(DeadlinePassed):
         while ready := [experiment for experiment in waiting if experiment.applies()]:
             experiment = max(ready, key=lambda experiment: _promise(experiment, evidence))
             progress(f"Trying {experiment.title} ...")
@@ -55,7 +55,7 @@ def _conduct(experiment: Experiment, progress: Callable[[str], object]) -> Findi
         try:
             if finding := experiment.explain(setup):
                 return finding
-        except OutOfTime:
+        except DeadlinePassed:
             trials.leads.append(f"{lead}, but the time ran out before that was confirmed.")
             raise
         if usually_fails:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pytest_error_triage.experiment.flakiness.kinds import experiments
-from pytest_error_triage.experiment.flakiness.trials import OutOfTime, Setup, Subject, Trials
+from pytest_error_triage.experiment.flakiness.trials import DeadlinePassed, Setup, Subject, Trials
 from pytest_error_triage.model import Condition
 
 #: A setup that repeats one test very often repeats them all about so many times in total.
@@ -31,7 +31,7 @@ def screen(
     passes = dict.fromkeys(tests, 0)
     stages = {"both orders": [Setup(tests=tuple(tests)), Setup(tests=tuple(tests[::-1]))]}
     tried: list[str] = []
-    with suppress(OutOfTime):
+    with suppress(DeadlinePassed):
         stages |= _stages(trials, tuple(tests), suite)
         for title, setups in stages.items():
             progress(f"Trying {title} ...")

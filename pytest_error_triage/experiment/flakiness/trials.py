@@ -62,7 +62,7 @@ class Proof(NamedTuple):
     passes: int
 
 
-class OutOfTime(Exception):
+class DeadlinePassed(Exception):
     """The budget is spent."""
 
 
@@ -203,7 +203,7 @@ class Trials:
     def _start(self, tests: Sequence[str] | None, limit: float | None, **more: Any) -> Observation:
         left = self._deadline - monotonic()
         if left <= 0:
-            raise OutOfTime
+            raise DeadlinePassed
         self.runs += 1
         # With a temporary folder of its own, no run finds the files that another has left.
         with TemporaryDirectory(prefix="t", ignore_cleanup_errors=True) as folder:
@@ -216,5 +216,5 @@ class Trials:
                 **more,
             )
         if seen.status is None and not (limit and limit < left):
-            raise OutOfTime
+            raise DeadlinePassed
         return seen

@@ -10,7 +10,7 @@ from pytest_error_triage.experiment.flakiness.experiment import Experiment, Find
 from pytest_error_triage.experiment.flakiness.trials import Setup
 
 
-class Clock(Experiment):
+class DateAndTime(Experiment):
     kind = "clock"
     title = "other dates and times of day"
     repair = (

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from pytest_error_triage.experiment.flakiness.experiment import Experiment, Finding
-from pytest_error_triage.experiment.flakiness.kinds.clock import Clock, at
+from pytest_error_triage.experiment.flakiness.kinds.clock import DateAndTime, at
 from pytest_error_triage.experiment.flakiness.trials import Setup
 
 #: At any hour, one of the last two has another date than UTC.
@@ -42,7 +42,7 @@ class TimeZone(Experiment):
 
     def explain(self, changed: Setup) -> Finding | None:
         trials, now = self.trials, datetime.now()
-        if Clock(trials).obstacle():
+        if DateAndTime(trials).obstacle():
             return super().explain(changed)
         # Another zone is also another time of day. If that alone does it, the clock is to blame.
         with suppress(KeyError, ValueError, OSError):  # a recorded TZ need not be a zone's name
