@@ -120,5 +120,5 @@ def test_without_an_endpoint_a_few_callers_of_one_line_are_told_apart(time):
 def test_no_wait_ends_after_the_deadline(time):
     policy = policy_with(time, jitter=0)
     policy.deadline = 5
-    assert run(policy, failure()).stop is Stop.SESSION_TIMEOUT
+    assert run(policy, failure()) == (3, Stop.SESSION_TIMEOUT)
     assert time.waits == [1, 2]
