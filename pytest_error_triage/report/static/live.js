@@ -255,6 +255,7 @@ function say(text, undo) {
   byId("trouble").before(message);
   for (const old of all(".message:not(#trouble)").slice(0, -3)) old.remove();
   if (undo) undoButton.focus();
+  return message;
 }
 
 for (const action of ["retry", "diagnose", "skip"]) {
@@ -266,12 +267,13 @@ actions.retryCause = (button) => act("retry", button, readyFor("retry", button))
 actions.stop = (button) => exchange("stop", all("article", button.closest(".cause")).map(idOf));
 actions.delete = async (button) => {
   const card = button.closest("article");
-  if (!(await act("delete", button))) return;
-  say(`Deleted ${card.querySelector(".test").textContent}`, async () => {
+  const deleted = act("delete", button);
+  const message = say(`Deleted ${card.querySelector(".test").textContent}`, async () => {
     const restored = await exchange("restore", [idOf(card)]);
     byId(card.id)?.querySelector("summary").focus();
     return restored;
   });
+  if (!(await deleted)) message.remove();
 };
 
 function poll() {

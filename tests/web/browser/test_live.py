@@ -179,7 +179,7 @@ def test_delete_undo_and_skip_by_keyboard_agree_with_the_list(server, page, erro
 
     button(card(page, "[plain]"), "Skip").click()
     button(card(page, "test_slow"), "Delete").dblclick()
-    expect(button(page, "Undo")).to_be_visible()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("2 open cards")
     page.reload()
     listed = json.loads(error_triage("list", "--json").stdout.str())
     assert [row["status"] for row in listed] == ["failed", "skipped"]
