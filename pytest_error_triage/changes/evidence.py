@@ -96,6 +96,9 @@ class Gatherer:
             return True
         if isinstance(change.change, Upgrade):
             return self._trace.has_lines
+        # Only the first test to call a cached function runs its lines.
+        if any("cache" in word for d in change.definitions for word in d.words(on_import=True)):
+            return False
         return self._trace.has_lines and all(mark.kind == "line" for mark in change.marks)
 
     @cached_property
@@ -163,6 +166,7 @@ class Gatherer:
     def _tie_loosely(self, found: Sequence[TiedChange], tests: Sequence[str]) -> None:
         """Look further for tests with no suspect: a cache or a child process hides what ran."""
         with_child = self._references.weigh(tests, ["subprocess", "multiprocessing", "pexpect"])
+        only_packages = all(isinstance(change.change, Upgrade) for change in self._changes)
         for evidence in found:
             change = evidence.footprint
             # An earlier test may have filled a cache, or an import may have run the function.
@@ -176,9 +180,8 @@ class Gatherer:
                 evidence.ties.update(
                     {test: ChangeTie(0.1 * weight) for test, weight in weights.items()}
                 )
-            unexcluded = (
-                tests if _bears_on_any_test(change) else with_child if change.definitions else ()
-            )
+            on_any_test = only_packages or _bears_on_any_test(change)
+            unexcluded = tests if on_any_test else with_child if change.definitions else ()
             for test in unexcluded:
                 evidence.ties.setdefault(test, ChangeTie(_UNEXCLUDED))
 

@@ -90,7 +90,8 @@ class _Module:
                     marks[Mark("line", hunk.path, line)] = named_line
                     for name in self._affected_names(definition):
                         marks.setdefault(Mark("name", name), named_line)
-        for name in self._lost_names(hunk, in_function=any(d.is_function for d in inside)):
+        lost = self._lost_names(hunk, in_function=any(d.is_function for d in inside))
+        for name in lost | self._class_that_lost(lost, hunk):
             marks.setdefault(Mark("name", name), hunk.start)
         return Footprint(hunk, marks, tuple(inside))
 
@@ -138,6 +139,15 @@ class _Module:
         if re.search(_DEFINED, hunk.removed_text):  # its local variables went with it
             old &= set(re.findall(_DEFINED, hunk.removed_text))
         return old - new
+
+    def _class_that_lost(self, names: set[str], hunk: Hunk) -> set[str]:
+        """Name the class that lost a special method, which Python calls without naming it."""
+        if not any(name.startswith("__") for name in names):
+            return set()
+        before = [found for found in self._definitions if found.start < hunk.start][-1:]
+        indented = _indent(next(filter(is_code, hunk.removed)))
+        # What comes before a member is another member, or the class's heading.
+        return {name for d in before if indented for name in ([d.owner] if d.owner else d.names)}
 
 
 def _indent(line: bytes) -> int:

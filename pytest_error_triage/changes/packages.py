@@ -67,7 +67,9 @@ def _upgrade(name: str, was: str, now: str) -> Upgrade:
     try:
         distribution = metadata.distribution(name)
     except metadata.PackageNotFoundError:
-        return Upgrade(name, was, now, frozenset({name.replace("-", "_")}))
+        # It is gone, and its list of modules with it. PyYAML gave yaml; python-dotenv, dotenv.
+        guesses = name, re.sub(r"^py(thon-)?|-(python|binary)$", "", name)
+        return Upgrade(name, was, now, frozenset(guess.replace("-", "_") for guess in guesses))
     listed = distribution.read_text("RECORD") or ""
     modules = set(re.findall(r"(?m)^(\w+)(?:/.*)?\.(?:py|[\w.-]*so|[\w.-]*pyd),", listed))
     modules = modules or set((distribution.read_text("top_level.txt") or "").split())

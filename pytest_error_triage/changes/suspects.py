@@ -149,8 +149,8 @@ def _reason(evidence: TiedChange, tests: Collection[str]) -> str:
     if ran := sum(tie.ran for tie in ties):
         kinds = {mark.kind for mark in evidence.footprint.marks}
         verb = "read" if "file" in kinds else "used" if kinds & {"name", "module"} else "ran"
-        who = f"all {ran:,}" if ran == len(tests) else f"{ran:,} of {len(tests):,}"
-        return f"{who if len(tests) > 1 else 'the test'} {verb} it"
+        everyone = {1: "the test", 2: "both"}.get(ran, f"all {ran:,}")
+        return f"{everyone if ran == len(tests) else f'{ran:,} of {len(tests):,}'} {verb} it"
     if any(tie.traceback_line for tie in ties):
         return "it is in the traceback"
     if any(tie.named for tie in ties):

@@ -278,3 +278,39 @@ def test_a_secret_in_a_changed_line_stays_masked(shop, monkeypatch):
     shop.run()
     assert shop.suspects() == {"test_refund": "prices.py:35"}
     assert "83hd72" not in str(shop.report)
+
+
+def test_a_cached_function_and_a_lost_special_method_are_named(project):
+    source = """
+        import functools
+
+        @functools.cache
+        def rate():
+            return 10
+
+        def fee(amount):
+            return amount * rate()
+
+        class Money:
+            def __init__(self, cents):
+                self.cents = cents
+
+            def __eq__(self, other):
+                return self.cents == other.cents
+    """
+    test = """
+        import pytest
+        from money import Money, fee
+
+        @pytest.mark.parametrize("amount", range(4))
+        def test_fee(amount): assert fee(amount) == amount * 10
+        def test_equal(): assert Money(1) == Money(1)
+    """
+    project.write({"money.py": source, "test_it.py": test})
+    project.commit()
+    project.edit("money.py", "return 10", "return 11")
+    project.edit("money.py", "    def __eq__(self, other):\n", "")
+    project.edit("money.py", "        return self.cents == other.cents\n", "")
+    project.run()
+    fees = {f"test_fee[{amount}]": "money.py:5" for amount in (1, 2, 3)}
+    assert project.suspects() == fees | {"test_equal": "money.py:14"}
