@@ -89,6 +89,10 @@ def _unproven(suspect: Suspect) -> Suspect:
     return suspect._replace(proven=False)
 
 
+def _is_outside(hunk: Hunk) -> bool:
+    return "../" in (hunk.path[:3], hunk.renamed_from[:3])
+
+
 def _recorded(project: Project) -> Callable[[Blamed], Blamed]:
     owners = Owners(project.root)
 
@@ -131,10 +135,10 @@ class _Experiment:
         hunks = [
             hunk
             for hunk in self._comparison.hunks
-            if "../" not in (hunk.path[:3], hunk.renamed_from[:3]) and not adds_test(hunk, tests)
+            if not _is_outside(hunk) and not adds_test(hunk, tests)
         ]
         if not hunks:
-            reason = self._comparison.problem or self._with_upgrades(
+            reason = self._comparison.problem or self._with_untried(
                 f"there is no change to undo {self._since}"
             )
             self.why_not = {card.id: reason for card in cards}
@@ -167,10 +171,13 @@ class _Experiment:
         for proof in prover.prove():
             yield self._blamed(proof, cards)
         for test, reason in prover.unproven.items():
-            text = self._with_upgrades(_WHY[reason]) if reason == "failed-before" else _WHY[reason]
+            text = self._with_untried(_WHY[reason]) if reason == "failed-before" else _WHY[reason]
             self.why_not[cards[test].id] = text
 
-    def _with_upgrades(self, text: str) -> str:
+    def _with_untried(self, text: str) -> str:
+        """Add the changes that an experiment cannot undo."""
+        if outside := next(filter(_is_outside, self._comparison.hunks), None):
+            text += f"; changes outside pytest's rootdir, as in {outside.path}, were not tried"
         pins = [f"{found.name}=={found.was}" for found in self._comparison.upgrades if found.was]
         more = " ..." if len(pins) > 3 else ""
         return (

@@ -49,11 +49,11 @@ class Prover:
 
     def prove(self) -> Iterator[Culprits]:
         """Yield a proof for each bug. The tests that are in none end up in `unproven`."""
-        control = self._run((), list(self._leads))
-        for test, result in control.items():
-            if result != "failed":
-                self.unproven[test] = "flaky" if result == "mixed" else "passes"
-        left = [test for test in self._leads if test not in self.unproven]
+        # Before the control, so that a test that mends itself by running is not taken for cured.
+        first, lead = next(iter(self._leads.items()))
+        if lead.suspects:
+            self._cures(lead.suspects[:1], first)
+        left = self._control(list(self._leads))
         try:
             while left:
                 if proof := self._prove_first(left):
@@ -62,6 +62,13 @@ class Prover:
                 left = [test for test in left if test not in done]
         except _OutOfRuns:
             self.unproven |= {test: "gave-up" for test in left if test not in self.unproven}
+
+    def _control(self, tests: Sequence[str]) -> list[str]:
+        """Run the tests with nothing undone, and keep those that fail."""
+        for test, result in self._run((), tests).items():
+            if result != "failed":
+                self.unproven[test] = "flaky" if result == "mixed" else "passes"
+        return [test for test in tests if test not in self.unproven]
 
     def _prove_first(self, tests: Sequence[str]) -> Culprits | None:
         """Find what broke the first test, and which of the others it broke too."""
@@ -75,6 +82,11 @@ class Prover:
                 return None
             hunks = self._search(test, list(dict.fromkeys([*suspects, *self._hunks])))
         tests = [test for test in tests if test not in self.unproven]
+        if len(tests) < len(self._leads):
+            # A test may have failed only because of one that no longer runs before it.
+            tests = self._control(tests)
+            if test not in tests:
+                return None
         cured = [name for name, result in self._run(hunks, tests).items() if result == "passed"]
         # Among many tries, one may have passed by luck.
         searched = tuple(hunks) != suspects[:1]

@@ -65,6 +65,11 @@ class Suspect(NamedTuple):
     def certainty(self) -> str:
         return "proven" if self.proven else "likely" if self.likely else "possibly"
 
+    @property
+    def awaits_proof(self) -> bool:
+        """Tell whether `blame` could prove it. That undoes no new test, and stays in the root."""
+        return self.kind == "code" and not (self.proven or self.new_test or self.path[:3] == "../")
+
     def __str__(self) -> str:
         if self.kind == "code":
             return f"{self.path}:{self.line}"

@@ -176,7 +176,7 @@ def guidance(card: Card) -> Iterator[tuple[str, str]]:
         return
     if command := _reproducer(card):
         yield f"See the failure ({verdict.cause}):", command
-    if card.suspects and card.suspects[0].kind == "code" and not card.suspects[0].proven:
+    if card.suspects and card.suspects[0].awaits_proof:
         yield f"Find out whether the change at {card.suspects[0]} broke it:", "error-triage blame"
     if card.step and card.step.automatic:
         show = f"Let triage show the change ({card.step.text}), and ask:"

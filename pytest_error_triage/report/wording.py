@@ -74,7 +74,7 @@ def next_command(cause: Cause) -> str:
         return cause.command
     if all(record.flaky for record in cause.records) and not (first and first.likely):
         return command_line(["error-triage", "diagnose", lead.nodeid])
-    if first and first.kind == "code" and not (first.proven or first.new_test):
+    if first and first.awaits_proof:
         return "error-triage blame"
     return cause.command
 

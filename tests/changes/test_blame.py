@@ -122,3 +122,43 @@ def test_a_change_that_stops_conftest_from_loading_is_named_and_proven(project):
     project.run()
     assert project.suspects() == {"conftest.py": "app.py:17"}
     assert project.blame() == {"conftest.py": ["app.py:17"]}
+
+
+def test_a_test_that_mends_itself_or_needs_a_polluter_proves_nothing(
+    project, monkeypatch, tmp_path
+):
+    tests = """
+        import app, atexit, os, pathlib
+
+        MENDED = pathlib.Path(os.environ["MENDED"])
+        LEFT = []
+
+        def test_mends():
+            atexit.register(MENDED.touch)
+            assert app.greet("you") and MENDED.exists()
+        def test_pollutes():
+            LEFT.append(1)
+            assert app.double(2) == 5
+        def test_victim(): assert app.scale(1) and not LEFT
+    """
+    monkeypatch.setenv("MENDED", str(tmp_path / "mended"))
+    project.write({"app.py": APP, "test_app.py": tests})
+    project.commit()
+    project.edit("app.py", '"Hello " + name', 'f"Hello {name}"')
+    project.edit("app.py", "x * 10", "10 * x")
+    project.run()
+    (tmp_path / "mended").unlink()
+    assert "does not fail" in project.blame("test_app.py::test_mends")["test_mends"]
+    found = project.blame("test_app.py::test_pollutes", "test_app.py::test_victim")
+    assert "does not fail when run alone" in found["test_victim"]
+
+
+def test_changes_outside_the_root_are_said_to_be_untried(project, monkeypatch):
+    project.write({"lib/app.py": APP, "api/pytest.ini": "[pytest]\npythonpath = ../lib\n"})
+    project.write({"api/test_it.py": "import app\ndef test_it(): assert app.double(3) == 6\n"})
+    project.commit()
+    project.edit("lib/app.py", "x * 2", "x * 3")
+    monkeypatch.chdir("api")
+    project.run(f"--triage-report={project.root / 'report.json'}")
+    assert "error-triage blame" not in project.printed
+    assert "as in ../lib/app.py, were not tried" in project.blame()["test_it"]
