@@ -227,7 +227,7 @@ class RepairTrials:
         for place, kept in enumerate(self.kept[:-1], 1):
             changes = combine(k.proposal.changes for k in self.kept[:place]) or {}
             seen = self.prover.run(
-                "TrialResult the change at fault", changes, kept.job.invocation, [*broken]
+                "Finding the change at fault", changes, kept.job.invocation, [*broken]
             )
             if any(seen.outcomes.get(test) != "passed" for test in broken):
                 return kept

@@ -15,7 +15,7 @@ from pytest_error_triage.changes.tracer import Tracer
 from pytest_error_triage.model import Card, Invocation, Record, RunIdentity, Suspect
 from pytest_error_triage.model.codec import masked
 from pytest_error_triage.plan.causes import unchanged_cards
-from pytest_error_triage.runner.results import _without_group as without_group
+from pytest_error_triage.runner.results import without_group
 from pytest_error_triage.runner.run import Run
 from pytest_error_triage.runner.tracing import TracingPlugin
 from pytest_error_triage.store.database import StoreError

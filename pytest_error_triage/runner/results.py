@@ -165,6 +165,3 @@ def without_group(nodeid: str) -> str:
     """Drop the suffix that xdist adds to the node ids of a group's members."""
     suffixed = nodeid.rfind("@") > max(nodeid.rfind("]"), nodeid.rfind("::"))
     return nodeid.rpartition("@")[0] if suffixed else nodeid
-
-
-_without_group = without_group

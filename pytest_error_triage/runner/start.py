@@ -14,10 +14,7 @@ from pytest_error_triage.model import Record
 from pytest_error_triage.runner import private
 from pytest_error_triage.runner.changes import watch_changes
 from pytest_error_triage.runner.collection import CollectionPlugin, load_conftests_again
-from pytest_error_triage.runner.flaky_marker import register_flaky_marker
-from pytest_error_triage.runner.observer import Answer, Observer
-from pytest_error_triage.runner.other_rerunners import OtherRerunners
-from pytest_error_triage.runner.protocol import ProtocolPlugin
+from pytest_error_triage.runner.observed.observer import Answer, Observer
 from pytest_error_triage.runner.publish import (
     Publisher,
     PublishPlugin,
@@ -25,6 +22,9 @@ from pytest_error_triage.runner.publish import (
     remove_stale_reports,
 )
 from pytest_error_triage.runner.quarantine import QuarantinePlugin
+from pytest_error_triage.runner.reruns.flaky_marker import register_flaky_marker
+from pytest_error_triage.runner.reruns.other_rerunners import OtherRerunners
+from pytest_error_triage.runner.reruns.protocol import ProtocolPlugin
 from pytest_error_triage.runner.results import ResultsPlugin, WorkerSummarySender
 from pytest_error_triage.runner.run import Run
 

@@ -9,7 +9,7 @@ import pytest
 
 from pytest_error_triage.changes.footprints import Mark
 from pytest_error_triage.changes.tracer import Tracer
-from pytest_error_triage.runner.results import _without_group as without_group
+from pytest_error_triage.runner.results import without_group
 from pytest_error_triage.runner.run import Run
 
 #: The attribute of a report on which a worker sends a test's marks.

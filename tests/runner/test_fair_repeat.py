@@ -11,7 +11,7 @@ from unittest import mock
 
 import pytest
 
-from pytest_error_triage.runner.parameters import WATCHED, ParameterSnapshot
+from pytest_error_triage.runner.reruns.parameters import WATCHED, ParameterSnapshot
 
 SHOP = """
     import functools, flask

@@ -8,9 +8,10 @@ from typing import Any
 
 import pytest
 
-from pytest_error_triage.runner import private, service_activity
-from pytest_error_triage.runner.other_rerunners import ExternallyRerunTest, OtherRerunners
-from pytest_error_triage.runner.reruns import RerunnableTest
+from pytest_error_triage.runner import private
+from pytest_error_triage.runner.reruns import service_activity
+from pytest_error_triage.runner.reruns.other_rerunners import ExternallyRerunTest, OtherRerunners
+from pytest_error_triage.runner.reruns.rerunnable import RerunnableTest
 from pytest_error_triage.runner.run import Run
 
 

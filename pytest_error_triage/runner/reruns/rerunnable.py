@@ -13,9 +13,10 @@ from typing import Any
 
 import pytest
 
-from pytest_error_triage.runner import private, service_activity
-from pytest_error_triage.runner.attempts import Attempts
-from pytest_error_triage.runner.parameters import ParameterSnapshot
+from pytest_error_triage.runner import private
+from pytest_error_triage.runner.reruns import service_activity
+from pytest_error_triage.runner.reruns.attempts import Attempts
+from pytest_error_triage.runner.reruns.parameters import ParameterSnapshot
 from pytest_error_triage.runner.results import attach_record
 from pytest_error_triage.runner.run import Run
 from pytest_error_triage.runner.verdicts import captured_output

@@ -15,10 +15,10 @@ import pytest
 from pytest_error_triage.model import Record
 from pytest_error_triage.model.codec import encode
 from pytest_error_triage.plan import replay
-from pytest_error_triage.runner import other_rerunners
-from pytest_error_triage.runner.echo import Echo
 from pytest_error_triage.runner.invocation import parse_options
-from pytest_error_triage.runner.left_state import LeftState
+from pytest_error_triage.runner.observed.echo import Echo
+from pytest_error_triage.runner.observed.left_state import LeftState
+from pytest_error_triage.runner.reruns import other_rerunners
 from pytest_error_triage.runner.results import ResultsPlugin
 from pytest_error_triage.runner.variations.repeat import Copies
 

@@ -9,10 +9,11 @@ import pytest
 from pytest_error_triage.classify.masked_errors import chain
 from pytest_error_triage.config.settings import Retry
 from pytest_error_triage.model import Attempt, ErrorType, Failure, Record, Stop
-from pytest_error_triage.runner import fixture, private, service_activity
-from pytest_error_triage.runner.flaky_marker import FlakyMarker, flaky_marker_of
+from pytest_error_triage.runner import fixture, private
 from pytest_error_triage.runner.marker import marker_of
-from pytest_error_triage.runner.parameters import ParameterSnapshot
+from pytest_error_triage.runner.reruns import service_activity
+from pytest_error_triage.runner.reruns.flaky_marker import FlakyMarker, flaky_marker_of
+from pytest_error_triage.runner.reruns.parameters import ParameterSnapshot
 from pytest_error_triage.runner.run import Run
 from pytest_error_triage.runner.verdicts import examine_failure
 from pytest_error_triage.text.phrases import one_line
