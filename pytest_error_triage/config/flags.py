@@ -1,6 +1,7 @@
 """The values that the plugin's and the command's flags take."""
 
 from argparse import ArgumentTypeError
+from pathlib import PurePath
 
 SETTINGS_FILES = ("triage.yaml", "triage.yml")
 REPORT_SUFFIXES = (".md", ".json", ".html")
@@ -22,6 +23,6 @@ def seconds(text: str) -> float:
 
 
 def report_file(text: str) -> str:
-    if not text.lower().endswith(REPORT_SUFFIXES):
+    if PurePath(text).suffix.lower() not in REPORT_SUFFIXES:
         raise ArgumentTypeError(f"expected a name that ends in .md, .json or .html, got {text!r}")
     return text

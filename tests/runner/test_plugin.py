@@ -101,6 +101,7 @@ def test_colour_follows_pytest(pytester, triaged, monkeypatch):
         ({}, ["--triage-retries=-1"], "*--triage-retries: expected a whole number*"),
         ({}, ["--triage-delay=nan"], "*--triage-delay: expected seconds*"),
         ({}, ["--triage-report=out.txt"], "*ends in .md*.json*"),
+        ({}, ["--triage-report=.md"], "*ends in .md*.json*"),
         ({}, ["--triage-config=absent.yaml"], "*absent.yaml*"),
         ({"triage.yaml": "retry:\n  max_retrys: 1"}, [], "*triage.yaml:2:*'max_retries'*"),
         *(
