@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import NoReturn
 
 from pytest_error_triage.config.load import load_settings
 from pytest_error_triage.config.settings import Settings
@@ -39,6 +40,9 @@ class Project:
         named = (name if name in ids else self.heading_of(name, headings).id for name in names)
         return self.store.cards(dict.fromkeys(named))
 
+    def refuse_without_cards(self) -> NoReturn:
+        raise Refusal(f"no cards in {self.store.folder}; run `pytest --triage` first")
+
     def heading_of(self, name: str, headings: list[Heading]) -> Heading:
         """Pick the one heading that a name fits. Raise Refusal if there is none, or several."""
         path, separator, rest = name.partition("::")
@@ -55,7 +59,7 @@ class Project:
             some = "".join(f"\n  {h.id}  {h.nodeid}" for h in found[:10])
             raise Refusal(f"{name!r} fits {count(len(found), 'card')}; name one of them:{some}")
         if not headings:
-            raise Refusal(f"no cards in {self.store.folder}; run `pytest --triage` first")
+            self.refuse_without_cards()
         raise Refusal(f"no card {name!r}; `error-triage list --all` shows the cards")
 
 

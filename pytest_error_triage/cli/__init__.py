@@ -6,14 +6,13 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 
 from pytest_error_triage.cli.arguments import parse
-from pytest_error_triage.cli.streams import forgiving_streams
+from pytest_error_triage.cli.streams import forgiving_streams, warn
 from pytest_error_triage.config.settings import SettingsError
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.store.database import StoreError
-from pytest_error_triage.text.phrases import plain
 
 
 class _Terminated(KeyboardInterrupt):
@@ -27,20 +26,15 @@ def main(argv: Sequence[str] | None = None) -> int:
             status: int = args.run(args)
             # Nothing may take the place of the status of a command that `run` has run.
             if (error := lost_output()) and args.subcommand != "run":
-                _warn(f"cannot write the output: {error.strerror}")
+                warn(f"cannot write the output: {error.strerror}")
                 return status or 2
             return status
         except (Refusal, SettingsError, StoreError, OSError) as error:
-            _warn(str(error))
+            warn(str(error))
             return 2
         except KeyboardInterrupt as stop:
-            _warn("interrupted")
+            warn("interrupted")
             return 128 + int(stop.args[0] if isinstance(stop, _Terminated) else signal.SIGINT)
-
-
-def _warn(message: str) -> None:
-    with suppress(OSError):  # the terminal has gone
-        print(f"error-triage: {plain(message)}", file=sys.stderr)
 
 
 @contextmanager

@@ -7,8 +7,7 @@ import json
 import sys
 
 from pytest_error_triage.cards.blame import Blamed, blame
-from pytest_error_triage.cli.project import ID_HELP, Project
-from pytest_error_triage.model.errors import Refusal
+from pytest_error_triage.cli.project import ID_HELP, CliProject
 from pytest_error_triage.report.json import suspect_fields
 from pytest_error_triage.text.phrases import count, one_line, sentence
 
@@ -26,11 +25,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    project = Project(args)
+    project = CliProject(args)
+    if not project.store.has_runs():
+        project.refuse_without_cards()
     if args.ids:
         cards = project.find(args.ids)
-    elif project.store.earlier(()) is None:
-        raise Refusal(f"no cards in {project.store.folder}; run `pytest --triage` first")
     else:
         cards = [card for card in project.store.cards() if card.status != "skipped"]
     causes = blame(project, cards, base=args.base, progress=_show_progress) if cards else []
@@ -54,7 +53,7 @@ def _fields(cause: Blamed) -> dict[str, object]:
     }
 
 
-def _show(project: Project, causes: list[Blamed]) -> None:
+def _show(project: CliProject, causes: list[Blamed]) -> None:
     if not causes:
         project.say("Nothing is failing.")
     unproven = [cause for cause in causes if cause.why_not]

@@ -3,16 +3,16 @@
 import argparse
 
 from pytest_error_triage.cli.fix import repair_settings
-from pytest_error_triage.cli.project import Project
+from pytest_error_triage.cli.project import ID_HELP, CliProject
 from pytest_error_triage.repair import brief, job
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("id", metavar="ID", help="a card's id, a unique prefix or a node id")
+    parser.add_argument("id", metavar="ID", help=ID_HELP)
 
 
 def run(args: argparse.Namespace) -> int:
-    project = Project(args)
+    project = CliProject(args)
     [card] = project.find([args.id])
     # A fixer is asked once for each cause, so the brief names all of that cause's tests.
     shared = [other for other in project.store.cards() if other.cause == card.cause]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pytest_error_triage.classify import Classifier
 from pytest_error_triage.classify.rulebook import UNRECOGNISED
-from pytest_error_triage.cli.project import Project
+from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.command.transcript import STDOUT, Transcript
 from pytest_error_triage.model import Attempt, Failure
 from pytest_error_triage.model.errors import Refusal
@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    project = Project(args)
+    project = CliProject(args)
     settings, mask = project.settings, project.mask
     classifier = Classifier(settings.rules, status_assertions=settings.classify.status_assertions)
     chunks = _standard_input() if args.text in (None, "-") else iter([args.text])

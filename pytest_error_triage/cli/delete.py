@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Sequence
 
 from pytest_error_triage.cards.actions import delete, restore
-from pytest_error_triage.cli.project import ID_HELP, Project
+from pytest_error_triage.cli.project import ID_HELP, CliProject
 from pytest_error_triage.model import Card
 
 
@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    project = Project(args)
+    project = CliProject(args)
     if args.undo:
         for card in restore(project, args.ids):
             project.say(f"Restored {card.id} ({card.nodeid}).")
@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def delete_cards(project: Project, cards: Sequence[Card]) -> None:
+def delete_cards(project: CliProject, cards: Sequence[Card]) -> None:
     delete(project, cards)
     for card in cards:
         project.say(f"Deleted {card.id} ({card.nodeid}).")

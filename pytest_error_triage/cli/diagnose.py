@@ -8,7 +8,7 @@ import sys
 from typing import Any
 
 from pytest_error_triage.cards.diagnose import BUDGET, RUNS, Diagnosed, Diagnoser
-from pytest_error_triage.cli.project import Project
+from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.config.flags import seconds
 from pytest_error_triage.model import digest
 from pytest_error_triage.model.errors import Refusal
@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
         raise Refusal("--runs must be at least 2, to tell a flaky test from a broken one")
     if args.budget == 0:
         raise Refusal("--budget must be more than 0")
-    project, console = Project(args), console_for(sys.stderr)
+    project, console = CliProject(args), console_for(sys.stderr)
     with console.status("", spinner="line") as spinner:
         diagnoser = Diagnoser(
             project,
@@ -66,7 +66,7 @@ def _fields(found: Diagnosed) -> dict[str, Any]:
     return fields | {"conditions": dict(diagnosis.conditions), "state": diagnosis.state or None}
 
 
-def _show(project: Project, found: Diagnosed) -> None:
+def _show(project: CliProject, found: Diagnosed) -> None:
     nodeid, diagnosis = found
 
     def prose(label: str, text: str | None) -> None:
@@ -93,7 +93,7 @@ def _show(project: Project, found: Diagnosed) -> None:
     project.say(f"{'reproduce it' if reproduces else 'run it'}: {diagnosis.command}")
 
 
-def _show_changed(project: Project, found: list[Diagnosed], flaky: int, ref: str) -> None:
+def _show_changed(project: CliProject, found: list[Diagnosed], flaky: int, ref: str) -> None:
     passing = [
         one for one in found if one.diagnosis.verdict == "passes" and not one.diagnosis.leads
     ]

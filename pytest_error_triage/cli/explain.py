@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from pytest_error_triage.cli.project import ID_HELP, Project
+from pytest_error_triage.cli.project import ID_HELP, CliProject
 from pytest_error_triage.model import Card, History
 from pytest_error_triage.report.card import Verbatim, explanation, moment
 from pytest_error_triage.store.store import Entry
@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    project = Project(args)
+    project = CliProject(args)
     [card] = project.find([args.id])
     explain(project, card)
     if args.verbose:
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def explain(project: Project, card: Card) -> None:
+def explain(project: CliProject, card: Card) -> None:
     store = project.store
     runs = list(map(_run_line, store.history([card.nodeid]).get(card.nodeid, [])[-RUNS_SHOWN:]))
     in_ci = store.identity(card.run) if store.is_imported(card.run) else None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
-from pytest_error_triage.cli.project import Project
+from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.config.load import load_settings
 from pytest_error_triage.config.settings import Mode, Settings
 from pytest_error_triage.experiment.edits import size
@@ -27,19 +27,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    project = Project(args)
+    project = CliProject(args)
     if args.undo:
         if args.ids or args.mode:
             raise Refusal("--undo takes back the whole last repair; give it no ID and no --mode")
         return _undo(project)
     if not project.store.folder.is_dir():
-        raise Refusal(f"no cards in {project.store.folder}; run `pytest --triage` first")
+        project.refuse_without_cards()
     cards = project.find(args.ids) if args.ids else project.store.cards()
     return fix_cards(project, cards, mode=args.mode, yes=args.yes)
 
 
 def fix_cards(
-    project: Project, cards: Sequence[Card], *, mode: Mode | None = None, yes: bool = False
+    project: CliProject, cards: Sequence[Card], *, mode: Mode | None = None, yes: bool = False
 ) -> int:
     """Repair some cards, and return the exit status."""
     settings = repair_settings(project)
@@ -51,7 +51,7 @@ def fix_cards(
     return repair.run(cards)
 
 
-def repair_settings(project: Project) -> Settings:
+def repair_settings(project: CliProject) -> Settings:
     """Load the settings, and protect their file and the cards wherever those are."""
     file = project.config or _recorded_settings(project)
     settings = load_settings(project.root, file, harness=True)
@@ -62,7 +62,7 @@ def repair_settings(project: Project) -> Settings:
     return settings._replace(paths=settings.paths._replace(protected=protected))
 
 
-def _recorded_settings(project: Project) -> Path | None:
+def _recorded_settings(project: CliProject) -> Path | None:
     """Return the file that pytest was given, which may protect what the usual one does not."""
     cards = (card for card in project.store.cards() if card.record.kind in ("test", "collection"))
     named = {card.invocation.config for card in cards}
@@ -72,11 +72,11 @@ def _recorded_settings(project: Project) -> Path | None:
     return next((project.root / name for name in named if name), None)
 
 
-def _out(project: Project) -> Dialogue:
+def _out(project: CliProject) -> Dialogue:
     return Dialogue(project.console, project.mask, project.store.folder)
 
 
-def _undo(project: Project) -> int:
+def _undo(project: CliProject) -> int:
     out = _out(project)
     try:
         allowed = repair_settings(project).paths

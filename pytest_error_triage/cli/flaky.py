@@ -11,7 +11,7 @@ from typing import Any
 from rich.text import Text
 
 from pytest_error_triage.cards.flaky import FlakyTest, flaky_tests
-from pytest_error_triage.cli.project import Project
+from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.model import Quarantine, digest
 from pytest_error_triage.plan.quarantine import in_force
 from pytest_error_triage.report.card import diagnosis_text
@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    project = Project(args)
+    project = CliProject(args)
     tests = flaky_tests(project.store)
     if args.json:
         print(json.dumps([_as_json(project, test) for test in tests], indent=2))
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _quarantine(project: Project, test: FlakyTest) -> Quarantine | None:
+def _quarantine(project: CliProject, test: FlakyTest) -> Quarantine | None:
     return in_force(project.settings.quarantine, test.nodeid, date.today().isoformat())
 
 
@@ -64,7 +64,7 @@ def _failed(test: FlakyTest) -> str:
     return f"failed {test.history.flaky_failures} of {count(test.history.flaky_runs, 'run')}"
 
 
-def _show(project: Project, test: FlakyTest) -> None:
+def _show(project: CliProject, test: FlakyTest) -> None:
     history, diagnosis = test.history, test.card.diagnosis if test.card else None
     rate = f"  {_failed(test)} ({test.rate:.0%})  "
     chart = (_MARKS.get(outcome, ("F", "red")) for outcome in history.recent)
@@ -83,7 +83,7 @@ def _show(project: Project, test: FlakyTest) -> None:
             project.say(f"  error-triage diagnose {test.card.id}", "cyan")
 
 
-def _show_entries(project: Project, tests: Sequence[FlakyTest]) -> None:
+def _show_entries(project: CliProject, tests: Sequence[FlakyTest]) -> None:
     known = bool(project.settings.quarantine)
     where = "under `quarantine:` in triage.yaml" if known else "into triage.yaml"
     project.say("")
@@ -99,7 +99,7 @@ def _show_entries(project: Project, tests: Sequence[FlakyTest]) -> None:
         project.say(f"    until: {until}")
 
 
-def _as_json(project: Project, test: FlakyTest) -> dict[str, Any]:
+def _as_json(project: CliProject, test: FlakyTest) -> dict[str, Any]:
     diagnosis, entry = test.card.diagnosis if test.card else None, _quarantine(project, test)
     return {
         "id": digest(test.nodeid),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from pytest_error_triage.cli.project import ID_HELP, Project
+from pytest_error_triage.cli.project import ID_HELP, CliProject
 from pytest_error_triage.model import Card
 from pytest_error_triage.report.card import guidance
 
@@ -14,13 +14,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    project = Project(args)
+    project = CliProject(args)
     [card] = project.find([args.id])
     guide(project, card)
     return 0
 
 
-def guide(project: Project, card: Card) -> None:
+def guide(project: CliProject, card: Card) -> None:
     project.say(card.nodeid, "bold")
     for number, (step, command) in enumerate(guidance(card), 1):
         project.say_wrapped(step, first=f"{number}. ", rest="   ")

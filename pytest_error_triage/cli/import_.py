@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pytest_error_triage.cards.import_runs import import_files
-from pytest_error_triage.cli import outputs
-from pytest_error_triage.cli.project import Project
+from pytest_error_triage.cli.project import CliProject
+from pytest_error_triage.cli.streams import warn
 from pytest_error_triage.model import Report
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.report.terminal import print_report
@@ -23,10 +23,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    project = Project(args)
+    project = CliProject(args)
     if not project.keeps_cards:
         raise Refusal("`--state off` leaves nowhere to import to; `junit` reports without cards")
-    imported = import_files(project, args.files, warn=outputs.warn)
+    imported = import_files(project, args.files, warn=warn)
     if not imported.new:
         project.say(f"Nothing new: {count(imported.runs, 'run')} had been imported before.")
         return 0

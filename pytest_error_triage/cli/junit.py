@@ -6,7 +6,8 @@ import argparse
 from pathlib import Path
 
 from pytest_error_triage.cli import outputs
-from pytest_error_triage.cli.project import Project
+from pytest_error_triage.cli.project import CliProject
+from pytest_error_triage.cli.streams import warn
 from pytest_error_triage.junit.merge import MergedFile
 from pytest_error_triage.junit.records import Reader
 from pytest_error_triage.junit.sources import read_sources
@@ -38,14 +39,14 @@ def _shards(text: str) -> int:
 
 
 def run(args: argparse.Namespace) -> int:
-    project = Project(args)
+    project = CliProject(args)
     settings = project.settings
     # With --shards, a file that is not there is a missing shard, and the others are still merged.
     absent = [path for path in args.files if args.shards and not path.exists()]
     for path in absent:
-        outputs.warn(f"{path} does not exist")
+        warn(f"{path} does not exist")
     paths = [path for path in args.files if path not in absent]
-    sources = list(read_sources(paths, outputs.warn))
+    sources = list(read_sources(paths, warn))
     if not sources and not args.shards:
         raise Refusal(f"no JUnit file in {', '.join(map(str, paths))}")
     merged = MergedFile(sources, Reader(project.root, settings, project.mask), args.shards or 0)
@@ -55,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
         settings=settings,
         tests=merged.tests,
         notes=merged.notes,
-        on_fault=lambda error: outputs.warn(f"a fixer failed: {error!r}"),
+        on_fault=lambda error: warn(f"a fixer failed: {error!r}"),
     )
     report = merged.completed(report)
 

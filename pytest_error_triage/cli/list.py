@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 
-from pytest_error_triage.cli.project import Project
+from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.text.phrases import count, one_line, plain
 
 
@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    headings = Project(args).store.headings(resolved=args.all)
+    headings = CliProject(args).store.headings(resolved=args.all)
     if args.json:
         print(json.dumps([heading._asdict() for heading in headings], indent=2))
         return 0

@@ -7,10 +7,10 @@ import os
 import sys
 from pathlib import Path
 
+from pytest_error_triage.cli.streams import warn
 from pytest_error_triage.config.flags import report_file
 from pytest_error_triage.model import Report
 from pytest_error_triage.report import github
-from pytest_error_triage.text.phrases import plain
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +30,3 @@ def publish(report: Report, root: Path) -> None:
         github.publish(report, os.environ, lambda line: sys.stdout.write(f"\n{line}"), root)
     except OSError as error:
         warn(f"cannot write the job summary: {error}")
-
-
-def warn(message: str) -> None:
-    print(f"error-triage: {plain(message)}", file=sys.stderr, flush=True)

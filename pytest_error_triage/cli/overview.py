@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from pytest_error_triage.cli.project import Project
+from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.report.card import command_to_type
 from pytest_error_triage.report.console import CATEGORY_STYLES
 from pytest_error_triage.store.store import Heading
@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    project = Project(args)
+    project = CliProject(args)
     if not project.store.has_runs():
         project.say("No run is recorded here yet. Start with one of these:")
         project.say("  pytest --triage")
@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _show_open_cards(project: Project) -> None:
+def _show_open_cards(project: CliProject) -> None:
     headings = project.store.headings()
     causes: dict[str, list[Heading]] = {}
     for heading in headings:
@@ -46,7 +46,7 @@ def _show_open_cards(project: Project) -> None:
         project.say(f"\n... and {more}; `error-triage list` shows every card.")
 
 
-def _show_cause(project: Project, group: list[Heading]) -> None:
+def _show_cause(project: CliProject, group: list[Heading]) -> None:
     for card in project.store.cards([group[0].id]):
         category = card.record.verdict.category
         others = f" and {len(group) - 1:,} more" if len(group) > 1 else ""

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_error_triage.cards import project
+from pytest_error_triage.cards.project import Project, find_root
 from pytest_error_triage.store.store import Store
 from pytest_error_triage.text.phrases import plain
 
@@ -18,13 +18,13 @@ if TYPE_CHECKING:
 ID_HELP = "a card's id, a unique prefix of it, or a node id"
 
 
-class Project(project.Project):
-    """Build it from a command's arguments: `Project(args)`."""
+class CliProject(Project):
+    """The project that a command's arguments name, with a way to print."""
 
     def __init__(self, args: argparse.Namespace) -> None:
         #: False after `--state off`: a command that only adds cards then adds none.
         self.keeps_cards = (args.state or "").lower() != "off"
-        root, store = project.find_root(Path.cwd()), None
+        root, store = find_root(Path.cwd()), None
         if args.state and self.keeps_cards:
             store = Store(Path(args.state).absolute())
             recorded = store.last_rootdir()

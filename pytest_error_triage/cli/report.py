@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from pytest_error_triage.cli import outputs
-from pytest_error_triage.cli.project import Project
+from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.junit import write as junit
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.report.files import render, write_report
@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    project = Project(args)
+    project = CliProject(args)
     report = project.store.last_report()
     if report is None:
         raise Refusal(f"no run is recorded in {project.store.folder}; run `pytest --triage` first")

@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Sequence
 
 from pytest_error_triage.cards.retry import Retried, retry
-from pytest_error_triage.cli.project import ID_HELP, Project
+from pytest_error_triage.cli.project import ID_HELP, CliProject
 from pytest_error_triage.model import Card
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.report.terminal import print_report
@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if bool(args.ids) == args.all:
         raise Refusal("name the cards to retry, or give --all, but not both")
-    project = Project(args)
+    project = CliProject(args)
     cards = project.store.cards() if args.all else project.find(args.ids)
     if not cards:
         project.say("No open cards.")
@@ -42,11 +42,11 @@ def run(args: argparse.Namespace) -> int:
     return 0 if retried.succeeded else 1
 
 
-def retry_cards(project: Project, cards: Sequence[Card]) -> None:
+def retry_cards(project: CliProject, cards: Sequence[Card]) -> None:
     _show(project, retry(project, cards, progress=project.say))
 
 
-def _show(project: Project, retried: Retried) -> None:
+def _show(project: CliProject, retried: Retried) -> None:
     for report in retried.reports:
         print_report(report, project.console)
         project.say("")

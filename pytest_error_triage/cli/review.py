@@ -12,7 +12,7 @@ from rich.text import Text
 from pytest_error_triage.cli.delete import delete_cards
 from pytest_error_triage.cli.explain import explain
 from pytest_error_triage.cli.guide import guide
-from pytest_error_triage.cli.project import Project
+from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.cli.retry import retry_cards
 from pytest_error_triage.cli.skip import skip_cards
 from pytest_error_triage.model import Card
@@ -23,13 +23,13 @@ from pytest_error_triage.store.database import StoreError
 from pytest_error_triage.text.phrases import count
 
 
-def _fix(project: Project, card: Card) -> None:
+def _fix(project: CliProject, card: Card) -> None:
     from pytest_error_triage.cli.fix import fix_cards
 
     fix_cards(project, [card])
 
 
-_ACTIONS: dict[str, Callable[[Project, Card], object]] = {
+_ACTIONS: dict[str, Callable[[CliProject, Card], object]] = {
     "fix": _fix,
     "retry": lambda project, card: retry_cards(project, [card]),
     "explain": explain,
@@ -53,7 +53,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    project = Project(args)
+    project = CliProject(args)
     ids = [heading.id for heading in project.store.headings() if heading.status in _WAITING]
     for number, card_id in enumerate(ids, 1):
         if not _review(project, card_id, f"{number} of {len(ids)}"):
@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _review(project: Project, card_id: str, position: str) -> bool:
+def _review(project: CliProject, card_id: str, position: str) -> bool:
     """Stay on a card until it is settled or the user moves on. Return False to quit."""
     drawn = None
     while cards := [card for card in project.store.cards([card_id]) if card.status in _WAITING]:

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 
 from pytest_error_triage.classify import Classifier
 from pytest_error_triage.classify.rulebook import UNRECOGNISED
-from pytest_error_triage.cli.project import Project
+from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.model import Rule
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.text.phrases import count, one_line
@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    project = Project(args)
+    project = CliProject(args)
     own = project.settings.rules
     groups: dict[tuple[str, str], list[Rule]] = {}
     for rule in Classifier(own).rules:

@@ -8,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from pytest_error_triage.cli import outputs
-from pytest_error_triage.cli.project import Project
+from pytest_error_triage.cli.project import CliProject
+from pytest_error_triage.cli.streams import warn
 from pytest_error_triage.command.run import CommandRunner
 from pytest_error_triage.config.flags import seconds, whole_number
 from pytest_error_triage.model.errors import Refusal
@@ -35,18 +36,18 @@ def run(args: argparse.Namespace) -> int:
     with suppress(OSError):
         if args.report and args.report.is_file():
             args.report.resolve().unlink()
-    project = Project(args)
+    project = CliProject(args)
     retry = project.settings.retry.overridden(args.retries, args.delay, args.budget)
     settings = project.settings._replace(retry=retry)
     store = project.store if project.keeps_cards else None
-    runner = CommandRunner(project.root, settings, project.mask, store, outputs.warn)
+    runner = CommandRunner(project.root, settings, project.mask, store, warn)
     status, report, stopped = runner.run(argv, Path.cwd())
     # From here on, nothing may take the place of the command's own status.
     try:
         if args.report and (report.records or not (stopped or status)):
             write_report(args.report, report)
     except OSError as error:
-        outputs.warn(f"{args.report}: cannot write the file: {error.strerror or error}")
+        warn(f"{args.report}: cannot write the file: {error.strerror or error}")
     if report.records:
         print_report(report, console_for(sys.stderr), args.verbose)
         outputs.publish(report, project.root)

@@ -6,7 +6,7 @@ import argparse
 import threading
 import webbrowser
 
-from pytest_error_triage.cli.project import Project
+from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.config.flags import whole_number
 from pytest_error_triage.model.errors import Refusal
 
@@ -31,5 +31,5 @@ def run(args: argparse.Namespace) -> int:
 
     given = {"--state": args.state, "--config": args.config}
     options = [f"{flag}={value}" for flag, value in given.items() if value]
-    serve(Project(args), args.port, options, ready)
+    serve(CliProject(args), args.port, options, ready)
     return 0

@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Sequence
 
 from pytest_error_triage.cards.actions import skip
-from pytest_error_triage.cli.project import ID_HELP, Project
+from pytest_error_triage.cli.project import ID_HELP, CliProject
 from pytest_error_triage.model import Card
 
 
@@ -15,12 +15,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    project = Project(args)
+    project = CliProject(args)
     skip_cards(project, project.find(args.ids))
     return 0
 
 
-def skip_cards(project: Project, cards: Sequence[Card]) -> None:
+def skip_cards(project: CliProject, cards: Sequence[Card]) -> None:
     skip(project, cards)
     for card in cards:
         project.say(f"Skipped {card.id} ({card.nodeid}) until its error changes or it is retried.")

@@ -6,8 +6,10 @@ import io
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from typing import Any, TextIO
+
+from pytest_error_triage.text.phrases import plain
 
 
 class _ForgivingFile(io.FileIO):
@@ -56,3 +58,8 @@ def _forgiving(stream: TextIO | None, original: TextIO | None, stack: ExitStack)
     by_line = bool(stream.line_buffering or stream.write_through)
     wrapper = io.TextIOWrapper(file, stream.encoding, stream.errors, line_buffering=by_line)
     return stack.enter_context(wrapper)
+
+
+def warn(message: str) -> None:
+    with suppress(OSError):  # the terminal has gone
+        print(f"error-triage: {plain(message)}", file=sys.stderr, flush=True)

@@ -21,7 +21,7 @@ from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.store.store import Store
 from pytest_error_triage.text.masking import Masker
 
-SAMPLES = Path(__file__).parent.parent / "ingest" / "samples"
+SAMPLES = Path(__file__).parent / "samples"
 TRIAGE = (sys.executable, "-m", "pytest_error_triage", "run")
 PRELUDE = """\
 import os, signal, socket, sys, time
