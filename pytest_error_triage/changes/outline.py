@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import ast
 import re
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+from pytest_error_triage.system.syntax import FUNCTIONS, parse_quietly
 
 
 class Definition(NamedTuple):
@@ -24,7 +23,7 @@ class Definition(NamedTuple):
 
     @property
     def is_function(self) -> bool:
-        return any(isinstance(node, _FUNCTIONS) for node in self.nodes)
+        return any(isinstance(node, FUNCTIONS) for node in self.nodes)
 
     @property
     def is_import(self) -> bool:
@@ -33,13 +32,13 @@ class Definition(NamedTuple):
     @property
     def body_start(self) -> int:
         """Give the first line after a function's decorators and signature."""
-        bodies = (node.body for node in self.nodes if isinstance(node, _FUNCTIONS))
+        bodies = (node.body for node in self.nodes if isinstance(node, FUNCTIONS))
         return next((body[0].lineno for body in bodies), self.start)
 
     @property
     def docstring_lines(self) -> range:
         for node in self.nodes:
-            first = node.body[0] if isinstance(node, _FUNCTIONS) else node
+            first = node.body[0] if isinstance(node, FUNCTIONS) else node
             if isinstance(first, ast.Expr) and isinstance(first.value, ast.Constant):
                 return range(first.lineno, (first.end_lineno or first.lineno) + 1)
         return range(0)
@@ -48,7 +47,7 @@ class Definition(NamedTuple):
         """Collect the names that it uses, with those in short strings, such as a file's."""
         found: set[str] = set()
         nodes = self.nodes
-        if on_import and isinstance(function := next(iter(nodes), None), _FUNCTIONS):
+        if on_import and isinstance(function := next(iter(nodes), None), FUNCTIONS):
             nodes = tuple(function.decorator_list)
         for node in (inner for outer in nodes for inner in ast.walk(outer)):
             if isinstance(node, ast.Name):
@@ -70,19 +69,9 @@ def _is_one_word(value: object) -> bool:
     return isinstance(value, str) and len(value) < 100 and " " not in value
 
 
-def parse(source: bytes | None) -> ast.Module | None:
-    """Parse a module, or return None if it is not Python."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            return ast.parse(source or b"")
-        except (SyntaxError, ValueError, RecursionError):
-            return None
-
-
 def outline(source: bytes | None) -> list[Definition]:
     """List a module's definitions in order. A module that does not parse has none."""
-    tree = parse(source)
+    tree = parse_quietly(source or b"")
     return list(_definitions(tree.body, "")) if tree else []
 
 
@@ -99,7 +88,7 @@ def _definitions(body: Iterable[ast.AST], owner: str) -> Iterator[Definition]:
         blocks = [
             c for c in children if isinstance(c, (ast.stmt, ast.excepthandler, ast.match_case))
         ]
-        if isinstance(node, _FUNCTIONS):
+        if isinstance(node, FUNCTIONS):
             yield Definition(frozenset({node.name}), owner, start, end, (node,))
         elif isinstance(node, (ast.Import, ast.ImportFrom)):
             yield from _imports(node, owner)

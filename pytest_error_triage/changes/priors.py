@@ -11,9 +11,9 @@ from functools import cache
 from pytest_error_triage.changes.comparison import Comparison
 from pytest_error_triage.changes.footprints import Footprint, Mark, is_code
 from pytest_error_triage.changes.hunks import Hunk, undone
-from pytest_error_triage.changes.outline import parse
 from pytest_error_triage.changes.packages import Upgrade
 from pytest_error_triage.system import budget
+from pytest_error_triage.system.syntax import parse_quietly
 
 #: The weights of changes that seldom break a test.
 _MOVED, _NEW_IMPORT, _NEW_TEST, _NEW_PACKAGE = 0.3, 0.3, 0.2, 0.5
@@ -64,7 +64,8 @@ class Priors:
         if not hunk.path.endswith(".py") or hunk.whole or hunk.renamed_from:
             return True
         budget.check()
-        now, before = parse(self._files[hunk.path]), parse(undone([hunk], self._files)[hunk.path])
+        versions = self._files[hunk.path], undone([hunk], self._files)[hunk.path]
+        now, before = (parse_quietly(source or b"") for source in versions)
         return not (now and before) or ast.dump(now) != ast.dump(before)
 
 

@@ -16,6 +16,7 @@ from typing import Any
 
 from pytest_error_triage.classify.frames import is_library
 from pytest_error_triage.classify.objects import get
+from pytest_error_triage.system.syntax import parse_quietly
 
 
 def chain(error: BaseException | None) -> Iterator[BaseException]:
@@ -70,11 +71,8 @@ def _was_propagating(earlier: BaseException, later: BaseException) -> bool:
 
 @lru_cache(maxsize=32)
 def _try_statements(source: str) -> list[Any] | None:
-    try:
-        nodes = ast.walk(ast.parse(source))
-    except (SyntaxError, ValueError):
-        return None
-    return [node for node in nodes if hasattr(node, "handlers")] if source else None
+    tree = parse_quietly(source) if source else None
+    return [node for node in ast.walk(tree) if hasattr(node, "handlers")] if tree else None
 
 
 def _holds(block: Sequence[ast.stmt | ast.ExceptHandler], line: int) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from pytest_error_triage.changes.hunks import Hunk
+from pytest_error_triage.system.syntax import first_line, parse_quietly
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
@@ -32,8 +33,8 @@ def changed_tests(root: Path, hunks: Iterable[Hunk], suite: Iterable[str]) -> li
 def _names(file: Path, hunks: Sequence[Hunk]) -> Iterator[str]:
     """Yield what follows the path in the node ids of the file's changed tests and classes."""
     try:
-        module = ast.parse(file.read_bytes()) if file.suffix == ".py" else None
-    except (SyntaxError, ValueError, OSError):
+        module = parse_quietly(file.read_bytes()) if file.suffix == ".py" else None
+    except OSError:
         module = None
     if module is None or any(hunk.whole for hunk in hunks):
         yield ""
@@ -67,7 +68,7 @@ def _shares_change(node: ast.ClassDef, hunks: Sequence[Hunk], edited: set[str]) 
 
 
 def _is_edited(node: ast.stmt | ast.expr, hunks: Sequence[Hunk]) -> bool:
-    first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+    first = first_line(node)
     last = node.end_lineno or first
     for hunk in hunks:
         if hunk.added and hunk.start <= last and first <= hunk.end:

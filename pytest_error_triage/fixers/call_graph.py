@@ -3,8 +3,9 @@
 import ast
 from typing import NamedTuple
 
-from pytest_error_triage.fixers.code.source import Function, Source, find, last_name, parameters
+from pytest_error_triage.fixers.code.source import Source, find, last_name, parameters
 from pytest_error_triage.fixers.context import FailureContext
+from pytest_error_triage.system.syntax import Function
 
 MOST_FUNCTIONS = 60
 

@@ -12,8 +12,7 @@ from functools import cached_property, lru_cache
 from types import FrameType
 
 from pytest_error_triage.model import Frame
-
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+from pytest_error_triage.system.syntax import FUNCTIONS, parse_quietly
 
 
 class Statement:
@@ -30,7 +29,7 @@ class Statement:
     @cached_property
     def earlier(self) -> str:
         """Give the assertions that stand above it in its function."""
-        functions = [node for node in self._nodes if isinstance(node, _FUNCTIONS)]
+        functions = [node for node in self._nodes if isinstance(node, FUNCTIONS)]
         nodes = ast.walk(functions[-1]) if functions else ()
         checks = (node for node in nodes if isinstance(node, ast.Assert | ast.Expr))
         above = (ast.unparse(node) for node in checks if node.lineno < self._nodes[-1].lineno)
@@ -75,7 +74,7 @@ class Statement:
 def handlers_at(place: Frame) -> str | None:
     """Give the source of the `except` clauses that guard a line, or None if there are none."""
     for node in reversed(_around(place)):
-        if isinstance(node, _FUNCTIONS):
+        if isinstance(node, FUNCTIONS):
             break
         if isinstance(node, ast.Try) and node.handlers and place.line < node.handlers[0].lineno:
             return "\n".join(map(ast.unparse, node.handlers))
@@ -117,7 +116,4 @@ def _holding(parent: ast.AST, line: int) -> Iterator[ast.stmt | ast.ExceptHandle
 
 @lru_cache(maxsize=8)
 def _parsed(source: str) -> ast.Module:
-    try:
-        return ast.parse(source)
-    except (SyntaxError, ValueError):
-        return ast.Module([], [])
+    return parse_quietly(source) or ast.Module([], [])

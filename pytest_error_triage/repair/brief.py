@@ -7,11 +7,12 @@ from pytest_error_triage.config.settings import ALWAYS_PROTECTED, Settings
 from pytest_error_triage.fixers import paths
 from pytest_error_triage.fixers.call_graph import reached
 from pytest_error_triage.fixers.code.index import Index
-from pytest_error_triage.fixers.code.source import Source, first_line
+from pytest_error_triage.fixers.code.source import Source
 from pytest_error_triage.fixers.context import FailureContext
 from pytest_error_triage.plan.reproduce import command_for
 from pytest_error_triage.repair.job import Job
 from pytest_error_triage.repair.views import hidden_text, suspect_text
+from pytest_error_triage.system.syntax import first_line
 from pytest_error_triage.text.compression import compress, count_tokens
 from pytest_error_triage.text.phrases import plain
 

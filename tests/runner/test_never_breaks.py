@@ -122,3 +122,20 @@ def test_a_test_may_replace_what_triage_reads(run_suite):
     """
     run = run_suite({"test_it.py": suite})
     assert (run.code, len(run.recovered)) == (0, 4)
+
+
+def test_reading_the_source_of_a_failure_adds_no_warning_to_the_run(pytester, triaged):
+    pytester.makepyfile(
+        test_it=r"""
+        DIGITS = "\d+"
+        def test_cleanup():
+            try:
+                {}["sku"]
+            finally:
+                raise ConnectionResetError
+        def test_wrong_value():
+            assert DIGITS == ""
+        """
+    )
+    result = triaged()
+    result.assert_outcomes(failed=2, warnings=1)  # the one from importing the file

@@ -5,14 +5,8 @@ import re
 
 from pytest_error_triage.fixers.code import stdlib
 from pytest_error_triage.fixers.code.index import Import, Index
-from pytest_error_triage.fixers.code.source import (
-    Edit,
-    Source,
-    find,
-    first_line,
-    indentation,
-    insert,
-)
+from pytest_error_triage.fixers.code.source import Edit, Source, find, indentation, insert
+from pytest_error_triage.system.syntax import first_line
 
 
 def add(source: Source, entry: Import) -> Edit:

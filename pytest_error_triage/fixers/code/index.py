@@ -11,17 +11,10 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from pytest_error_triage.fixers.code.source import (
-    FUNCTIONS,
-    LARGEST_FILE,
-    Function,
-    Source,
-    find,
-    load,
-    own_nodes,
-)
+from pytest_error_triage.fixers.code.source import LARGEST_FILE, Source, find, load, own_nodes
 from pytest_error_triage.fixers.paths import is_environment, is_test_code
 from pytest_error_triage.system import budget
+from pytest_error_triage.system.syntax import FUNCTIONS, Function
 
 MOST_FOLDERS, MOST_FILES, MOST_PARSED = 3000, 10_000, 40
 _NOT_SOURCE = ("__pycache__", "build", "dist")

@@ -4,7 +4,6 @@ import ast
 import io
 import re
 import tokenize
-import warnings
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -13,10 +12,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from pytest_error_triage.system import budget
+from pytest_error_triage.system.syntax import FUNCTIONS, Function, first_line, parse_quietly
 
 N = TypeVar("N")
-Function = ast.FunctionDef | ast.AsyncFunctionDef
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 LARGEST_FILE = 1_000_000
 
 
@@ -44,12 +42,7 @@ def indentation(line: str) -> str:
 
 def parse(text: str | bytes) -> ast.Module | None:
     budget.check()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            return ast.parse(text)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return None
+    return parse_quietly(text)
 
 
 def dotted(node: ast.AST) -> str:
@@ -93,10 +86,6 @@ def bound_names(scope: ast.AST) -> set[str]:
         elif isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.ExceptHandler, ast.MatchAs)):
             names.add(node.name or "")
     return names - {"", "*"}
-
-
-def first_line(node: ast.stmt) -> int:
-    return min(n.lineno for n in (node, *getattr(node, "decorator_list", ())))
 
 
 def parameters(function: Function) -> list[ast.arg]:

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from pytest_error_triage.fixers.candidate import Candidate
 from pytest_error_triage.fixers.code import import_edits, members, stdlib
 from pytest_error_triage.fixers.code.index import Import
-from pytest_error_triage.fixers.code.source import FUNCTIONS, Source, dotted, find, last_name
+from pytest_error_triage.fixers.code.source import Source, dotted, find, last_name
 from pytest_error_triage.fixers.code.spelling import closest
 from pytest_error_triage.fixers.context import FailureContext, change, respell
 from pytest_error_triage.fixers.names.definitions import misspelt_definition
+from pytest_error_triage.system.syntax import FUNCTIONS
 
 
 def propose(context: FailureContext) -> Iterator[Candidate]:

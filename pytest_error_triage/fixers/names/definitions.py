@@ -7,10 +7,11 @@ from functools import cache
 
 from pytest_error_triage.fixers.candidate import Candidate
 from pytest_error_triage.fixers.code.outline import blank
-from pytest_error_triage.fixers.code.source import FUNCTIONS, Edit, Source, last_name
+from pytest_error_triage.fixers.code.source import Edit, Source, last_name
 from pytest_error_triage.fixers.code.spelling import Spelling, words
 from pytest_error_triage.fixers.context import FailureContext, respell
 from pytest_error_triage.fixers.paths import is_test_code
+from pytest_error_triage.system.syntax import FUNCTIONS
 
 #: British spellings, which are no typos though Python's manual lacks them.
 _BRITISH = r"is(e[drs]?|ing|ation)s?$|our|(tre|ogue|ence)s?$|ll(ed|ing|er)$|grey|yse"

@@ -8,17 +8,11 @@ from collections.abc import Iterator
 from pytest_error_triage.fixers.candidate import Candidate
 from pytest_error_triage.fixers.code import members, stdlib
 from pytest_error_triage.fixers.code.index import Index
-from pytest_error_triage.fixers.code.source import (
-    FUNCTIONS,
-    Source,
-    dotted,
-    find,
-    last_name,
-    parameters,
-)
+from pytest_error_triage.fixers.code.source import Source, dotted, find, last_name, parameters
 from pytest_error_triage.fixers.code.spelling import Spelling, closest
 from pytest_error_triage.fixers.context import FailureContext, respell
 from pytest_error_triage.fixers.names.definitions import misspelt_definition
+from pytest_error_triage.system.syntax import FUNCTIONS
 
 _CLOCK = "year month day hour minute second microsecond tzinfo fold"
 #: Callables written in C that do not publish their parameters on every version.

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pytest_error_triage.fixers.candidate import Candidate
 from pytest_error_triage.fixers.code.source import (
     Edit,
-    Function,
     Source,
     find,
     indentation,
@@ -17,6 +16,7 @@ from pytest_error_triage.fixers.code.source import (
 )
 from pytest_error_triage.fixers.code.spelling import closest
 from pytest_error_triage.fixers.context import FailureContext, change
+from pytest_error_triage.system.syntax import Function
 
 
 def propose(context: FailureContext) -> Iterator[Candidate]:

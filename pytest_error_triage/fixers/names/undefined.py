@@ -10,7 +10,6 @@ from pytest_error_triage.fixers.candidate import Candidate
 from pytest_error_triage.fixers.code import import_edits, members, stdlib
 from pytest_error_triage.fixers.code.index import Import, Index
 from pytest_error_triage.fixers.code.source import (
-    FUNCTIONS,
     Source,
     bound_names,
     find,
@@ -19,6 +18,7 @@ from pytest_error_triage.fixers.code.source import (
 )
 from pytest_error_triage.fixers.code.spelling import closest
 from pytest_error_triage.fixers.context import FailureContext, change, respell
+from pytest_error_triage.system.syntax import FUNCTIONS
 
 _CUSTOMARY = {
     "np": Import("numpy", alias="np"),

@@ -5,7 +5,6 @@ import builtins
 from itertools import pairwise
 
 from pytest_error_triage.fixers.code.source import (
-    FUNCTIONS,
     bound_names,
     dotted,
     find,
@@ -13,6 +12,7 @@ from pytest_error_triage.fixers.code.source import (
     own_nodes,
     parameters,
 )
+from pytest_error_triage.system.syntax import FUNCTIONS
 
 #: The most positional arguments that common built-in functions are given.
 _ARGUMENTS = {"len": 1, "abs": 1, "float": 1, "str": 1, "sorted": 1, "list": 1, "set": 1}

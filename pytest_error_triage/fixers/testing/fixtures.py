@@ -5,17 +5,11 @@ import re
 from collections.abc import Iterator
 
 from pytest_error_triage.fixers.candidate import Candidate
-from pytest_error_triage.fixers.code.source import (
-    Edit,
-    Function,
-    Source,
-    find,
-    last_name,
-    parameters,
-)
+from pytest_error_triage.fixers.code.source import Edit, Source, find, last_name, parameters
 from pytest_error_triage.fixers.code.spelling import closest
 from pytest_error_triage.fixers.context import FailureContext, respell
 from pytest_error_triage.fixers.names.definitions import misspelt_definition
+from pytest_error_triage.system.syntax import Function
 
 _BUILT_IN = (  # noqa: SIM905
     "cache capfd capfdbinary caplog capsys capsysbinary doctest_namespace monkeypatch"

@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from pytest_error_triage.fixers.call_graph import feeding, reached
 from pytest_error_triage.fixers.candidate import Candidate
 from pytest_error_triage.fixers.code.source import (
-    FUNCTIONS,
     Edit,
-    Function,
     Source,
     dotted,
     find,
@@ -18,6 +16,7 @@ from pytest_error_triage.fixers.code.source import (
     own_nodes,
 )
 from pytest_error_triage.fixers.context import FailureContext, change
+from pytest_error_triage.system.syntax import FUNCTIONS, Function
 
 _LOGGING = frozenset(("print", "debug", "info", "warning", "error", "exception"))
 #: Calls that are made for their effect, so that returning them would return None.
