@@ -17,6 +17,7 @@ from typing import NamedTuple
 from pytest_error_triage.changes.packages import installed
 from pytest_error_triage.model import Condition, EditedFile, RunIdentity, digest
 from pytest_error_triage.system import git
+from pytest_error_triage.system.layout import is_environment
 
 #: Beyond this many edited files, the code counts as unknown.
 MOST_FILES = 3000
@@ -129,7 +130,7 @@ def _ask_git(root: Path) -> tuple[str, str, Iterator[str]] | None:
 
     @cache
     def in_environment(folder: Path) -> bool:
-        return folder != top and (_is_environment(folder) or in_environment(folder.parent))
+        return folder != top and (is_environment(folder) or in_environment(folder.parent))
 
     for entry in os.fsdecode(answer).split("\0")[:-1]:
         kind, rest = entry[0], entry[2:]
@@ -153,11 +154,7 @@ def _source_files(root: Path) -> Iterator[str]:
         folders[:] = [
             name
             for name in folders
-            if not (_NOT_SOURCE.search(f"{name}/") or _is_environment(here / name))
+            if not (_NOT_SOURCE.search(f"{name}/") or is_environment(here / name))
         ]
         prefix = "" if here == root else f"{here.relative_to(root).as_posix()}/"
         yield from (prefix + name for name in names if not _NOT_SOURCE.search(name))
-
-
-def _is_environment(folder: Path) -> bool:
-    return any(os.path.lexists(folder / name) for name in ("pyvenv.cfg", "conda-meta"))

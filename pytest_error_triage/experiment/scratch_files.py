@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_error_triage.fixers.paths import is_environment
 from pytest_error_triage.system import git
+from pytest_error_triage.system.layout import is_environment
 
 NEVER_TAKEN = {".git", ".hg", ".triage", ".tox", ".nox", "__pycache__", ".coverage"}
 NEVER_TAKEN |= {".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}

@@ -9,25 +9,9 @@ from pathlib import Path, PurePath
 from pathspec import GitIgnoreSpec
 
 from pytest_error_triage.config.settings import ALWAYS_PROTECTED, Paths
+from pytest_error_triage.system.layout import is_environment
 
 _OWN = (".git", ".triage", "triage.yaml", "triage.yml", "claude-code-harness.config.json")
-
-
-def is_environment(folder: Path) -> bool:
-    """Tell whether a folder holds installed packages rather than the project's own code."""
-    return folder.name in ("site-packages", "node_modules") or any(
-        os.path.lexists(folder / marker) for marker in ("pyvenv.cfg", "conda-meta")
-    )
-
-
-def is_test_code(path: str) -> bool:
-    *folders, name = PurePath(path).parts
-    return (
-        name in ("conftest.py", "tests.py")
-        or name.startswith("test_")
-        or name.endswith(("_test.py", "_tests.py"))
-        or not {"tests", "test"}.isdisjoint(folders)
-    )
 
 
 def resolved(root: Path, path: str) -> str | None:

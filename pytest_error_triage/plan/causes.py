@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pytest_error_triage.model import Card, ErrorType, Failure, Frame, Record, Stop, digest
+from pytest_error_triage.system.layout import is_test_code
 
 #: One missing thing is one cause, wherever it is missed.
 _MISSING = ("env-unset", "module-missing", "fixture-missing")
@@ -17,7 +18,6 @@ _VOLATILE = r"0x[0-9a-fA-F]+|[0-9a-f]{8}-[0-9a-f-]{27}|:[3-6]\d{4}\b|\d+\.\d{3,}
 _VALUES = r"""'[^'\n]*'|"[^"\n]*"|0x[0-9a-fA-F]+|-?\d[\d.,]*"""
 #: Errors that name the same absent thing from every place that asks for it.
 _ABSENT = r"cannot import name '\w+' from '[\w.]+'|module '[\w.]+' has no attribute '\w+'"
-_TEST_CODE = r"(^|/)(tests?/|testing/|conftest\.py$|test_[^/]*$|[^/]*_test\.py$)"
 
 
 def cause_id(record: Record, root: Path | None = None) -> str:
@@ -70,9 +70,8 @@ def _key(record: Record) -> tuple[object, ...]:
 def place(failure: Failure) -> Frame | None:
     """Say where to look. A suite's shared check fails for as many reasons as it has callers."""
     where = failure.where
-    if where and failure.verdict.rule == "assertion" and re.search(_TEST_CODE, where.path):
-        return failure.frames[0]
-    return where
+    in_suite = where and (is_test_code(where.path) or "testing" in where.path.split("/"))
+    return failure.frames[0] if in_suite and failure.verdict.rule == "assertion" else where
 
 
 def same_error(one: Failure, other: Failure) -> bool:

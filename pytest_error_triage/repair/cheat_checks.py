@@ -10,9 +10,9 @@ from typing import NamedTuple
 from pytest_error_triage.experiment.edits import Change, Changes, text_of
 from pytest_error_triage.fixers.code.outline import blank
 from pytest_error_triage.fixers.code.source import find, last_name, own_nodes, parse
-from pytest_error_triage.fixers.paths import is_test_code
 from pytest_error_triage.model import Failure
 from pytest_error_triage.repair.ast_compare import AstComparer
+from pytest_error_triage.system.layout import is_test_code
 from pytest_error_triage.system.syntax import FUNCTIONS
 
 _CONFIGURATION = re.compile(

@@ -11,13 +11,13 @@ from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.experiment.edits import Changes, combine
 from pytest_error_triage.experiment.scratch import scratch_copy
 from pytest_error_triage.fixers import Candidate
-from pytest_error_triage.fixers.paths import is_test_code
 from pytest_error_triage.model import Record, Try
 from pytest_error_triage.repair import brief, plugins, programs, proof, views
 from pytest_error_triage.repair.dialogue import Dialogue
 from pytest_error_triage.repair.job import Job, Proposal, from_records, most_tries
 from pytest_error_triage.repair.planning import vet
 from pytest_error_triage.repair.proof import RepairProver, TrialResult
+from pytest_error_triage.system.layout import is_test_code
 from pytest_error_triage.text.phrases import count
 
 

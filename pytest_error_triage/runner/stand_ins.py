@@ -18,6 +18,7 @@ import pytest
 from pytest_error_triage.hidden.objects import attributes
 from pytest_error_triage.model import Verdict
 from pytest_error_triage.runner import private
+from pytest_error_triage.system.layout import is_test_code
 
 _CASSETTE = "a VCR cassette"
 #: What to call a stand-in, by the module or the package that it is made of.
@@ -33,9 +34,7 @@ _LIBRARIES = {
         for name in ("responses", "requests_mock", "respx", "pytest_httpx", "aioresponses", "pook")
     },
 }
-_TEST_CODE = re.compile(
-    r"(^|/)(tests?/|testing/|conftest\.py$|test_[^/]*$|[^/]*_test\.py$|(fake|stub|mock)s?\.py$)"
-)
+_TEST_SUPPORT = re.compile(r"(^|/)(testing/|(fake|stub|mock)s?\.py$)")
 _RAISE = opcode.opmap["RAISE_VARARGS"]
 #: These run a test's own code for it, so being called by them does not make it a stand-in.
 _RUNNERS = {"_pytest", "pluggy", "anyio", "trio", "asgiref", "hypothesis", "asyncio", "concurrent"}
@@ -107,7 +106,8 @@ class StandIns:
         root = str(self._root)
         inside = file.startswith(root) and "site-packages" not in file
         relative = file[len(root) :].replace("\\", "/")
-        return file == str(self._item.path) or (inside and bool(_TEST_CODE.search(relative)))
+        for_tests = is_test_code(relative) or bool(_TEST_SUPPORT.search(relative))
+        return file == str(self._item.path) or (inside and for_tests)
 
     def _canned_reply(self, error: BaseException, raised_at: TracebackType) -> str | None:
         """Name what answered for a service, from a reply in the error or beside its `raise`."""

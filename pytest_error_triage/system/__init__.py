@@ -1,1 +1,1 @@
-"""Calls to the operating system and to git."""
+"""Thin wrappers of the file system, git, the clock and Python's parser."""

@@ -12,8 +12,8 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from pytest_error_triage.fixers.code.source import LARGEST_FILE, Source, find, load, own_nodes
-from pytest_error_triage.fixers.paths import is_environment, is_test_code
 from pytest_error_triage.system import budget
+from pytest_error_triage.system.layout import is_environment, is_test_code
 from pytest_error_triage.system.syntax import FUNCTIONS, Function
 
 MOST_FOLDERS, MOST_FILES, MOST_PARSED = 3000, 10_000, 40

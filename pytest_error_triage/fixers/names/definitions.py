@@ -10,7 +10,7 @@ from pytest_error_triage.fixers.code.outline import blank
 from pytest_error_triage.fixers.code.source import Edit, Source, last_name
 from pytest_error_triage.fixers.code.spelling import Spelling, words
 from pytest_error_triage.fixers.context import FailureContext, respell
-from pytest_error_triage.fixers.paths import is_test_code
+from pytest_error_triage.system.layout import is_test_code
 from pytest_error_triage.system.syntax import FUNCTIONS
 
 #: British spellings, which are no typos though Python's manual lacks them.

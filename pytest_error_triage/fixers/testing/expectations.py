@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pytest_error_triage.fixers.candidate import Candidate
 from pytest_error_triage.fixers.code.source import Source, last_name, parse
 from pytest_error_triage.fixers.context import FailureContext
-from pytest_error_triage.fixers.paths import is_test_code
+from pytest_error_triage.system.layout import is_test_code
 
 _LONGEST_STATEMENT, _LONGEST_VALUE = 20, 60
 #: How pytest and unittest mark what they leave out of a value.

@@ -7,7 +7,7 @@ from typing import Any
 from pytest_error_triage.fixers.candidate import Candidate
 from pytest_error_triage.fixers.code.source import Source, dotted, find, insert, last_name
 from pytest_error_triage.fixers.context import FailureContext, change
-from pytest_error_triage.fixers.paths import is_test_code
+from pytest_error_triage.system.layout import is_test_code
 
 FACTOR, LONGEST = 10, 60
 #: Left on the line, so that a reviewer sees the change and it is never made twice.
