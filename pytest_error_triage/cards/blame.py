@@ -61,7 +61,7 @@ def blame(
     )
     if base and baselines.problem:
         raise Refusal(baselines.problem)
-    tests = {card.nodeid: card for card in cards if card.record.kind in ("test", "collection")}
+    tests = {card.nodeid: card for card in cards if card.record.is_pytest}
     why_not = {card.id: "it is no pytest test" for card in cards if card.nodeid not in tests}
     histories = store.histories(tests)
     flaky = {test for test, history in histories.items() if history.flaky_failures}

@@ -51,7 +51,7 @@ class Diagnoser:
         project, card = self._project, self._card(name)
         if card is None:
             return self._diagnose(Subject(project.root, self._nodeid(name), self._invocation()))
-        if card.record.kind not in ("test", "collection"):
+        if not card.record.is_pytest:
             raise Refusal(f"card {card.id} is not a pytest test, so it cannot be diagnosed")
         order, run = project.store.order(card), project.store.identity(card.run)
         before = order[: order.index(card.nodeid)] if card.nodeid in order else []

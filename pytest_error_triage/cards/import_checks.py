@@ -13,6 +13,7 @@ from pathlib import Path
 
 from pytest_error_triage.junit.runs import FileRun
 from pytest_error_triage.model import Failure, Invocation, Record, RunIdentity, Suspect
+from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.plan.replay import from_elsewhere
 
 _COMMIT = r"[0-9a-f]{7,64}"
@@ -54,11 +55,11 @@ class RunChecker:
             return False
 
     def _can_run(self, nodeid: str) -> bool:
-        return self._inside(nodeid.partition("::")[0])
+        return self._inside(file_of(nodeid))
 
     def _record(self, record: Record) -> Record:
         """Make a command, or a test from outside the project, a failure that is only shown."""
-        runs_here = record.kind in ("test", "collection") and self._can_run(record.nodeid)
+        runs_here = record.is_pytest and self._can_run(record.nodeid)
         attempts = (
             attempt._replace(failures=tuple(map(self._failure, attempt.failures)))
             for attempt in record.attempts

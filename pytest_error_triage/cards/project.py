@@ -12,6 +12,7 @@ from pytest_error_triage.config.load import load_settings
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.model import Card
 from pytest_error_triage.model.errors import Refusal
+from pytest_error_triage.model.nodeids import without_parameters
 from pytest_error_triage.store.store import Heading, Store
 from pytest_error_triage.text.masking import Masker
 from pytest_error_triage.text.phrases import count
@@ -52,7 +53,7 @@ class Project:
             nodeids.add(local.relative_to(self.root).as_posix() + separator + rest)
         found = [h for h in headings if h.nodeid in nodeids]
         found = found or [h for h in headings if name and h.id.startswith(name.lower())]
-        found = found or [h for h in headings if h.nodeid.partition("[")[0] in nodeids]
+        found = found or [h for h in headings if without_parameters(h.nodeid) in nodeids]
         if len(found) == 1:
             return found[0]
         if found:

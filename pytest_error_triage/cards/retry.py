@@ -19,6 +19,7 @@ from pytest_error_triage.command.run import CommandRunner
 from pytest_error_triage.experiment.child import Observation, observe
 from pytest_error_triage.model import Card, Condition, ErrorType, Report, RunIdentity
 from pytest_error_triage.model.errors import Refusal
+from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.plan import build_report
 from pytest_error_triage.text.phrases import count
 
@@ -282,7 +283,7 @@ def _split(cards: Sequence[Card], died_at: str) -> list[list[Card]]:
     """Set apart the test that took a process down, or else each file, as an import may have."""
     if died_at:
         return _grouped(cards, lambda card: card.nodeid == died_at)
-    return _grouped(cards, lambda card: card.nodeid.partition("::")[0])
+    return _grouped(cards, lambda card: file_of(card.nodeid))
 
 
 def _merged(first: Iterable[Condition], later: Iterable[Condition]) -> tuple[Condition, ...]:

@@ -15,6 +15,7 @@ from pytest_error_triage.changes.hunks import Hunk
 from pytest_error_triage.changes.packages import Upgrade
 from pytest_error_triage.changes.references import References
 from pytest_error_triage.model import ErrorType, Record
+from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.system import budget
 
 #: A change to one of these may bear on any test, and no run can show that it did.
@@ -103,7 +104,7 @@ class Gatherer:
 
     @cached_property
     def _references(self) -> References:
-        files = Counter(record.nodeid.partition("::")[0] for record in self._failing)
+        files = Counter(file_of(record.nodeid) for record in self._failing)
         changed = (c.change.path for c in self._changes if isinstance(c.change, Hunk) and c.marks)
         return References(self._root, [path for path, _ in files.most_common()], changed)
 
@@ -150,9 +151,7 @@ class Gatherer:
     def _with_guesses(self, evidence: TiedChange) -> TiedChange:
         references, change = self._references, evidence.footprint
         failing = sorted(self._records.keys() - self._implausible_for(change))
-        passing = [
-            nodeid for nodeid in self._passed if references.has_read(nodeid.partition("::")[0])
-        ]
+        passing = [nodeid for nodeid in self._passed if references.has_read(file_of(nodeid))]
         weights = self._weights(change, failing + passing)
         scale = _BY_NAME if self._trace.has_lines else 0.9
         guessed = {

@@ -12,6 +12,7 @@ from pytest_error_triage.changes.comparison import Comparison
 from pytest_error_triage.changes.footprints import Footprint, Mark, is_code
 from pytest_error_triage.changes.hunks import Hunk, undone
 from pytest_error_triage.changes.packages import Upgrade
+from pytest_error_triage.model.nodeids import function_of
 from pytest_error_triage.system import budget
 from pytest_error_triage.system.syntax import parse_quietly
 
@@ -73,7 +74,7 @@ def adds_test(change: Hunk | Upgrade, nodeids: Iterable[str]) -> bool:
     """Tell whether a change brought one of these tests into being."""
     if isinstance(change, Upgrade):
         return False
-    names = {n.partition("[")[0].rpartition("::")[2] for n in nodeids if n.startswith(change.path)}
+    names = {function_of(n) for n in nodeids if n.startswith(change.path)}
     old, new = (set(re.findall(r"def (\w+)", t)) for t in (change.removed_text, change.added_text))
     return bool(names) and (change.whole or bool(change.renamed_from) or bool(names & (new - old)))
 

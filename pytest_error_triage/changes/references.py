@@ -17,6 +17,7 @@ from itertools import count
 from pathlib import Path
 
 from pytest_error_triage.changes.outline import Definition, outline
+from pytest_error_triage.model.nodeids import without_parameters
 
 #: This much source takes about a second. The files that are nearest to the tests are read first.
 MOST_BYTES = 1_200_000
@@ -59,7 +60,7 @@ class References:
         everywhere = [(key[0], reached[key]) for key in self._autouse if key in reached]
         found = {}
         for nodeid in tests:
-            file, *scopes = nodeid.partition("[")[0].split("::")
+            file, *scopes = without_parameters(nodeid).split("::")
             weights = [reached.get(key, 0) for key in self._definitions_of(file, scopes)]
             # What a test class inherits, or sets up, is not named in its tests.
             weights += (reached_names.get((file, name), 0) for name in scopes[:-1])

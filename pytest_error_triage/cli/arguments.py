@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
+from pytest_error_triage.text.phrases import capitalised, sentence
+
 #: The subcommands, under the question that each of them answers.
 QUESTIONS = {
     "What is failing?": {
@@ -52,7 +54,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     """Return the arguments, with the `subcommand` and the function to `run` on them."""
     if argv and argv[0] in COMMANDS:
         name, summary = argv[0], COMMANDS[argv[0]]
-        description = f"{summary[0].upper()}{summary[1:]}."
+        description = sentence(capitalised(summary))
         parser = argparse.ArgumentParser(prog=f"error-triage {name}", description=description)
         _configure(parser, name)
         return parser.parse_args(argv[1:])

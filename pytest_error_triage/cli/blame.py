@@ -9,7 +9,7 @@ import sys
 from pytest_error_triage.cards.blame import Blamed, blame
 from pytest_error_triage.cli.project import ID_HELP, CliProject
 from pytest_error_triage.report.json import suspect_fields
-from pytest_error_triage.text.phrases import count, one_line, sentence
+from pytest_error_triage.text.phrases import capitalised, count, one_line, sentence
 
 #: How many causes without a proof are listed.
 UNPROVEN_SHOWN = 8
@@ -69,7 +69,7 @@ def _show(project: CliProject, causes: list[Blamed]) -> None:
         project.say(f"  {_tests(cause)}", "dim")
     for cause in unproven[:UNPROVEN_SHOWN]:
         project.say(f"\nNot proven: {_tests(cause)}", "bold")
-        project.say(f"  {sentence(cause.why_not[0].upper() + cause.why_not[1:])}")
+        project.say(f"  {sentence(capitalised(cause.why_not))}")
     if more := unproven[UNPROVEN_SHOWN:]:
         project.say(
             f"\n... and {count(len(more), 'more cause')} without a proof; --json has them all"

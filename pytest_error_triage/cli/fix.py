@@ -64,7 +64,7 @@ def repair_settings(project: CliProject) -> Settings:
 
 def _recorded_settings(project: CliProject) -> Path | None:
     """Return the file that pytest was given, which may protect what the usual one does not."""
-    cards = (card for card in project.store.cards() if card.record.kind in ("test", "collection"))
+    cards = (card for card in project.store.cards() if card.record.is_pytest)
     named = {card.invocation.config for card in cards}
     if len(named) > 1:
         files = " and ".join(sorted(name or "the default settings" for name in named))

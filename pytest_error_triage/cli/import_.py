@@ -11,6 +11,7 @@ from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.cli.streams import warn
 from pytest_error_triage.model import Report
 from pytest_error_triage.model.errors import Refusal
+from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.report.terminal import print_report
 from pytest_error_triage.system import git
 from pytest_error_triage.text.phrases import count
@@ -45,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _next_steps(report: Report, root: Path) -> Iterator[str]:
     failing = (record for cause in report.causes for record in cause.records)
-    files = {record.nodeid.partition("::")[0] for record in failing if record.kind != "foreign"}
+    files = {file_of(record.nodeid) for record in failing if record.kind != "foreign"}
     if not files:
         return
     commit = report.run.commit if report.run else ""

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from pytest_error_triage.changes.hunks import Hunk
+from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.system.syntax import first_line, parse_quietly
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
@@ -22,8 +23,8 @@ def changed_tests(root: Path, hunks: Iterable[Hunk], suite: Iterable[str]) -> li
     for hunk in hunks:
         if not hunk.renamed_from:
             by_file[hunk.path].append(hunk)
-    tests = [test for test in suite if test.partition("::")[0] in by_file]
-    paths = {test.partition("::")[0] for test in tests}
+    tests = [test for test in suite if file_of(test) in by_file]
+    paths = {file_of(test) for test in tests}
     changed = tuple(
         f"{path}{name}::" for path in paths for name in _names(root / path, by_file[path])
     )

@@ -15,6 +15,7 @@ from typing import BinaryIO, NamedTuple
 
 from pytest_error_triage.model import Condition, Invocation, Record
 from pytest_error_triage.model.codec import decode
+from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.plan.reproduce import split_conditions
 
 # Like the `pytest` script, this does not make the working folder importable.
@@ -65,7 +66,7 @@ class Observation(NamedTuple):
             scope = name.removesuffix("conftest.py").removesuffix(".")
             if record.kind == "collection" and nodeid.startswith(scope):
                 return f"{name} cannot be imported: {record.verdict.cause}"
-        skipped = self.outcomes.get(nodeid.partition("::")[0]) == "skipped"
+        skipped = self.outcomes.get(file_of(nodeid)) == "skipped"
         return "its file is skipped" if skipped else ""
 
 
@@ -168,7 +169,7 @@ def start_supervised(
 
 
 def _files(root: Path, tests: Sequence[str]) -> list[str]:
-    paths = (root / nodeid.partition("::")[0] for nodeid in tests)
+    paths = (root / file_of(nodeid) for nodeid in tests)
     found = (path.parent if path.name == "conftest.py" else path for path in paths if path.exists())
     return [str(path) for path in dict.fromkeys(found)]
 

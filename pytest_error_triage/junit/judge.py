@@ -15,6 +15,7 @@ from pytest_error_triage.classify.rulebook import UNRECOGNISED
 from pytest_error_triage.junit.document import seconds
 from pytest_error_triage.junit.pytest_cases import phase_of
 from pytest_error_triage.model import Attempt, ErrorType, Failure, Frame, Kind, Record, Stop, digest
+from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.plan import cause_id
 
 # A colour code, after XML has made it harmless.
@@ -54,7 +55,7 @@ class CaseJudge:
     def record(self, element: Element, nodeid: str, kind: Kind) -> Record:
         """Make the record of a testcase that failed at least once."""
         case: Case = Case.fromelem(element)  # type: ignore[no-untyped-call]
-        path = (case.file or "") if kind == "foreign" else nodeid.partition("::")[0]
+        path = (case.file or "") if kind == "foreign" else file_of(nodeid)
 
         def failure(result: Result, owner: Case | xunit2.InterimResult) -> Failure:
             output = re.sub(_COLOUR, "", f"{owner.system_out or ''}\n{owner.system_err or ''}")

@@ -13,6 +13,7 @@ from pytest_error_triage.junit.records import Reader, ReadSuite
 from pytest_error_triage.junit.saved import SavedRun, Worker
 from pytest_error_triage.junit.sources import InputFile
 from pytest_error_triage.model import Invocation, Record, RunIdentity, digest
+from pytest_error_triage.model.nodeids import file_of
 
 #: The name of the suite in which a merge reports missing shards. It is no run.
 SHARDS_SUITE = "error-triage shards"
@@ -81,7 +82,7 @@ def _from_testcases(found: ReadSuite, reader: Reader) -> SavedRun:
                 if _is_skipped(case):
                     skipped.append(nodeid)
             order.append(nodeid)
-    files = {nodeid.partition("::")[0] for nodeid in order if "::" in nodeid}
+    files = {file_of(nodeid) for nodeid in order if "::" in nodeid}
     return (found.run or SavedRun())._replace(
         workers=(Worker("", tuple(order)),) if order else (),
         not_passed=(*failed, *skipped),

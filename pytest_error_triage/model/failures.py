@@ -240,6 +240,11 @@ class Record(NamedTuple):
         return digest(self.nodeid)
 
     @property
+    def is_pytest(self) -> bool:
+        """Tell whether it is a test or a file that pytest can run again here."""
+        return self.kind in ("test", "collection")
+
+    @property
     def failure(self) -> Failure:
         """The deciding failure of the last attempt that failed."""
         for attempt in reversed(self.attempts):

@@ -29,7 +29,7 @@ class Adviser:
 
     def step(self, lead: Record) -> Step | None:
         """Return the fixers' step for a cause, if they have one. Ask about the largest first."""
-        if lead.kind not in ("test", "collection"):
+        if not lead.is_pytest:
             return None
         self._asked += 1
         if self._asked > MOST_CAUSES:

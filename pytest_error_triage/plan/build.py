@@ -23,7 +23,8 @@ from pytest_error_triage.model import (
     Step,
     Suspect,
 )
-from pytest_error_triage.plan.causes import cause_id, place, unchanged_cards
+from pytest_error_triage.model.nodeids import file_of
+from pytest_error_triage.plan.causes import cause_id, unchanged_cards, where_to_look
 from pytest_error_triage.plan.diagnosed import diagnosed_step
 from pytest_error_triage.plan.escalate import escalate
 from pytest_error_triage.plan.leftovers import leftovers_step
@@ -116,11 +117,10 @@ def _cause(records: Sequence[Record], step: Step | None, invocation: Invocation)
         step = leftovers_step(lead) or step
     if step is None and not escalated:
         step = _manual_step(lead)
-    where = str(place(lead.failure) or lead.nodeid.partition("::")[0])
     return Cause(
         id=lead.cause,
         category=verdict.category,
-        where=verdict.endpoint if escalated and verdict.endpoint else where,
+        where=where_to_look(lead),
         summary=verdict.cause,
         records=tuple(records),
         command=command,
@@ -143,8 +143,8 @@ def _owners(cause: Cause, owners_of: Callable[[str], tuple[str, ...]]) -> tuple[
 
 
 def _test_file(record: Record) -> str:
-    if record.kind in ("test", "collection"):
-        return record.nodeid.partition("::")[0]
+    if record.is_pytest:
+        return file_of(record.nodeid)
     return record.failure.frames[0].path if record.failure.frames else ""
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pytest_error_triage.model import Card, ErrorType, Failure, Frame, Record, Stop, digest
+from pytest_error_triage.model.nodeids import file_of, without_parameters
 from pytest_error_triage.system.layout import is_test_code
 
 #: One missing thing is one cause, wherever it is missed.
@@ -57,7 +58,7 @@ def _key(record: Record) -> tuple[object, ...]:
         return (absent[0],)
     if where is None:
         # Nothing shows that two such failures have more in common than their words.
-        return (record.nodeid.partition("[")[0],)
+        return (without_parameters(record.nodeid),)
     if verdict.error_type == "NameError":
         return where.path, verdict.subject or verdict.message
     if verdict.rule == "assertion":
@@ -72,6 +73,13 @@ def place(failure: Failure) -> Frame | None:
     where = failure.where
     in_suite = where and (is_test_code(where.path) or "testing" in where.path.split("/"))
     return failure.frames[0] if in_suite and failure.verdict.rule == "assertion" else where
+
+
+def where_to_look(record: Record) -> str:
+    """Name the service that a person has to see to, or else the place in the code."""
+    if record.outcome == "escalated" and record.verdict.endpoint:
+        return record.verdict.endpoint
+    return str(place(record.failure) or file_of(record.nodeid))
 
 
 def same_error(one: Failure, other: Failure) -> bool:

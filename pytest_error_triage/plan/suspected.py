@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pytest_error_triage.model import Cause, Record, Step, Suspect, digest
+from pytest_error_triage.model.nodeids import function_of
 from pytest_error_triage.text.phrases import one_line
 
 MOST_SUSPECTS = 3
@@ -47,7 +48,7 @@ def suspect_step(suspects: Sequence[Suspect], lead: Record, *, alone: bool = Tru
     first = suspects[0]
     if first.kind == "dependency":
         return Step(_upgrade_text(first, lead))
-    test = lead.nodeid.partition("[")[0].rpartition("::")[2]
+    test = function_of(lead.nodeid)
     example = f"{test}{'' if alone else ', for one'}: {one_line(lead.verdict.cause, 110)}"
     if first.proven:
         places = " and ".join(str(suspect) for suspect in suspects if suspect.proven)

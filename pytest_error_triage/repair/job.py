@@ -69,7 +69,7 @@ class Job:
 
     @property
     def tests(self) -> list[str]:
-        return [record.nodeid for record in self.records if record.kind in ("test", "collection")]
+        return [record.nodeid for record in self.records if record.is_pytest]
 
     @property
     def where(self) -> str:

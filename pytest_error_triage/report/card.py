@@ -17,7 +17,7 @@ from pytest_error_triage.model import (
 )
 from pytest_error_triage.plan.escalate import attempts_told, held_back
 from pytest_error_triage.report.wording import next_command, step_text
-from pytest_error_triage.text.phrases import count, one_line, sentence
+from pytest_error_triage.text.phrases import capitalised, count, one_line, sentence
 
 _MEANINGS = {
     ErrorType.TRANSIENT: "waiting may end it, so it is worth running the same thing again",
@@ -216,7 +216,7 @@ def _command_for(card: Card) -> str:
 
 def _capital(text: str) -> str:
     """Begin with a capital, unless the first word is a name from the code."""
-    return text[:1].upper() + text[1:] if text.partition(" ")[0].isalpha() else text
+    return capitalised(text) if text.partition(" ")[0].isalpha() else text
 
 
 def moment(seconds: float) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from pytest_error_triage.model import Cause, Frame, Report
+from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.report.wording import cause_details
 from pytest_error_triage.system import git
 from pytest_error_triage.text.phrases import count, one_line, plain
@@ -52,8 +53,8 @@ def _annotation(cause: Cause, root: Path, workspace: Path) -> str:
         properties["file"] = _in_repository(root / where.path, workspace) or where.path
         if where.line:
             properties["line"] = str(where.line)
-    elif lead.kind in ("test", "collection"):
-        path = lead.nodeid.partition("::")[0]
+    elif lead.is_pytest:
+        path = file_of(lead.nodeid)
         properties["file"] = _in_repository(root / path, workspace) or path
     properties["title"] = f"{cause.category}: {count(len(cause.records), 'test')}"
     advice = [cause.step.text] if cause.step else []

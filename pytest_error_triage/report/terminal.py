@@ -19,7 +19,15 @@ from pytest_error_triage.report.wording import (
     remarks,
     shown_diff,
 )
-from pytest_error_triage.text.phrases import count, duration, no_commands, one_line, plain, sentence
+from pytest_error_triage.text.phrases import (
+    capitalised,
+    count,
+    duration,
+    no_commands,
+    one_line,
+    plain,
+    sentence,
+)
 
 #: Causes are left out until the report has at most this many lines, but never a whole category.
 LINES = 52
@@ -158,7 +166,7 @@ class _View:
             yield f"Failed {failed}{waited}: {error}"
         # The attempts are summed up above; repairs and withheld reruns are not.
         for tried in escalation.tried[0 if self._verbose else escalation.attempts :]:
-            yield sentence(tried[:1].upper() + tried[1:])
+            yield sentence(capitalised(tried))
         if not self._quiet and escalation.probable_cause != cause.summary:
             yield f"Probable cause: {sentence(escalation.probable_cause)}"
         yield from (escalation.remedies[:1] if self._quiet else escalation.remedies)

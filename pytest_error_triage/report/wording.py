@@ -5,6 +5,7 @@ from __future__ import annotations
 from pytest_error_triage.model import Cause, Escalation, Record, Report, Step
 from pytest_error_triage.plan.leftovers import earlier_error, leftovers_step
 from pytest_error_triage.text.phrases import (
+    capitalised,
     command_line,
     count,
     duration,
@@ -70,7 +71,7 @@ def next_command(cause: Cause) -> str:
     lead, first = cause.records[0], cause.suspects[0] if cause.suspects else None
     if cause.step and cause.step.automatic:
         return "error-triage fix"
-    if cause.diagnosed or lead.kind not in ("test", "collection"):
+    if cause.diagnosed or not lead.is_pytest:
         return cause.command
     if all(record.flaky for record in cause.records) and not (first and first.likely):
         return command_line(["error-triage", "diagnose", lead.nodeid])
@@ -90,7 +91,7 @@ def cause_details(cause: Cause) -> list[str]:
     lead = cause.records[0]
     failure, lines = lead.failure, []
     if (earlier := earlier_error(lead)) and cause.step != leftovers_step(lead):
-        lines.append(earlier[0].upper() + earlier[1:])
+        lines.append(capitalised(earlier))
     if failure.found_in:
         lines.append(f"Found in {failure.found_in}; the test saw: {one_line(failure.symptom, 90)}")
     for hidden in failure.hidden[:_DETAILS]:

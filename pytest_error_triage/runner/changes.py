@@ -20,7 +20,7 @@ from pytest_error_triage.runner.run import Run
 from pytest_error_triage.runner.tracing import TracingPlugin
 from pytest_error_triage.store.database import StoreError
 from pytest_error_triage.store.store import Store
-from pytest_error_triage.text.phrases import sentence
+from pytest_error_triage.text.phrases import capitalised, sentence
 
 _NAME, _PART = "error-triage-changes", "looking for what changed"
 #: The options that name a file which the run writes.
@@ -142,5 +142,5 @@ class ChangesPlugin:
         return found._replace(
             suspects={nodeid: hidden[each] for nodeid, each in search.suspects.items()},
             baseline=search.commit,
-            notes=[sentence(text[0].upper() + text[1:]) for text in search.problems[:1]],
+            notes=[sentence(capitalised(text)) for text in search.problems[:1]],
         )

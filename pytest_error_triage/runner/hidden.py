@@ -14,6 +14,7 @@ from pytest_error_triage.hidden.choice import Explanation
 from pytest_error_triage.hidden.search import Captured, HiddenErrorSearch
 from pytest_error_triage.hidden.swallowed import ErrorSource, SwallowedError
 from pytest_error_triage.model import Failure
+from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.retry.clock import REAL
 from pytest_error_triage.runner import private
 
@@ -70,7 +71,7 @@ class HiddenErrors:
         for text, exception in private.uncaught_errors(self._config):
             errors += swallowed.uncaught(text, exception)
         fixtures = getattr(item, "funcargs", None) or {}
-        return Captured(item.nodeid.partition("::")[0], errors, stderr, fixtures)
+        return Captured(file_of(item.nodeid), errors, stderr, fixtures)
 
     def _stderr(self, phase: str) -> str:
         return "".join(text for name, text in self._sections if name == f"Captured stderr {phase}")

@@ -14,6 +14,7 @@ import pytest
 
 from pytest_error_triage.classify.masked_errors import chain
 from pytest_error_triage.model import History, Quarantine
+from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.plan.quarantine import covers, in_force, quarantine_notes
 from pytest_error_triage.runner import private
 from pytest_error_triage.runner.run import Run
@@ -67,7 +68,7 @@ class QuarantinePlugin:
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
         report = yield
-        path = collector.nodeid.partition("::")[0]
+        path = file_of(collector.nodeid)
         if not report.passed:
             self._broken_files.add(path)
         elif isinstance(collector, pytest.File):
@@ -94,7 +95,7 @@ class QuarantinePlugin:
 
     def _would_have_seen(self, entry: Quarantine) -> bool:
         """Tell whether this run has collected every place in which the test could be."""
-        run, path = self._run, entry.test.partition("::")[0]
+        run, path = self._run, file_of(entry.test)
         is_glob = "*" in path or "?" in path
         if not is_glob and not (run.root / path).exists():
             return True

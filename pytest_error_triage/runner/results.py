@@ -14,6 +14,7 @@ import pytest
 from pytest_error_triage.junit import ID_PROPERTY
 from pytest_error_triage.model import Attempt, Frame, Kind, Record, digest
 from pytest_error_triage.model.codec import decode, encode, masked
+from pytest_error_triage.model.nodeids import without_parameters
 from pytest_error_triage.runner import private
 from pytest_error_triage.runner.quarantine import EXCUSED_BY
 from pytest_error_triage.runner.run import Run
@@ -123,7 +124,7 @@ class ResultsPlugin:
         phase = report.when if report.when in ("setup", "teardown", "collect") else "call"
         failure = classify_failure(self._run, None, phase, None, report.longreprtext)
         if not failure.frames:
-            path, _, function = name.partition("[")[0].partition("::")
+            path, _, function = without_parameters(name).partition("::")
             failure = failure._replace(frames=(Frame(path, 0, function),))
         record = Record(name, (Attempt((failure,)),), kind=kind, worker=_worker_of(report))
         return record._replace(output=captured_output(report))

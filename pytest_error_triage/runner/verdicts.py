@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from pytest_error_triage.model import ErrorType, Failure, Frame, Verdict
+from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.runner.marker import category_named, marker_of
 from pytest_error_triage.runner.run import Run
 from pytest_error_triage.runner.stand_ins import StandIns, with_stand_in
@@ -35,7 +36,7 @@ def examine_failure(
     evidence = text if error is None else error
     failure = Failure(phase, _unrecognised(evidence))
     with guard("the classifier"):
-        path = node.nodeid.partition("::")[0] if node else ""
+        path = file_of(node.nodeid) if node else ""
         failure = run.classifier.failure(evidence, root=run.root, phase=phase, path=path)
     failure, swallowed = failure._replace(text=text), None
     if error is not None and isinstance(node, pytest.Item):

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from pytest_error_triage.model import Card, Cause, Diagnosis, Invocation, Record, Report, Status
+from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.store import cards, runs
 from pytest_error_triage.store.cards import CardRow
 from pytest_error_triage.store.packing import rows_of, to_blob
@@ -150,7 +151,7 @@ def _cleared_by(card: Card, orders: Iterable[Sequence[str]], root: Path) -> bool
     for order in orders:
         if card.nodeid in order:
             # A polluter may be a file, which does its harm on import, wherever its tests run.
-            files = {nodeid.partition("::")[0] for nodeid in order}
+            files = {file_of(nodeid) for nodeid in order}
             if files.union(order[: order.index(card.nodeid)]).issuperset(polluters):
                 return True
     return False

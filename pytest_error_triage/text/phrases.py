@@ -45,6 +45,11 @@ def duration(seconds: float) -> str:
     return f"{round(seconds, 2 if seconds < 1 else 1):g} s"
 
 
+def capitalised(text: str) -> str:
+    """Begin with a capital. Unlike `str.capitalize`, leave the other letters alone."""
+    return text[:1].upper() + text[1:]
+
+
 def sentence(text: str) -> str:
     """End with a full stop. The first letter stays, because it may belong to a name."""
     return text if text.endswith((".", "?", "!", "。")) else text + "."

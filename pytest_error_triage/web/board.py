@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from markupsafe import Markup
 
 from pytest_error_triage.model import Card, Cause, Result, digest
-from pytest_error_triage.plan.causes import place
+from pytest_error_triage.plan.causes import where_to_look
 from pytest_error_triage.report import html
 from pytest_error_triage.store.database import DATABASE
 from pytest_error_triage.store.store import Store
@@ -104,12 +104,11 @@ def _cause(cards: Sequence[Card], new_cards: set[str]) -> Cause:
     cards = sorted(cards, key=lambda card: (not card.diagnosis, -len(card.record.attempts)))
     lead, oldest = cards[0], min(cards, key=lambda card: card.first_seen)
     verdict, new = lead.record.verdict, sum(card.id in new_cards for card in cards)
-    where = str(place(lead.record.failure) or lead.nodeid.partition("::")[0])
     since = f"since {html.moment(oldest.first_seen)}, {count(oldest.runs, 'run')}"
     return Cause(
         id=lead.cause,
         category=verdict.category,
-        where=verdict.endpoint if lead.escalation and verdict.endpoint else where,
+        where=where_to_look(lead.record),
         summary=verdict.cause,
         records=tuple(card.record for card in cards),
         command=lead.command,

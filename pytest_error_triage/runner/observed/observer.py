@@ -14,6 +14,7 @@ import pytest
 
 from pytest_error_triage.model import Record
 from pytest_error_triage.model.codec import encode
+from pytest_error_triage.model.nodeids import without_parameters
 from pytest_error_triage.plan import replay
 from pytest_error_triage.runner.invocation import parse_options
 from pytest_error_triage.runner.observed.echo import Echo
@@ -107,7 +108,7 @@ class Observer:
         result = yield
         if self._tests is not None:
             for item in dict.fromkeys([*items, *exact]):
-                names = [item.nodeid.partition("[")[0]]
+                names = [without_parameters(item.nodeid)]
                 names += (node.nodeid or "." for node in reversed(item.listchain()))
                 if name := exact.get(item) or next((name for name in names if name in named), None):
                     named[name].append(item)
