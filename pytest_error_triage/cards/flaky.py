@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from pytest_error_triage.model import Card, History, digest
-from pytest_error_triage.store.store import Entry, Store
+from pytest_error_triage.store.history import Entry
+from pytest_error_triage.store.store import Store
 
 
 class FlakyTest(NamedTuple):

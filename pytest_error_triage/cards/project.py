@@ -13,7 +13,8 @@ from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.model import Card
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.model.nodeids import without_parameters
-from pytest_error_triage.store.store import Heading, Store
+from pytest_error_triage.store.cards import Heading
+from pytest_error_triage.store.store import Store
 from pytest_error_triage.text.masking import Masker
 from pytest_error_triage.text.phrases import count
 

@@ -21,7 +21,7 @@ from pytest_error_triage.system import budget
 #: A change to one of these may bear on any test, and no run can show that it did.
 _SETTINGS = r"(^|/)(\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml|\.env[^/]*)$"
 #: The weight of a chain of names beside a traced run, and of a change that is merely not ruled out.
-_BY_NAME, _UNEXCLUDED = 0.6, 0.005
+_BY_NAME, NOT_RULED_OUT = 0.6, 0.005
 
 
 class Trace(NamedTuple):
@@ -182,7 +182,7 @@ class Gatherer:
             on_any_test = only_packages or _bears_on_any_test(change)
             unexcluded = tests if on_any_test else with_child if change.definitions else ()
             for test in unexcluded:
-                evidence.ties.setdefault(test, ChangeTie(_UNEXCLUDED))
+                evidence.ties.setdefault(test, ChangeTie(NOT_RULED_OUT))
 
     def _runs_early(self, change: Footprint) -> bool:
         return isinstance(change.change, Upgrade) or any(

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from pytest_error_triage.changes.comparison import Comparison
-from pytest_error_triage.changes.evidence import Gatherer, TiedChange, Trace
+from pytest_error_triage.changes.evidence import NOT_RULED_OUT, Gatherer, TiedChange, Trace
 from pytest_error_triage.changes.footprints import Footprint, is_code
 from pytest_error_triage.changes.hunks import Hunk
 from pytest_error_triage.changes.packages import Upgrade
@@ -157,6 +157,6 @@ def _reason(evidence: TiedChange, tests: Collection[str]) -> str:
         return "the error names it"
     if any(tie.near for tie in ties):
         return "its function is in the traceback"
-    if max(tie.weight for tie in ties) > 0.005:
+    if max(tie.weight for tie in ties) > NOT_RULED_OUT:
         return f"the {'tests refer' if len(tests) > 1 else 'test refers'} to it"
     return "no other change is closer"

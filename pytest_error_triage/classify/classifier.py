@@ -20,6 +20,7 @@ from pytest_error_triage.classify.output import (
 )
 from pytest_error_triage.classify.rulebook import UNRECOGNISED, built_in_rules
 from pytest_error_triage.classify.text import parse, undecorated
+from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.model import ErrorType, Failure, Rule, Verdict
 
 _TEXT_KEPT = 8_000
@@ -32,6 +33,10 @@ class Classifier:
     def __init__(self, rules: Sequence[Rule] = (), *, status_assertions: bool = False) -> None:
         self._user_rules = tuple(rules)
         self._status_assertions = status_assertions
+
+    @classmethod
+    def from_settings(cls, settings: Settings) -> Classifier:
+        return cls(settings.rules, status_assertions=settings.classify.status_assertions)
 
     @property
     def rules(self) -> tuple[Rule, ...]:

@@ -30,8 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     project = CliProject(args)
-    settings, mask = project.settings, project.mask
-    classifier = Classifier(settings.rules, status_assertions=settings.classify.status_assertions)
+    classifier, mask = Classifier.from_settings(project.settings), project.mask
     chunks = _standard_input() if args.text in (None, "-") else iter([args.text])
     failure = _deciding_failure(classifier, chunks, project.root)
     verdict, excerpt = failure.verdict, mask(failure.excerpt)

@@ -7,7 +7,7 @@ import argparse
 from pytest_error_triage.cli.project import ID_HELP, CliProject
 from pytest_error_triage.model import Card, History
 from pytest_error_triage.report.card import Verbatim, explanation, moment
-from pytest_error_triage.store.store import Entry
+from pytest_error_triage.store.history import Entry
 
 RUNS_SHOWN = 5
 

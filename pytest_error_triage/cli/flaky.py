@@ -15,7 +15,7 @@ from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.model import Quarantine, digest
 from pytest_error_triage.plan.quarantine import in_force
 from pytest_error_triage.report.card import diagnosis_text
-from pytest_error_triage.store.store import KEPT_RUNS
+from pytest_error_triage.store.retention import KEPT_RUNS
 from pytest_error_triage.text.phrases import count, duration
 
 TESTS_SHOWN, ENTRIES_SHOWN, QUARANTINE_DAYS = 10, 3, 14

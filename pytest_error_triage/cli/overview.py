@@ -7,7 +7,7 @@ import argparse
 from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.report.card import command_to_type
 from pytest_error_triage.report.console import CATEGORY_STYLES
-from pytest_error_triage.store.store import Heading
+from pytest_error_triage.store.cards import Heading
 from pytest_error_triage.text.phrases import count, one_line
 
 CAUSES_SHOWN = 6

@@ -140,8 +140,7 @@ class CommandRunner(NamedTuple):
             rewind()
 
     def _failures(self, ended: CommandExit, folder: str) -> tuple[Failure, ...]:
-        statuses = self.settings.classify.status_assertions
-        classifier = Classifier(self.settings.rules, status_assertions=statuses)
+        classifier = Classifier.from_settings(self.settings)
         try:
             found = ended.transcript.failures(classifier, self.root)
             found = found or (_unexplained(ended, "printed nothing"),)

@@ -7,8 +7,6 @@ from pathlib import Path
 from pytest_error_triage.config.flags import SETTINGS_FILES
 from pytest_error_triage.config.settings import Settings, SettingsError
 
-__all__ = ["HARNESS_FILE", "Settings", "SettingsError", "load_settings", "settings_file"]
-
 HARNESS_FILE = "claude-code-harness.config.json"
 
 

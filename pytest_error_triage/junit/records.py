@@ -51,11 +51,8 @@ class Reader:
     """Reads documents, masks them, and takes out of them what triage added earlier."""
 
     def __init__(self, root: Path, settings: Settings, mask: Callable[[str], str]) -> None:
-        classifier = Classifier(
-            settings.rules, status_assertions=settings.classify.status_assertions
-        )
         self._root, self._mask = root, lru_cache(maxsize=4096)(mask)
-        self._judge = CaseJudge(classifier, root)
+        self._judge = CaseJudge(Classifier.from_settings(settings), root)
 
     def read(self, document: Element) -> list[ReadSuite]:
         own = {suite: take_properties(suite) for suite in list(document.iter("testsuite"))}

@@ -10,25 +10,9 @@ from pytest_error_triage.text.phrases import (
     count,
     duration,
     one_line,
-    plain,
     sentence,
 )
 
-__all__ = [
-    "cause_details",
-    "escalation_section",
-    "escalation_text",
-    "flaky_text",
-    "headline",
-    "next_command",
-    "plain",
-    "plan_section",
-    "quarantine_text",
-    "recovery_text",
-    "remarks",
-    "shown_diff",
-    "step_text",
-]
 #: How many hidden errors and further suspects are named under a cause.
 _DETAILS = 2
 

@@ -17,7 +17,8 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from pytest_error_triage.config.load import Settings, SettingsError, load_settings
+from pytest_error_triage.config.load import load_settings
+from pytest_error_triage.config.settings import Settings, SettingsError
 from pytest_error_triage.model import Failure, History, Invocation, Record, Report
 from pytest_error_triage.runner import private
 from pytest_error_triage.runner.changes import findings_of

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from pytest_error_triage.classify import Classifier
-from pytest_error_triage.config.load import Settings, SettingsError, load_settings
+from pytest_error_triage.config.load import load_settings
+from pytest_error_triage.config.settings import Settings, SettingsError
 from pytest_error_triage.model import Attempt, Record
 from pytest_error_triage.retry.clock import REAL
 from pytest_error_triage.retry.policy import Policy
@@ -46,8 +47,7 @@ class Run:
         self.policy = Policy(self.settings.retry)
         if seconds := _session_timeout(config, options):
             self.policy.deadline = self._started + seconds
-        statuses = settings.classify.status_assertions
-        self.classifier = Classifier(settings.rules, status_assertions=statuses)
+        self.classifier = Classifier.from_settings(settings)
         self.hidden = HiddenErrors(config, self.classifier, settings)
 
     @property

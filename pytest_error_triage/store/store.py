@@ -17,10 +17,8 @@ from pytest_error_triage.store.claims import Activity
 from pytest_error_triage.store.database import StoreError, transaction
 from pytest_error_triage.store.history import Entry, entries_of, history_of
 from pytest_error_triage.store.packing import decompress, from_blob, pack, unpack
-from pytest_error_triage.store.retention import KEPT_RUNS, prune
+from pytest_error_triage.store.retention import prune
 from pytest_error_triage.store.updates import CardUpdate
-
-__all__ = ["KEPT_RUNS", "Entry", "FinishedRun", "Heading", "Store"]
 
 _DOING = {"retry": "being retried", "diagnose": "being diagnosed", "blame": "in use by blame"}
 

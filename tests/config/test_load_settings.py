@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from pytest_error_triage.config import schema
 from pytest_error_triage.config import settings as values
-from pytest_error_triage.config.load import HARNESS_FILE, SettingsError, load_settings
-from pytest_error_triage.config.settings import Settings
+from pytest_error_triage.config.load import HARNESS_FILE, load_settings
+from pytest_error_triage.config.settings import Settings, SettingsError
 from pytest_error_triage.model import ErrorType, Quarantine, Rule
 
 CLEAN = """\

@@ -7,7 +7,7 @@ import pytest
 
 from pytest_error_triage.model import Condition, EditedFile, History, Invocation, Package
 from pytest_error_triage.store import retention
-from pytest_error_triage.store.store import KEPT_RUNS
+from pytest_error_triage.store.retention import KEPT_RUNS
 
 OLD, NEW = (Package("httpx", "0.27.2"),), (Package("httpx", "0.28.1"),)
 
