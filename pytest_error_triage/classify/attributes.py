@@ -9,10 +9,11 @@ from types import FrameType
 from typing import Any
 
 from pytest_error_triage.classify import endpoints, retry_signals, waits
-from pytest_error_triage.classify.evidence import Evidence, bounded
+from pytest_error_triage.classify.evidence import Evidence
 from pytest_error_triage.classify.frames import is_library
 from pytest_error_triage.classify.mentions import asserted_status
 from pytest_error_triage.classify.objects import get
+from pytest_error_triage.text.clipping import bounded
 
 _BODY_SIZE = 4_000
 _MYSQL = ("pymysql", "MySQLdb", "mysql", "mariadb", "aiomysql", "asyncmy", "_mysql")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pytest_error_triage.classify import live
 from pytest_error_triage.classify.chains import ChainMatch, match_chain
-from pytest_error_triage.classify.evidence import Evidence, bounded, clipped_line
+from pytest_error_triage.classify.evidence import Evidence
 from pytest_error_triage.classify.explain import explain
 from pytest_error_triage.classify.frames import own_frames
 from pytest_error_triage.classify.masked_errors import masked_errors
@@ -22,6 +22,7 @@ from pytest_error_triage.classify.rulebook import UNRECOGNISED, built_in_rules
 from pytest_error_triage.classify.text import parse, undecorated
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.model import ErrorType, Failure, Rule, Verdict
+from pytest_error_triage.text.clipping import bounded, clipped_line
 
 _TEXT_KEPT = 8_000
 _MAX_FAILURES = 50

@@ -8,13 +8,14 @@ from collections.abc import Iterator, Mapping
 from pytest_error_triage.classify import endpoints, waits
 from pytest_error_triage.classify.chains import ChainMatch
 from pytest_error_triage.classify.comparisons import comparison
-from pytest_error_triage.classify.evidence import Evidence, clipped, clipped_line
+from pytest_error_triage.classify.evidence import Evidence
 from pytest_error_triage.classify.patterns import captured, regex
 from pytest_error_triage.classify.rulebook import RuleMatch
 from pytest_error_triage.classify.rules import SPECS
 from pytest_error_triage.classify.rules.spec import Tier
 from pytest_error_triage.classify.sizes import token_counts
 from pytest_error_triage.model import ErrorType, Frame, Verdict
+from pytest_error_triage.text.clipping import clipped, clipped_line
 from pytest_error_triage.text.phrases import sentence
 
 _SUBJECTS = {spec.id: spec.subject for spec in SPECS if spec.subject}

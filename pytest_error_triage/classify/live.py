@@ -11,12 +11,13 @@ from traceback import walk_tb
 from types import TracebackType
 
 from pytest_error_triage.classify import attributes, endpoints, sockets
-from pytest_error_triage.classify.evidence import Evidence, bounded
+from pytest_error_triage.classify.evidence import Evidence
 from pytest_error_triage.classify.frames import is_library, raised_by_environ
 from pytest_error_triage.classify.objects import get
 from pytest_error_triage.classify.output import errors_in, reported_bug
 from pytest_error_triage.classify.text import parse
 from pytest_error_triage.model import Frame
+from pytest_error_triage.text.clipping import bounded
 
 _MESSAGE_SIZE = 8_000
 _MAX_DEPTH = 24

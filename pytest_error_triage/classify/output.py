@@ -5,13 +5,14 @@ from __future__ import annotations
 from itertools import islice, takewhile
 from textwrap import dedent
 
-from pytest_error_triage.classify.evidence import Evidence, bounded, clipped
+from pytest_error_triage.classify.evidence import Evidence
 from pytest_error_triage.classify.frames import frame_in
 from pytest_error_triage.classify.patterns import find_phrase, regex
 from pytest_error_triage.classify.ranking import likeliest_error
 from pytest_error_triage.classify.rules.code import ASSERTION, COMPILE_ERROR
 from pytest_error_triage.classify.text import SURVIVED, parse, undecorated
 from pytest_error_triage.model import Frame
+from pytest_error_triage.text.clipping import bounded, clipped
 
 _MAX_ERRORS = 50
 _MAX_TESTS = 1000

@@ -5,12 +5,13 @@ from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from pytest_error_triage.classify.evidence import Evidence, clipped_line
+from pytest_error_triage.classify.evidence import Evidence
 from pytest_error_triage.classify.mentions import spelled_out, with_mentions
 from pytest_error_triage.classify.patterns import find_phrase, regex
 from pytest_error_triage.classify.rules import SPECS
 from pytest_error_triage.classify.rules.spec import Tier
 from pytest_error_triage.model import ErrorType, Rule
+from pytest_error_triage.text.clipping import clipped_line
 
 UNRECOGNISED = Rule(
     "unrecognised",

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from pytest_error_triage.classify.evidence import Evidence, bounded
+from pytest_error_triage.classify.evidence import Evidence
 from pytest_error_triage.classify.frames import frame_in, raised_by_environ
 from pytest_error_triage.classify.patterns import captured, regex
 from pytest_error_triage.model import Frame
+from pytest_error_triage.text.clipping import bounded
 
 TEXT_SIZE = 32_000
 _ESCAPES = r"\x1b(?:\[[0-?]{0,40}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|[(@-_]B?)"

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from pytest_error_triage.classify.evidence import bounded
 from pytest_error_triage.classify.output import reported_bug
 from pytest_error_triage.classify.ranking import points_for_repeats, wording_points
 from pytest_error_triage.classify.text import undecorated
+from pytest_error_triage.text.clipping import bounded
 
 #: How much of the end is kept whole.
 KEPT_BYTES = 256 * 1024

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_error_triage.classify import Classifier
-from pytest_error_triage.classify.evidence import clipped_line
 from pytest_error_triage.hidden.swallowed import ErrorSource, SwallowedError
 from pytest_error_triage.hidden.ties import Tie
 from pytest_error_triage.model import Attempt, ErrorType, Failure, HiddenError
+from pytest_error_triage.text.clipping import clipped_line
 
 _MOST_SHOWN = 3
 

@@ -7,7 +7,6 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_error_triage.classify.evidence import bounded
 from pytest_error_triage.hidden.objects import attributes, reachable
 from pytest_error_triage.hidden.swallowed import (
     OUTPUT_READ,
@@ -18,6 +17,7 @@ from pytest_error_triage.hidden.swallowed import (
     was_raised,
 )
 from pytest_error_triage.hidden.symptom import Symptom
+from pytest_error_triage.text.clipping import bounded
 
 _STATUS = r"(?:returncode|exit_?code|exit_status|\.success)\b"
 _EXPECTS_SUCCESS = (

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from pytest_error_triage.classify import Classifier
-from pytest_error_triage.classify.evidence import bounded
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.junit import pytest_cases, saved
 from pytest_error_triage.junit.document import (
@@ -30,6 +29,7 @@ from pytest_error_triage.junit.saved import SavedRecord, SavedRecords, SavedRun
 from pytest_error_triage.model import Attempt, Cause, ErrorType, Kind, Record, Step
 from pytest_error_triage.model.codec import masked
 from pytest_error_triage.plan import cause_id
+from pytest_error_triage.text.clipping import bounded
 
 #: How much of a traceback, and of a test's output, a record keeps.
 _TEXT_KEPT = 8_000
