@@ -81,16 +81,17 @@ def test_a_suspect_is_shown_and_asked_about_before_any_expectation(project):
 
 def test_the_error_behind_a_500_is_repaired(project):
     project.write(
-        "--- app.py\nimport logging\nclass Response:\n    status_code = 500\ndef get():\n"
-        "    response = Response()\n    try:\n        response.status_code = json.loads('200')\n"
+        "--- app.py\nimport logging\nclass Response:\n"
+        "    def __init__(self, code): self.status_code = code\n"
+        "def get():\n    try:\n        return Response(json.loads('200'))\n"
         "    except Exception:\n        logging.exception('Internal Server Error')\n"
-        "    return response\n--- test_app.py\nimport app\ndef test_get():\n"
+        "        return Response(500)\n--- test_app.py\nimport app\ndef test_get():\n"
         "    response = app.get()\n    assert response.status_code == 200\n"
     )
     project.test()
     assert "the test saw: assert 500 == 200" in project.command("brief", project.cards[0].id)[1]
     status, output = project.command("fix", "--yes")
-    assert (status, "app.py:7: name 'json' is not defined" in output) == (0, True)
+    assert (status, "app.py:6: name 'json' is not defined" in output) == (0, True)
     assert project.read("app.py").startswith("import json\n")
 
 
