@@ -1,9 +1,10 @@
 """Count the runs of pytest that `diagnose` and detect-test-pollution need to name a polluter.
 
-    python benchmarks/polluter_race.py              four generated suites
-    python benchmarks/polluter_race.py DIR NODEID   a real one, whose NODEID fails in a full run
+    python benchmarks/polluter_race.py                    four generated suites
+    python benchmarks/polluter_race.py DIR NODEID TESTS   a real one; TESTS is a path in DIR
 
-Both tools start from a suite that has just failed. It needs `pip install detect-test-pollution`.
+Both tools start from a run that has just failed, with the victim after all the other tests.
+It needs `pip install detect-test-pollution`.
 """
 
 import json
@@ -11,6 +12,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 COUNTER = """
@@ -18,6 +20,9 @@ import os
 
 with open(os.environ["RUNS_FILE"], "a") as file:
     file.write(".")
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.nodeid == os.environ.get("LAST_TEST"))
 """
 SHOP = """
 import functools, os
@@ -38,40 +43,41 @@ SUITES = {
 }
 
 
-def race(project: Path, victim: str) -> str:
+def race(project: Path, victim: str, tests: str = ".") -> str:
     with tempfile.TemporaryDirectory() as name:
         folder, runs = Path(name), Path(name, "runs")
         (folder / "count_runs.py").write_text(COUNTER)
         path = os.pathsep.join(filter(None, (name, os.environ.get("PYTHONPATH"))))
         env = {**os.environ, "PYTHONPATH": path, "PYTEST_PLUGINS": "count_runs"}
 
-        def run(*arguments: str) -> tuple[int, str]:
+        def run(*arguments: str, last: str = "") -> tuple[str, str]:
             runs.write_text("")
+            start = time.monotonic()
             done = subprocess.run(
                 [sys.executable, "-m", *arguments],
                 cwd=project,
-                env=env | {"RUNS_FILE": str(runs)},
+                env=env | {"RUNS_FILE": str(runs), "LAST_TEST": last},
                 capture_output=True,
                 text=True,
             )
-            return len(runs.read_text()), done.stdout
+            return f"{len(runs.read_text())} runs in {time.monotonic() - start:.0f} s", done.stdout
 
         state = f"--triage-state={folder / 'state'}"
-        run("pytest", "--triage", state)
+        run("pytest", "--triage", state, tests, last=victim)
         ours, answer = run(
             "pytest_error_triage", "diagnose", victim, state, "--json", "--budget=900"
         )
-        theirs, said = run("detect_test_pollution", "--failing-test", victim, "--tests", ".")
-    polluter = json.loads(answer)["polluter"]
-    agreed = (
-        "both name" if polluter and said.rstrip().endswith(polluter) else "THEY DIFFER; we name"
+        theirs, said = run("detect_test_pollution", "--failing-test", victim, "--tests", tests)
+    found = json.loads(answer)
+    return (
+        f"\n  diagnose, {ours}: {found['polluter']}, which changes {found['state']}"
+        f"\n  detect-test-pollution, {theirs}: {said.splitlines()[-1]}"
     )
-    return f"diagnose {ours} runs, detect-test-pollution {theirs}; {agreed} {polluter}"
 
 
 def main() -> None:
     if sys.argv[1:]:
-        print(race(Path(sys.argv[1]), sys.argv[2]))
+        print(race(Path(sys.argv[1]), *sys.argv[2:]))
         return
     for state, (size, polluter, victim) in SUITES.items():
         bodies = ["pass"] * (size - 1) + [victim]
@@ -82,7 +88,7 @@ def main() -> None:
             Path(name, "shop.py").write_text(SHOP)
             Path(name, "test_it.py").write_text(f"import os, shop\n{tests}")
             result = race(Path(name), f"test_it.py::test_{size - 1}")
-        print(f"{state}, {size} tests: {result}", flush=True)
+        print(f"{state}, {size} tests:{result}", flush=True)
 
 
 if __name__ == "__main__":
