@@ -12,15 +12,21 @@ from pytest_error_triage.experiment.flakiness.trials import Subject, Trials
 TEST = "test_it.py::test_it"
 
 
+def failure_at(line):
+    failure = SimpleNamespace(where=line, frames=(), text="")
+    return SimpleNamespace(failure=failure, verdict=SimpleNamespace(error="No"), worker="")
+
+
 @pytest.fixture
 def simulate(tmp_path):
     """Diagnose a test that is a function of its circumstances, with no process started.
 
     The function gets the conditions, the tests that ran `before` it, the files `imported`, and a
-    generator for `chance`. It tells whether the test fails.
+    generator for `chance`. It tells whether the test fails, which it does at line 1.
+    `failed_at` is the line at which it failed in the recorded run.
     """
 
-    def simulate(fails, others=(), before=(), chance=0, budget=60):
+    def simulate(fails, others=(), before=(), chance=0, budget=60, failed_at=None):
         chance = random.Random(chance)
 
         def observe(root, invocation, tests, *, conditions, collect_only=False, **_):
@@ -36,6 +42,7 @@ def simulate(tmp_path):
                         get=given.get,
                         hash=int(given["PYTHONHASHSEED"]),
                         seed=int(given["seed"]) + counts[test],
+                        urandom=int(given.get("urandom", chance.getrandbits(30))) + counts[test],
                         before=[] if "beside" in given else ran,
                         beside=ran if "beside" in given else [],
                         imported=imported,
@@ -44,9 +51,12 @@ def simulate(tmp_path):
                     results.append("failed" if fails(run) else "passed")
                 ran.append(test)
                 counts[test] += 1
-            return Observation({}, {}, tuple(ran), 0, "", 1, True, {TEST: results}, busy=0.1)
+            records = {TEST: failure_at(1)} if "failed" in results else {}
+            return Observation({}, records, tuple(ran), 0, "", 1, True, {TEST: results}, busy=0.1)
 
-        subject = Subject(tmp_path, TEST, before=tuple(before))
+        subject = Subject(
+            tmp_path, TEST, record=failed_at and failure_at(failed_at), before=tuple(before)
+        )
         return diagnose(Trials(subject, seeds=24, budget=budget, observe=observe), lambda _: None)
 
     return simulate

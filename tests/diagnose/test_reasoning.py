@@ -2,18 +2,13 @@
 
 import itertools
 import math
-import random
-from datetime import datetime
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
 
 TEST = "test_it.py::test_it"
 OTHERS = [f"test_{n // 8}.py::test_{n}" for n in range(64)]
-
-
-def draw(seed):
-    return random.Random(seed).random()
 
 
 def now(run):
@@ -28,19 +23,14 @@ def now(run):
         ("hash-seed", lambda run: run.hash % 8 != 5, "PYTHONHASHSEED=0 pytest test_it"),
         ("random", lambda run: run.seed % 50 == 27, "pytest --triage-with=seed=27 test_it"),
         ("random", lambda run: run.seed % 3 == 0, "pytest --triage-with=seed=0 test_it"),
-        (
-            "random",
-            lambda run: (
-                (draw(run.get("urandom")) if run.get("urandom") else run.chance.random()) < 0.4
-            ),
-            "urandom=",
-        ),
+        ("random", lambda run: run.urandom % 20 == 17, "urandom=17 "),
         ("repeat", lambda run: run.before.count(TEST) >= 2, "repeat=3"),
         ("file-order", lambda run: run.get("listing") == "reversed", "listing=reversed"),
         ("file-order", lambda run: run.get("listing") != "sorted", "listing=reversed"),
         ("timezone", lambda run: run.get("TZ") == "Asia/Kolkata", "TZ=Asia/Kolkata pytest test_it"),
         ("clock", lambda run: now(run).weekday() == datetime.now().weekday(), "clock="),
         ("clock", lambda run: (now(run).month, now(run).day) == (2, 29), "clock="),
+        ("clock", lambda run: (now(run) + timedelta(1)).strftime("%m%d") == "0229", "-02-28T"),
         ("timing", lambda run: run.get("late") == "0.6" or run.chance.random() < 0.05, "late=0.6"),
         ("parallel", lambda run: OTHERS[41] in run.beside, f"{OTHERS[41]} {TEST}"),
     ],
@@ -102,9 +92,17 @@ def test_a_test_that_fails_from_some_date_on_is_no_proven_case_of_the_clock(simu
     assert "with the clock set ahead" in found.leads[0]
 
 
-def test_a_test_that_our_patch_breaks_is_not_called_flaky(simulate):
-    found = simulate(lambda run: run.get("late") is not None)
+@pytest.mark.parametrize("patch", ["late", "overtake", "listing", "clock"])
+def test_a_test_that_our_patch_breaks_is_not_called_flaky(simulate, patch):
+    found = simulate(lambda run: run.get(patch) is not None)
     assert (found.verdict, found.kind) == ("passes", None)
+
+
+@pytest.mark.parametrize(("failed_at", "kind"), [(1, "timing"), (2, None), (None, None)])
+def test_a_pause_is_proof_only_where_the_test_has_failed_by_itself(simulate, failed_at, kind):
+    found = simulate(lambda run: run.get("stall") == "1", failed_at=failed_at)
+    assert found.kind == kind
+    assert "stall=1" in (found.command if kind else found.leads[0])
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.3, 0.5, 0.7, 0.9])

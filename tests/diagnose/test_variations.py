@@ -21,10 +21,11 @@ def test_a_seed_holds_every_unseeded_generator_whatever_ran_before(pytester, und
 
         def test_neighbour():
             random.random(), random.Random(), np.random.random(), np.random.default_rng()
+            uuid.uuid4()
 
         def test_draws():
             draws = random.random(), random.Random().random(), np.random.random()
-            print("\\ndraws", *draws, np.random.default_rng().random())
+            print("\\ndraws", *draws, np.random.default_rng().random(), uuid.uuid4())
             assert random.Random(1).random() == 0.13436424411240122
             assert uuid.uuid4() != uuid.uuid4()
     """)
@@ -33,9 +34,28 @@ def test_a_seed_holds_every_unseeded_generator_whatever_ran_before(pytester, und
         assert result.ret == 0
         return [line.split()[1:] for line in result.outlines if line.startswith("draws")]
 
-    first, second = draws(under("seed=3", "repeat=2"))
-    assert draws(under("seed=4", more=["-k", "test_draws"])) == [second]
+    first, second = draws(under("seed=3", "urandom=3", "repeat=2"))
+    assert draws(under("seed=4", "urandom=4", more=["-k", "test_draws"])) == [second]
     assert not {*first} & {*second}
+
+
+def test_forked_children_draw_differently_under_a_seed(pytester, under):
+    pytester.makepyfile("""
+        import multiprocessing, random, uuid
+
+        def test_it():
+            context = multiprocessing.get_context("fork")
+            queue = context.SimpleQueue()
+
+            def draw():
+                queue.put((random.Random().random(), uuid.uuid4()))
+
+            for _ in range(2):
+                context.Process(target=draw).start()
+            draw()
+            assert len({value for _ in range(3) for value in queue.get()}) == 6
+    """)
+    under("seed=3", "urandom=3").assert_outcomes(passed=1)
 
 
 def test_a_seed_that_the_project_chose_is_left_alone(pytester, under):
@@ -86,9 +106,9 @@ def test_a_repeated_test_gets_new_fixtures_and_shares_the_wider_ones(pytester, u
     under("repeat=3", more=["--doctest-modules"]).assert_outcomes(passed=12)
 
 
-def test_the_clock_listings_and_system_randomness_are_as_asked(pytester, under):
+def test_the_clock_and_listings_are_as_asked(pytester, under):
     pytester.makepyfile("""
-        import datetime, glob, os, random, shutil, uuid
+        import datetime, glob, os, shutil
         from os import listdir
         import pytest
 
@@ -109,11 +129,8 @@ def test_the_clock_listings_and_system_randomness_are_as_asked(pytester, under):
             assert glob.glob("*", root_dir=tmp_path) == next(os.walk(tmp_path))[2] == list("cba")
             shutil.rmtree(tmp_path)
             pytest.raises(FileNotFoundError, os.scandir, tmp_path)
-
-        def test_urandom():
-            assert uuid.uuid4().bytes[:6] in random.Random(7).randbytes(10_000)
     """)
-    under("clock=2032-02-29T23:59+00:00", "listing=reversed", "urandom=7").assert_outcomes(passed=3)
+    under("clock=2032-02-29T23:59+00:00", "listing=reversed").assert_outcomes(passed=2)
 
 
 def test_late_starts_delay_all_kinds_of_work_and_break_no_promise(pytester, under):
@@ -136,6 +153,11 @@ def test_late_starts_delay_all_kinds_of_work_and_break_no_promise(pytester, unde
             pytest.raises(FileNotFoundError, subprocess.run, ["no-such-program"])
             assert subprocess.run([sys.executable, "-c", "exit(3)"]).returncode == 3
 
+        def test_a_stopped_process_leaves_no_thread():
+            threads = threading.enumerate()
+            with subprocess.Popen([sys.executable, "-c", ""]):
+                assert threading.enumerate() == threads
+
         def test_tasks_keep_their_order():
             async def main():
                 task = asyncio.create_task(asyncio.Lock().acquire())
@@ -147,7 +169,7 @@ def test_late_starts_delay_all_kinds_of_work_and_break_no_promise(pytester, unde
         def test_sleep():
             time.sleep(0.001)
     """)
-    under("late=0.2", "oversleep=0.2").assert_outcomes(passed=4)
+    under("late=0.2", "oversleep=0.2").assert_outcomes(passed=5)
 
 
 def test_an_early_thread_gets_ahead_of_its_starter(pytester, under):
@@ -160,6 +182,31 @@ def test_an_early_thread_gets_ahead_of_its_starter(pytester, under):
             assert time.monotonic() - start >= 0.2 and sys.getswitchinterval() < 0.001
     """)
     under("early=0.2", "switch=0.0001").assert_outcomes(passed=1)
+
+
+def test_the_first_thread_or_job_is_overtaken_and_a_reader_of_the_clock_stalls(pytester, under):
+    pytester.makepyfile("""
+        import datetime, threading, time
+        from concurrent.futures import ThreadPoolExecutor
+
+        def test_threads():
+            second = threading.Thread(target=int)
+            first = threading.Thread(target=lambda: seen.append(second.ident))
+            seen = []
+            first.start(), second.start(), first.join()
+            assert seen == [second.ident]
+
+        def test_jobs():
+            done = []
+            with ThreadPoolExecutor(2) as pool:
+                pool.map(done.append, "ab")
+            assert done == ["b", "a"]
+
+        def test_clocks():
+            assert (datetime.datetime.now() - datetime.datetime.now()).total_seconds() <= -0.1
+            assert time.monotonic() - time.monotonic() <= -0.1
+    """)
+    under("overtake=0.3", "stall=0.1").assert_outcomes(passed=3)
 
 
 def test_a_short_test_beside_a_slow_one_meets_it(pytester, under):

@@ -98,6 +98,46 @@ CASES = [
         },
     ),
     Case(
+        name="results_taken_as_completed",
+        kind="timing",
+        test="test_pool.py::test_squares",
+        run_first=False,
+        files={
+            "test_pool.py": """
+                import time
+                from concurrent.futures import ThreadPoolExecutor
+
+                def test_squares():
+                    squares = []
+
+                    def square(number):
+                        time.sleep(0.03 * number)
+                        squares.append(number * number)
+
+                    with ThreadPoolExecutor(2) as pool:
+                        pool.map(square, [0, 2])
+                    assert squares == [0, 4]
+            """,
+        },
+    ),
+    Case(
+        name="listing_sent_to_a_process",  # the patched os.listdir cannot be pickled
+        kind=None,
+        test="test_listing.py::test_empty",
+        error=None,
+        run_first=False,
+        files={
+            "test_listing.py": """
+                import multiprocessing
+                import os
+
+                def test_empty(tmp_path):
+                    with multiprocessing.get_context("fork").Pool(1) as pool:
+                        assert pool.apply(os.listdir, [tmp_path]) == []
+            """,
+        },
+    ),
+    Case(
         name="sound_under_every_patch",  # a seeded module, a file's age, and a task's first step
         kind=None,
         test="test_sound.py::test_all",

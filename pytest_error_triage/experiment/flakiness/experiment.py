@@ -64,8 +64,12 @@ class Experiment:
         trials = self.trials
         # Two named setups give the same results on any machine, which the plain one may not.
         others = islice((setup for setup in self.setups() if setup != changed), 4)
-        usual = next((s for s in others if trials.fails(s) is trials.usually_fails), Setup())
-        return self.finding(trials.confirm(changed, usual))
+        usual = next((s for s in others if trials.fails(s) is trials.usually_fails), None)
+        return self.finding(trials.confirm(changed, usual or self.unchanged()))
+
+    def unchanged(self) -> Setup:
+        """Give the setup to compare with, where none of the `setups` has the usual result."""
+        return Setup()
 
     def finding(self, proof: Proof | None) -> Finding | None:
         """Word a proof by the conditions of its two setups."""

@@ -51,6 +51,11 @@ class Setup(NamedTuple):
     def under(cls, name: str, value: object) -> Setup:
         return cls((Condition(name, str(value)),))
 
+    @property
+    def is_ordinary(self) -> bool:
+        """The test runs alone, and chance could have brought the conditions about."""
+        return not self.tests and NATURAL.issuperset(dict(self.conditions))
+
 
 class Proof(NamedTuple):
     """Two setups that differ in one thing, and what happened when they took turns."""

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import _thread
 import asyncio
+import atexit
 import os
 import signal
 import subprocess
 import threading
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from functools import partial
 from time import monotonic, sleep
 from typing import Any
 from weakref import WeakSet
@@ -71,7 +74,9 @@ class _Late:
         _start_process(process, *arguments, **options)
         if delay := self._next_delay():
             process.send_signal(signal.SIGSTOP)
-            _start_thread(threading.Timer(delay, process.send_signal, [signal.SIGCONT]))
+            resume = atexit.register(partial(process.send_signal, signal.SIGCONT))
+            # A test that looks for leaked threads cannot see this one.
+            _thread.start_new_thread(_resume_after, (delay, resume))
 
     def before_fork(self) -> None:
         self._fork_delay = self._next_delay()
@@ -89,3 +94,9 @@ class _Late:
     def _stall(self, loop: asyncio.BaseEventLoop) -> None:
         self._stalling.discard(loop)
         sleep(self._next_delay())
+
+
+def _resume_after(delay: float, resume: Callable[[], object]) -> None:
+    sleep(delay)
+    resume()
+    atexit.unregister(resume)

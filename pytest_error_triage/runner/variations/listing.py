@@ -1,4 +1,4 @@
-"""`listing=sorted`, `reversed`, or a number that shuffles: the order in which folders are read."""
+"""`listing=sorted`, `reversed`, `same`, or a number that shuffles: how folders are listed."""
 
 from __future__ import annotations
 
@@ -13,11 +13,13 @@ import pytest
 
 
 def install(config: pytest.Config, value: str) -> None:
-    if value not in ("sorted", "reversed") and not value.isdecimal():
-        raise ValueError("give sorted, reversed or a number")
+    if value not in ("sorted", "reversed", "same") and not value.isdecimal():
+        raise ValueError("give sorted, reversed, same or a number")
     listdir, scandir = os.listdir, os.scandir
 
     def arranged(entries: Iterable[Any]) -> list[Any]:
+        if value == "same":
+            return list(entries)
         found = sorted(entries, key=lambda entry: getattr(entry, "name", entry))
         if value.isdecimal():
             random.Random(int(value)).shuffle(found)

@@ -7,8 +7,12 @@ import random
 
 import pytest
 
+from pytest_error_triage.runner.variations.seed import Entropy
+
 
 def install(config: pytest.Config, value: str) -> None:
-    draw, patch = random.Random(int(value)).randbytes, pytest.MonkeyPatch().setattr
+    entropy = Entropy(int(value), "urandom")
+    config.pluginmanager.register(entropy)
+    draw, patch = entropy.generator.randbytes, pytest.MonkeyPatch().setattr
     patch(os, "urandom", draw)
     patch(random, "_urandom", draw)  # SystemRandom's own reference

@@ -18,7 +18,7 @@ class DateAndTime(Experiment):
         " clock in the test with time-machine or freezegun."
     )
     share = 5
-    runs = 11
+    runs = 13
     clues = r"\b(utc)?now\(|today\(|timedelta|strftime|localtime|gmtime"
 
     def obstacle(self) -> str:
@@ -59,7 +59,8 @@ def _moments(year: int) -> Iterator[datetime]:
     yield datetime(year, 1, 31, 23, 59)
     yield datetime(year, 12, 31, 23, 59, tzinfo=timezone.utc)
     yield datetime(year + 1, 1, 1)
-    yield datetime(year + -year % 4, 2, 29, 12)
+    leap_day = datetime(year + -year % 4, 2, 29, 12)
+    yield from (leap_day + timedelta(days=days) for days in (0, -1, 1))
     # The minute before the clocks go forward in North America, and back in Europe
     yield first(6, 3, 8, 6, 59).replace(tzinfo=timezone.utc)
     yield first(6, 10, 25, 0, 59).replace(tzinfo=timezone.utc)

@@ -18,3 +18,7 @@ class FileOrder(Experiment):
 
     def setups(self) -> Iterator[Setup]:
         return (Setup.under("listing", order) for order in ("sorted", "reversed", 1, 5))
+
+    def unchanged(self) -> Setup:
+        # With the patch in place on both sides, the patch itself cannot be what breaks the test.
+        return Setup.under("listing", "same")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from pytest_error_triage.experiment.child import seeds
 from pytest_error_triage.experiment.flakiness.experiment import Experiment, Finding
-from pytest_error_triage.experiment.flakiness.trials import Setup
+from pytest_error_triage.experiment.flakiness.trials import Setup, Trials
 from pytest_error_triage.model import Condition
 
 #: One process tries up to this many seeds, or as many as fit into the seconds.
@@ -27,10 +27,7 @@ class RandomDraws(Experiment):
     def setups(self) -> Iterator[Setup]:
         trials = self.trials
         yield from (Setup.under("seed", seed) for seed in self.recorded("seed"))
-        times = min(MOST_SEEDS, int(SECONDS / (trials.baseline.busy + 0.002)))
-        # A failure is slow to report, so a test that usually fails is repeated less.
-        if times > 1:
-            times = min(times, 30) if trials.usually_fails else times
+        if (times := repetitions(trials)) > 1:
             yield Setup((Condition("repeat", str(times)), Condition("seed", "1")))
         # What is drawn on import differs only between processes.
         yield from (Setup(seeds(number)) for number in range(1, trials.seeds))
@@ -43,6 +40,13 @@ class RandomDraws(Experiment):
             if repetition:
                 result = "passed" if trials.usually_fails else "failed"
                 trials.leads.append(f"It first {result} in run {repetition + 1} in one process.")
-                trials.run(changed, again=True)  # which shows whether that was chance
+            trials.run(changed, again=True)  # which shows whether that was chance
             return None
         return self.finding(trials.confirm(only, Setup(trials.held[1:])))
+
+
+def repetitions(trials: Trials) -> int:
+    """Say how often to run the test in one process, each time with other draws."""
+    # A failure is slow to report, so a test that usually fails is repeated less.
+    most = 30 if trials.usually_fails else MOST_SEEDS
+    return min(most, int(SECONDS / (trials.baseline.busy + 0.002)))

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pytest_error_triage.experiment.flakiness.experiment import Experiment
+from pytest_error_triage.experiment.flakiness.experiment import Experiment, Finding
+from pytest_error_triage.experiment.flakiness.kinds.random_draws import repetitions
 from pytest_error_triage.experiment.flakiness.trials import Setup
+from pytest_error_triage.model import Condition
 
 
 class SystemRandom(Experiment):
@@ -22,4 +24,15 @@ class SystemRandom(Experiment):
         return self.trials.noisy
 
     def setups(self) -> Iterator[Setup]:
-        return (Setup.under("urandom", number) for number in range(self.runs))
+        if (times := repetitions(self.trials)) > 1:
+            yield Setup((Condition("repeat", str(times)), Condition("urandom", "0")))
+        # What is drawn on import differs only between processes.
+        yield from (Setup.under("urandom", number) for number in range(self.runs))
+
+    def explain(self, changed: Setup) -> Finding | None:
+        trials = self.trials
+        repetition = trials.failures_in(trials.run(changed)).index(not trials.usually_fails)
+        only = Setup.under("urandom", int(changed.conditions[-1].value) + repetition)
+        others = (Setup.under("urandom", number) for number in range(self.runs))
+        usual = next((s for s in others if trials.fails(s) is trials.usually_fails), None)
+        return self.finding(trials.confirm(only, usual)) if usual else None

@@ -18,6 +18,8 @@ ZONES = (
     "America/Los_Angeles",
     "Asia/Tokyo",
     "Asia/Kolkata",
+    "Australia/Adelaide",  # summer time in January
+    "Europe/London",  # the same as UTC, but only in winter
     "Pacific/Kiritimati",
     "Pacific/Pago_Pago",
 )
@@ -31,7 +33,7 @@ class TimeZone(Experiment):
         " A datetime without a zone is taken for local time."
     )
     share = 4
-    runs = 6
+    runs = 8
     clues = r"timestamp|mktime|utcnow|astimezone|localtime|tzinfo|timezone"
 
     def obstacle(self) -> str:

@@ -13,6 +13,7 @@ _CHANGES = {
     Condition("late", "0.6"): ("0", "threads, processes or tasks start 0.6 s late"),
     Condition("oversleep", "0.1"): ("0", "a sleep lasts 0.1 s longer than it was asked to"),
     Condition("early", "0.02"): ("0", "a new thread gets 0.02 s ahead of the one that starts it"),
+    Condition("overtake", "0.2"): ("0", "its first thread or job starts 0.2 s late"),
     Condition("switch", "0.000001"): ("0.005", "threads take turns more often"),
 }
 
@@ -25,7 +26,7 @@ class Timing(Experiment):
         " instead of for a length of time, and guard what threads share with a lock."
     )
     share = 24
-    runs = 5
+    runs = 6
     clues = r"sleep|thread|timeout|asyncio|subprocess|multiprocessing|concurrent|elapsed"
 
     def is_indicated(self) -> bool:
