@@ -18,6 +18,7 @@ from pytest_error_triage.classify.output import (
     ranked_error,
     reported_bug,
 )
+from pytest_error_triage.classify.places import Locate, as_printed
 from pytest_error_triage.classify.rulebook import UNRECOGNISED, built_in_rules
 from pytest_error_triage.classify.text import parse, undecorated
 from pytest_error_triage.config.settings import Settings
@@ -46,17 +47,29 @@ class Classifier:
 
     def verdict(self, error: BaseException | str | bytes, *, path: str = "") -> Verdict:
         """Classify an error, and never raise. `path` is the test's file, for the user's rules."""
-        return self._failure(error, None, "call", path).verdict
+        return self._failure(error, None, "call", path, as_printed).verdict
 
     def failure(
-        self, error: BaseException | str, *, root: Path, phase: str = "call", path: str = ""
+        self,
+        error: BaseException | str,
+        *,
+        root: Path,
+        phase: str = "call",
+        path: str = "",
+        locate: Locate = as_printed,
     ) -> Failure:
-        """Classify an error, and keep its frames that lie under `root`."""
+        """Classify an error, and keep its frames that lie under `root`, as `locate` names them."""
         text = undecorated(bounded(error, _TEXT_KEPT)) if isinstance(error, str) else ""
-        return self._failure(error, str(root), phase, path)._replace(text=text)
+        return self._failure(error, str(root), phase, path, locate)._replace(text=text)
 
     def output_failures(
-        self, output: str, *, root: Path, earlier: str = "", ranked: bool = True
+        self,
+        output: str,
+        *,
+        root: Path,
+        earlier: str = "",
+        ranked: bool = True,
+        locate: Locate = as_printed,
     ) -> tuple[Failure, ...]:
         """Classify the errors in the whole output of a command that failed: at least one.
 
@@ -65,7 +78,7 @@ class Classifier:
         """
 
         def judged(evidence: Evidence, text: str) -> Failure:
-            failure = self._failure(evidence, str(root), "call", "")
+            failure = self._failure(evidence, str(root), "call", "", locate)
             return failure._replace(text=bounded(text, _TEXT_KEPT))
 
         failures = list(dict.fromkeys(judged(*error) for error in listed_errors(output)))
@@ -83,10 +96,13 @@ class Classifier:
             failures = list(dict.fromkeys(lasting + failures))[:_MAX_FAILURES]
         return tuple(failures)
 
-    def _failure(self, error: object, root: str | None, phase: str, path: str) -> Failure:
+    def _failure(
+        self, error: object, root: str | None, phase: str, path: str, locate: Locate
+    ) -> Failure:
         try:
             decided = self._deciding(error, path)
-            frames = own_frames((frame for each in decided.chain for frame in each.frames), root)
+            own = own_frames((frame for each in decided.chain for frame in each.frames), root)
+            frames = tuple(f._replace(path=found) for f in own if (found := locate(f.path)))
             return Failure(phase, explain(decided, frames[-1] if frames else None), frames)
         except KeyboardInterrupt:
             raise

@@ -9,10 +9,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from pytest_error_triage.classify.frames import frame_in, is_library
-from pytest_error_triage.model import Failure
+
+#: Turns a path that a tool printed into the one to report. An empty one drops its frame.
+Locate = Callable[[str], str]
 
 #: A JVM stack names a file by its package, from one of these folders.
-JVM_FOLDERS = ("src/test/java", "src/main/java", "src/test/kotlin", "src/main/kotlin")
+_JVM_FOLDERS = ("src/test/java", "src/main/java", "src/test/kotlin", "src/main/kotlin")
 _MOST_PARTS = 20
 _GO_RUNTIME = r"/src/(?:runtime|testing)/"
 
@@ -25,16 +27,17 @@ def has_file(root: Path, path: str) -> bool:
         return False
 
 
-def from_anywhere(text: str, root: Path, classify: Callable[[Path], Failure]) -> Failure:
-    """Call `classify(root)`, for a text in which the project may have had another root."""
+def as_printed(path: str) -> str:
+    return path
+
+
+def printed_root(text: str, root: Path) -> tuple[Path, Locate]:
+    """Find the root that the project had where a text was printed, and how to read its paths."""
     there = _root_there(text, root)
-    failure = classify(Path(there) if there else root)
     if there is None or there.count("/") > 1:
-        return failure
+        return Path(there or root), as_printed
     # The top of the project is unknown, so the paths stay absolute.
-    failure = _moved(failure, lambda path: there + path)
-    frames = (frame for frame in failure.frames if not re.search(_GO_RUNTIME, frame.path))
-    return failure._replace(frames=tuple(frames))
+    return Path(there), lambda path: "" if re.search(_GO_RUNTIME, there + path) else there + path
 
 
 def _root_there(text: str, root: Path) -> str | None:
@@ -57,33 +60,21 @@ def _root_there(text: str, root: Path) -> str | None:
     return top or parts[0] + "/"
 
 
-def relocated(failure: Failure, root: Path, folders: Iterable[str]) -> Failure:
-    """Make the frames relative to `root`, where a tool named them from one of `folders`."""
-    folders = tuple(folders)
-
-    def path_of(path: str) -> str:
-        guesses = (posixpath.normpath(posixpath.join(folder, path)) for folder in folders)
-        return next((guess for guess in guesses if has_file(root, guess)), path)
-
-    return _moved(failure, path_of)
+def in_folder(path: str, root: Path, folder: str) -> str:
+    """Make a path relative to `root`, where a command named it from its working `folder`."""
+    return _first_found(path, root, [folder, *(f"{folder}/{sources}" for sources in _JVM_FOLDERS)])
 
 
-def in_package(failure: Failure, root: Path, package: str) -> Failure:
-    """Relocate frames that Go named from a package's folder, with which its import path ends."""
+def in_package(path: str, root: Path, package: str) -> str:
+    """Find a file that Go named from a package's folder, with which its import path ends."""
     parts = package.split("/")[-_MOST_PARTS:]
     folders = ["/".join(parts[cut:]) for cut in range(len(parts))]
-    failure = relocated(failure, root, (*folders, *JVM_FOLDERS))
-
-    def unique(path: str) -> str:
-        is_bare = path.endswith(".go") and "/" not in path and not has_file(root, path)
-        return posixpath.join(package, path) if is_bare else path
-
-    return _moved(failure, unique)
+    path = _first_found(path, root, [*folders, *_JVM_FOLDERS])
+    # Without the source, the package still tells two files of one name apart.
+    is_bare = path.endswith(".go") and "/" not in path and not has_file(root, path)
+    return posixpath.join(package, path) if is_bare else path
 
 
-def _moved(failure: Failure, path_of: Callable[[str], str]) -> Failure:
-    frames = tuple(frame._replace(path=path_of(frame.path)) for frame in failure.frames)
-    if frames == failure.frames:
-        return failure
-    step = failure.verdict.next_step.replace(f" {failure.where}", f" {frames[-1]}", 1)
-    return failure._replace(frames=frames, verdict=failure.verdict._replace(next_step=step))
+def _first_found(path: str, root: Path, folders: Iterable[str]) -> str:
+    guesses = (posixpath.normpath(posixpath.join(folder, path)) for folder in folders)
+    return next((guess for guess in guesses if has_file(root, guess)), path)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from pytest_error_triage.classify import Classifier
-from pytest_error_triage.classify.places import JVM_FOLDERS, relocated
+from pytest_error_triage.classify.places import in_folder
 from pytest_error_triage.classify.rulebook import UNRECOGNISED
 from pytest_error_triage.command.process import CommandExit, Supervisor
 from pytest_error_triage.config.settings import Settings
@@ -141,15 +142,15 @@ class CommandRunner(NamedTuple):
 
     def _failures(self, ended: CommandExit, folder: str) -> tuple[Failure, ...]:
         classifier = Classifier.from_settings(self.settings)
+        locate = partial(in_folder, root=self.root, folder=folder)
         try:
-            found = ended.transcript.failures(classifier, self.root)
+            found = ended.transcript.failures(classifier, self.root, locate)
             found = found or (_unexplained(ended, "printed nothing"),)
         except Exception as fault:
             # A fault of ours must not take the place of the command's status.
             self.warn(f"cannot read the command's output: {fault!r}")
             found = (_unexplained(ended, "its output could not be read"),)
-        folders = (folder, *(f"{folder}/{sources}" for sources in JVM_FOLDERS))
-        return tuple(masked(relocated(each, self.root, folders), self.mask) for each in found)
+        return masked(found, self.mask)
 
     def _invocation(self, argv: Sequence[str], cwd: Path) -> Invocation:
         options = []

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pytest_error_triage.classify import Classifier
 from pytest_error_triage.classify.output import lines_around
+from pytest_error_triage.classify.places import Locate, as_printed
 from pytest_error_triage.classify.rulebook import UNRECOGNISED
 from pytest_error_triage.command.long_output import LongOutput
 from pytest_error_triage.model import ErrorType, Failure, Verdict
@@ -40,14 +41,16 @@ class Transcript:
         self._last_write[stream] = time.monotonic()
         self._streams[stream].add(chunk)
 
-    def failures(self, classifier: Classifier, root: Path) -> tuple[Failure, ...]:
+    def failures(
+        self, classifier: Classifier, root: Path, locate: Locate = as_printed
+    ) -> tuple[Failure, ...]:
         """Classify the errors of both streams. Return none if nothing was printed."""
         streams = self._streams.values()
         text = "\n".join(filter(None, self._in_order(classifier, root)))
         earlier = "".join(stream.earlier for stream in streams)
         if not (text or earlier):
             return ()
-        found = classifier.output_failures(text, root=root, earlier=earlier)
+        found = classifier.output_failures(text, root=root, earlier=earlier, locate=locate)
         if _transient(found) and any(stream.has_unread_errors for stream in streams):
             found += (_UNREAD,)
         shown = [

@@ -56,15 +56,13 @@ class CaseJudge:
         """Make the record of a testcase that failed at least once."""
         case: Case = Case.fromelem(element)  # type: ignore[no-untyped-call]
         path = (case.file or "") if kind == "foreign" else file_of(nodeid)
+        package = (case.classname or "") if kind == "foreign" else None
 
         def failure(result: Result, owner: Case | xunit2.InterimResult) -> Failure:
             output = re.sub(_COLOUR, "", f"{owner.system_out or ''}\n{owner.system_err or ''}")
-            found = self._classify(_words(result), output.strip(), phase_of(result.message), path)
-            if not found.frames:
-                return found._replace(frames=case.place)
-            if kind == "foreign":
-                return places.in_package(found, self._root, case.classname or "")
-            return found
+            phase = phase_of(result.message)
+            found = self._classify(_words(result), output.strip(), phase, path, package)
+            return found if found.frames else found._replace(frames=case.place)
 
         # The testcase's own result decides, although Surefire's reruns come after it in time.
         earlier = [Attempt((failure(result, result),)) for result in case.interim_result]
@@ -74,15 +72,25 @@ class CaseJudge:
             record = record._replace(stop=Stop.RETRIES if earlier else Stop.NOT_RUN_HERE)
         return _grouped(self._after_subtests(record, case))
 
-    def _classify_anew(self, words: str, output: str, phase: str, path: str) -> Failure:
-        failure = places.from_anywhere(
-            words,
-            self._root,
-            lambda root: self._classifier.failure(words, root=root, phase=phase, path=path),
+    def _classify_anew(
+        self, words: str, output: str, phase: str, path: str, package: str | None
+    ) -> Failure:
+        def find_here(file: str) -> str:
+            return (
+                places.in_package(file, self._root, package)
+                if file and package is not None
+                else file
+            )
+
+        there, locate = places.printed_root(words, self._root)
+        failure = self._classifier.failure(
+            words, root=there, phase=phase, path=path, locate=lambda file: find_here(locate(file))
         )
         # Output is full of errors that were survived, so it decides only as a last resort.
         if output and re.fullmatch(_NO_REASON, words):
-            logged = self._classifier.output_failures(output, root=self._root, ranked=False)[0]
+            logged = self._classifier.output_failures(
+                output, root=self._root, ranked=False, locate=find_here
+            )[0]
             if logged.verdict.rule != UNRECOGNISED.id:
                 return logged._replace(phase=phase)
         return failure

@@ -158,6 +158,15 @@ def test_a_file_from_another_machine_is_matched_to_the_source_here(junit, pytest
     assert where[:2] == ["web/cart.js:2", "src/test/java/shop/CartTest.java:16"]
 
 
+def test_a_rule_is_worded_with_the_place_as_it_is_here(junit, pytester):
+    pytester.makefile(".go", **{"cart/cart_test": ""})
+    rule = {"category": "validation", "message": "sold out", "cause": "none left ({where})"}
+    pytester.makefile(".yaml", triage=json.dumps({"rules": [rule]}))
+    failure = "<failure>    cart_test.go:9: sold out</failure>"
+    run = junit(suite(f'<testcase classname="shop/cart" name="TestAdd">{failure}</testcase>'))
+    assert run.report["causes"][0]["summary"] == "none left (cart/cart_test.go:9)"
+
+
 def test_one_message_from_two_places_is_two_causes(junit):
     trace = "<failure>TypeError: x is not a function\n    at f (/ci/{}/cart.js:2:5)</failure>"
     run = junit(suite(case("a", trace.format("one")), case("b", trace.format("two"))))
