@@ -34,10 +34,32 @@ def comparison(lines: list[str]) -> str:
     return line.partition(".go:")[2].partition(": ")[2] or _where_they_differ(lines[start:])
 
 
+def compared_values(message: str, known: str = "", side: int = 1) -> tuple[str, str] | None:
+    """Give the two values of a failed `==` or `assertEqual`, as its message prints them.
+
+    A value may hold the operator itself. Knowing one, on `side` 0 or 1, tells where it ends.
+    """
+    lines = message.splitlines() or [""]
+    line = next((text for text in lines if text.startswith("assert ")), "")
+    operator = " == " if line else " != "
+    line = line.removeprefix("assert ") or lines[0].rpartition(" differ: ")[2].partition(" : ")[0]
+    if side == 0 and line.startswith(known + operator):
+        return known, line[len(known + operator) :]
+    if known and line.endswith(operator + known):
+        return line[: -len(operator + known)], known
+    left, *rest = line.split(operator)
+    return (left, rest[0]) if len(rest) == 1 else None
+
+
+def is_shortened(value: str) -> bool:
+    """Tell whether pytest or unittest has left out a part of a value."""
+    return bool(regex(r"\.\.\.|\[\d+ chars\]").search(value))
+
+
 def _where_they_differ(lines: list[str]) -> str:
     """Return the first line, unless it is long or shortened and the others tell the difference."""
     first, details = lines[0], "\n".join(lines[1:])
-    if len(first) <= _SHORT and not regex(r"\.\.\.|\[\d+ chars\]").search(first):
+    if len(first) <= _SHORT and not is_shortened(first):
         return first
     if regex(r"^(?:assert )?(?![^\n]* (?:==|!=) )").match(first):
         return first
@@ -54,10 +76,8 @@ def _where_they_differ(lines: list[str]) -> str:
     if removed and added:
         # pytest marks the left side with a plus, and unittest with a minus.
         return _unequal(added, removed) if first.startswith("assert ") else _unequal(removed, added)
-    sides = regex(r" == " if first.startswith("assert ") else " != ").split(first)
-    if len(sides) == 2 and "..." not in first:
-        return _unequal(sides[0].removeprefix("assert "), sides[1])
-    return first
+    sides = None if "..." in first else compared_values(first)
+    return _unequal(*sides) if sides else first
 
 
 def _unequal(one: str, other: str) -> str:

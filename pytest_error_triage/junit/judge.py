@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -56,7 +56,7 @@ class CaseJudge:
         """Make the record of a testcase that failed at least once."""
         case: Case = Case.fromelem(element)  # type: ignore[no-untyped-call]
         path = (case.file or "") if kind == "foreign" else file_of(nodeid)
-        package = (case.classname or "") if kind == "foreign" else None
+        package = (case.classname or "") if kind == "foreign" else ""
 
         def failure(result: Result, owner: Case | xunit2.InterimResult) -> Failure:
             output = re.sub(_COLOUR, "", f"{owner.system_out or ''}\n{owner.system_err or ''}")
@@ -73,15 +73,9 @@ class CaseJudge:
         return _grouped(self._after_subtests(record, case))
 
     def _classify_anew(
-        self, words: str, output: str, phase: str, path: str, package: str | None
+        self, words: str, output: str, phase: str, path: str, package: str
     ) -> Failure:
-        def find_here(file: str) -> str:
-            return (
-                places.in_package(file, self._root, package)
-                if file and package is not None
-                else file
-            )
-
+        find_here = partial(places.in_package, root=self._root, package=package)
         there, locate = places.printed_root(words, self._root)
         failure = self._classifier.failure(
             words, root=there, phase=phase, path=path, locate=lambda file: find_here(locate(file))

@@ -1,17 +1,15 @@
 """Describe a wrong value. Only a person can say whether the code or the test is wrong."""
 
 import ast
-import re
 from collections.abc import Iterator
 
+from pytest_error_triage.classify.comparisons import compared_values, is_shortened
 from pytest_error_triage.fixers.candidate import Candidate
 from pytest_error_triage.fixers.code.source import Source, last_name, parse
 from pytest_error_triage.fixers.context import FailureContext
 from pytest_error_triage.system.layout import is_test_code
 
 _LONGEST_STATEMENT, _LONGEST_VALUE = 20, 60
-#: How pytest and unittest mark what they leave out of a value.
-_CUT = r"\.\.\.|\[\d+ chars\]"
 
 
 def propose(context: FailureContext) -> Iterator[Candidate]:
@@ -21,7 +19,7 @@ def propose(context: FailureContext) -> Iterator[Candidate]:
             return
         written = [_literal(side) for side in sides]
         place = 0 if written[0] and not written[1] else 1
-        values = _values(context.message, written[place], place)
+        values = compared_values(context.message, written[place], place)
         if values is None:
             return
         expected, got = values[place], values[1 - place]
@@ -29,14 +27,14 @@ def propose(context: FailureContext) -> Iterator[Candidate]:
         what = (
             f"{where} expected {expected}, got {got}: either the code or the expectation is wrong"
         )
-        if any(len(value) > _LONGEST_VALUE or re.search(_CUT, value) for value in values):
+        if any(len(value) > _LONGEST_VALUE or is_shortened(value) for value in values):
             # The verdict quotes two long values where they differ.
             what = (
                 f"Correct the code or the expectation at {where}: {context.failure.verdict.cause}"
             )
         actual = parse(got)
         value = actual.body[0] if actual and len(actual.body) == 1 else None
-        exact = isinstance(value, ast.Expr) and _literal(value.value) and not re.search(_CUT, got)
+        exact = isinstance(value, ast.Expr) and _literal(value.value) and not is_shortened(got)
         files = {}
         if exact and got != "None" and written[place] and not written[1 - place]:
             files[source.path] = source.edited([source.replace(sides[place], got)])
@@ -70,16 +68,3 @@ def _literal(node: ast.expr) -> str:
         return repr(ast.literal_eval(node))
     except (ValueError, TypeError, SyntaxError):
         return ""
-
-
-def _values(message: str, known: str, place: int) -> tuple[str, str] | None:
-    lines = message.splitlines() or [""]
-    line = next((text for text in lines if text.startswith("assert ")), "")
-    operator = " == " if line else " != "
-    line = line.removeprefix("assert ") or lines[0].rpartition(" differ: ")[2].partition(" : ")[0]
-    if place == 0 and line.startswith(known + operator):
-        return known, line[len(known + operator) :]
-    if known and line.endswith(operator + known):
-        return line[: -len(operator + known)], known
-    left, *rest = line.split(operator)
-    return (left, rest[0]) if len(rest) == 1 else None
