@@ -88,7 +88,7 @@ def history(store: Store, args: argparse.Namespace) -> bool:
     print(f"{len(tests):,} tests, {args.runs} red runs: {size:.1f} MiB")
     print(f"the first run: {red[0]:.3f} s; a later red run: {statistics.median(red):.3f} s")
     print(f"reading the baselines: {cpu_seconds(store.baselines):.3f} s")
-    print(f"reading the history of every test that failed: {cpu_seconds(store.history):.3f} s")
+    print(f"reading the history of every test that failed: {cpu_seconds(store.entries):.3f} s")
     green = [run(args.runs + number, 0) for number in range(5)]
     print(f"a green run: {statistics.median(green):.3f} s")
     return size < 20

@@ -37,6 +37,6 @@ def flaky_tests(store: Store) -> list[FlakyTest]:
     cards = {card.nodeid: card for card in store.cards(map(digest, histories))}
     tests = [
         FlakyTest(nodeid, histories[nodeid], entries, cards.get(nodeid))
-        for nodeid, entries in store.history(histories).items()
+        for nodeid, entries in store.entries(histories).items()
     ]
     return sorted(tests, key=lambda test: (-test.failed_runs, -test.rate, test.nodeid))

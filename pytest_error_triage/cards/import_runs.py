@@ -72,7 +72,7 @@ def _report_on(
         run=lead.identity,
         tests=sum(len(order) for shard in shards for order in shard.orders.values()),
         notes=dict.fromkeys(note for shard in shards for note in shard.notes),
-        cards=project.store.earlier(record.id for record in records),
+        cards=project.store.open_cards(record.id for record in records),
         on_fault=lambda error: warn(f"a fixer failed: {error!r}"),
     )
     saved = SavedPlans(plan for shard in shards for plan in shard.plans)

@@ -14,7 +14,7 @@ from pytest_error_triage.cards.conditions import (
     restorable,
 )
 from pytest_error_triage.cards.project import Project
-from pytest_error_triage.changes.identity import Snapshot, identify, settle
+from pytest_error_triage.changes.identity import Snapshot, for_storage, identify
 from pytest_error_triage.command.run import CommandRunner
 from pytest_error_triage.experiment.child import Observation, observe
 from pytest_error_triage.model import Card, Condition, ErrorType, Report, RunIdentity
@@ -67,11 +67,13 @@ def retry(
     """
     _ = project.settings  # bad settings stop the retry before any card is touched
     with project.store.claim([card.id for card in cards], "retry"):
-        project.store.change_each([c.id for c in cards if c.status == "skipped"], _taken_up)
+        project.store.change_each(
+            [c.id for c in cards if c.status == "skipped"], _no_longer_skipped
+        )
         return _Retry(project, restore, in_order, progress, output).run(cards)
 
 
-def _taken_up(card: Card) -> Card:
+def _no_longer_skipped(card: Card) -> Card:
     return card._replace(status="escalated" if card.escalation else "failed")
 
 
@@ -108,7 +110,7 @@ class _Retry:
     def _batch_key(self, card: Card) -> object:
         if self._in_order:
             return card.run, card.record.worker, self._conditions(card)
-        if _company(card):
+        if _needed_tests(card):
             return card.id
         return card.invocation._replace(seconds=0, selection=()), self._conditions(card)
 
@@ -161,11 +163,11 @@ class _Retry:
         )
         if not seen.complete and len(smaller := _split(cards, seen.last_started)) > 1:
             return smaller
-        snapshot = settle(snapshot, project.root, project.mask)
+        snapshot = for_storage(snapshot, project.root, project.mask)
         now = snapshot.identity
         now = now._replace(conditions=_merged(now.conditions, conditions))
         self._record(cards, seen, snapshot._replace(identity=now))
-        still_open = project.store.earlier(card.id for card in cards) or {}
+        still_open = project.store.open_cards(card.id for card in cards) or {}
         for card in cards:
             resolved = card.id not in still_open and seen.outcomes.get(card.nodeid) == "passed"
             self._result(card, self._message(card, seen, resolved=resolved), resolved=resolved)
@@ -178,7 +180,7 @@ class _Retry:
     def _tests(self, cards: Sequence[Card]) -> list[str]:
         """List what has to run for these cards, in order."""
         nodeids = dict.fromkeys(card.nodeid for card in cards)
-        before: Sequence[str] = _company(cards[0])
+        before: Sequence[str] = _needed_tests(cards[0])
         if self._in_order:
             order = self._project.store.order(cards[0])
             last = max((place for place, name in enumerate(order) if name in nodeids), default=0)
@@ -212,7 +214,7 @@ class _Retry:
             invocation=invocation,
             run=snapshot.identity,
             tests=len(seen.order),
-            cards=project.store.earlier(record.id for record in records),
+            cards=project.store.open_cards(record.id for record in records),
         )
         if report.causes:
             self._found.reports.append(report)
@@ -297,7 +299,7 @@ def _grouped(members: Iterable[T], key: Callable[[T], object]) -> list[list[T]]:
     return list(groups.values())
 
 
-def _company(card: Card) -> tuple[str, ...]:
+def _needed_tests(card: Card) -> tuple[str, ...]:
     """List the tests without which a diagnosed test does not fail."""
     return (card.diagnosis.tests or card.diagnosis.polluters) if card.diagnosis else ()
 

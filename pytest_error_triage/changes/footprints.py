@@ -100,10 +100,10 @@ class _Module:
         removed = next(filter(is_code, hunk.removed), None)
         if added:
             yield from ((line, line) for line in added)
-        elif removed and (line := self._stand_in(hunk.start, removed)):
+        elif removed and (line := self._line_in_its_place(hunk.start, removed)):
             yield line, hunk.start
 
-    def _stand_in(self, start: int, removed: bytes) -> int:
+    def _line_in_its_place(self, start: int, removed: bytes) -> int:
         """Find the line that now runs whenever a deleted one would have. 0 if there is none."""
         depth, lines = _indent(removed), self._lines
         after = (n for n in range(start, len(lines) + 1) if is_code(lines[n - 1]))

@@ -80,7 +80,7 @@ def identify(root: Path) -> Snapshot:
     return Snapshot(identity, contents)
 
 
-def settle(
+def for_storage(
     snapshot: Snapshot, root: Path, mask: Callable[[str], str], outputs: Collection[Path] = ()
 ) -> Snapshot:
     """Make a snapshot from the start of a run fit to be stored at its end.

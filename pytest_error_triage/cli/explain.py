@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
 
 def explain(project: CliProject, card: Card) -> None:
     store = project.store
-    runs = list(map(_run_line, store.history([card.nodeid]).get(card.nodeid, [])[-RUNS_SHOWN:]))
+    runs = list(map(_run_line, store.entries([card.nodeid]).get(card.nodeid, [])[-RUNS_SHOWN:]))
     in_ci = store.identity(card.run) if store.is_imported(card.run) else None
     history = store.histories([card.nodeid]).get(card.nodeid, History())
     project.say(card.nodeid, "bold")

@@ -68,12 +68,12 @@ def candidates(failure: Failure, root: Path | Index, *, speculate: bool = True) 
         for candidate in proposed:
             known = any((c.files, c.package) == (candidate.files, candidate.package) for c in found)
             wanted = speculate or not candidate.speculative
-            if wanted and not known and _sound(candidate, context.root):
+            if wanted and not known and _is_valid_change(candidate, context.root):
                 found.append(candidate)
     return found
 
 
-def _sound(candidate: Candidate, root: Path) -> bool:
+def _is_valid_change(candidate: Candidate, root: Path) -> bool:
     """Tell whether a candidate changes something, and leaves valid Python."""
     return candidate.expectation or all(
         data is not None and data != (root / path).read_bytes() and parse(data)

@@ -37,7 +37,7 @@ def escalate(records: Sequence[Record], command: str) -> Escalation:
         category=verdict.category,
         failures=sum(bool(attempt.failures) for attempt in lead.attempts),
         error=one_line(verdict.error or verdict.cause, 300),
-        tried=(*attempts_told(lead), *held_back(records)),
+        tried=(*describe_attempts(lead), *describe_stops(records)),
         probable_cause=_probable_cause(lead),
         actions=tuple(actions),
         attempts=len(lead.attempts),
@@ -45,14 +45,14 @@ def escalate(records: Sequence[Record], command: str) -> Escalation:
     )
 
 
-def attempts_told(record: Record) -> Iterator[str]:
+def describe_attempts(record: Record) -> Iterator[str]:
     for number, attempt in enumerate(record.attempts, 1):
         after = f", after {duration(attempt.waited)}" if attempt.waited else ""
         result = attempt.failure.verdict.cause if attempt.failure else "passed"
         yield f"attempt {number}{after}: {'; '.join(filter(None, (attempt.note, result)))}"
 
 
-def held_back(records: Sequence[Record]) -> Iterator[str]:
+def describe_stops(records: Sequence[Record]) -> Iterator[str]:
     """Say which of these tests got fewer reruns than usual, and why."""
     for stop, tests in Counter(record.stop for record in records).items():
         if stop in _WHY_NOT:

@@ -69,14 +69,14 @@ def _objections(path: str, change: Change, failure: Failure, external: bool) -> 
     if old is None:
         yield from _by_words(path, before, after, external)
         return
-    like = AstComparer(failure)
-    yield from _lost_checks(path, old, new, like)
-    if like.unmatched(_swallowers(new), _swallowers(old), reverse=True):
+    comparer = AstComparer(failure)
+    yield from _lost_checks(path, old, new, comparer)
+    if comparer.unmatched(_swallowers(new), _swallowers(old), reverse=True):
         yield Review(f"it swallows an error, in {path}")
     if len(_raises(new)) < len(_raises(old)):
         yield Review(doubt=f"it stops {path} from raising an error")
     tests = is_test_code(path) or any(name.startswith("test_") for name in _functions(old))
-    if external and tests and not (like.same(old, new) and like.same_imports(old, new)):
+    if external and tests and not (comparer.same(old, new) and comparer.same_imports(old, new)):
         yield Review(doubt=f"it changes what the tests in {path} do")
     if not tests and re.search(_MOCKS, blank(after)) and not re.search(_MOCKS, blank(before)):
         yield Review(f"it puts a mock into {path}, which is not a test")
@@ -125,7 +125,7 @@ def _checks(scope: ast.AST) -> list[ast.AST]:
 
 
 def _lost_checks(
-    path: str, old: ast.Module, new: ast.Module, like: AstComparer
+    path: str, old: ast.Module, new: ast.Module, comparer: AstComparer
 ) -> Iterator[Review]:
     was, now = _functions(old), _functions(new)
     pairs: list[tuple[ast.AST, ast.AST]] = [(old, new)]
@@ -143,8 +143,8 @@ def _lost_checks(
         if _expected_errors(now[name]) > _expected_errors(function):
             yield Review(f"it swallows an error, in {name}")
     for before, after in pairs:
-        if like.unmatched(_checks(before), _checks(after)):
-            if like.unmatched(_checks(before), _checks(after), any_expectation=True):
+        if comparer.unmatched(_checks(before), _checks(after)):
+            if comparer.unmatched(_checks(before), _checks(after), any_expectation=True):
                 yield Review(f"it weakens or removes an assertion in {path}")
             else:
                 yield Review(doubt=f"it changes what a test in {path} expects")

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from pytest_error_triage.changes.identity import identify, settle
+from pytest_error_triage.changes.identity import for_storage, identify
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.experiment.edits import Changes
 from pytest_error_triage.fixers.code.index import Index
@@ -168,9 +168,9 @@ class Repair:
                 return [fault.job], []
             for kept in trials.kept:
                 again = [r for r in kept.job.records if r.nodeid in seen.records]
-                if any(proof.same(r.failure, seen.records[r.nodeid].failure) for r in again) and (
-                    kept.outcomes.get(again[0].nodeid) == "passed"
-                ):
+                if any(
+                    proof.is_same_failure(r.failure, seen.records[r.nodeid].failure) for r in again
+                ) and (kept.outcomes.get(again[0].nodeid) == "passed"):
                     trials.drop(kept, "passes alone, but still fails in the wider set")
                     return [kept.job], []
             # A test that passed in the project fails in the copy for lack of, say, `.git`.
@@ -227,7 +227,7 @@ class Repair:
         """Bring the cards up to date with what is now on disk, and with the tries."""
         if trials.kept:
             invocation = trials.kept[0].job.invocation
-            snapshot = settle(identify(self._root), self._root, self._out.mask)
+            snapshot = for_storage(identify(self._root), self._root, self._out.mask)
             report = build_report(
                 self._records.values(),
                 root=self._root,

@@ -103,7 +103,9 @@ def _plan_one(job: Job, root: Path, index: Index, settings: Settings) -> None:
     job.asks_external = code and bool(settings.fix.command) and (job.automatic or not blocked)
 
 
-def doubted(job: Job, root: Path, index: Index, settings: Settings) -> Proposal | None:
+def proposal_to_ask_about(
+    job: Job, root: Path, index: Index, settings: Settings
+) -> Proposal | None:
     """Return the built-in repair that takes a typed yes, if there is one."""
     found = fixers.candidates(job.failure, index, speculate=False)
     vetted = (vet(candidate, job, root, index.root, settings, "built-in") for candidate in found)

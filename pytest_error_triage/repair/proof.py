@@ -58,7 +58,9 @@ class RepairProver:
         passed = sum(seen.outcomes[nodeid] == "passed" for nodeid in seen.order)
         for record in job.records:
             now = seen.records.get(record.nodeid)
-            if now and (same(record.failure, now.failure) or proposal.author == "external"):
+            if now and (
+                is_same_failure(record.failure, now.failure) or proposal.author == "external"
+            ):
                 return TrialResult(f"still fails: {now.verdict.cause}")
             ran = passed or left if record.kind == "collection" else now
             if not ran and (record.kind != "test" or seen.outcomes.get(record.nodeid) != "passed"):
@@ -102,7 +104,7 @@ class RepairProver:
         ]
 
 
-def same(old: Failure, new: Failure) -> bool:
+def is_same_failure(old: Failure, new: Failure) -> bool:
     """Tell whether a failure is still there, though its line may have moved."""
     a, b = old.verdict, new.verdict
     places = [[(frame.path, frame.function) for frame in f.frames] for f in (old, new)]

@@ -10,7 +10,7 @@ from pytest_error_triage.model import Record, Suspect
 from pytest_error_triage.repair import views
 from pytest_error_triage.repair.dialogue import Dialogue
 from pytest_error_triage.repair.job import Job, Proposal, most_tries
-from pytest_error_triage.repair.planning import doubted
+from pytest_error_triage.repair.planning import proposal_to_ask_about
 
 
 class Questions:
@@ -51,7 +51,7 @@ class Questions:
                 self._asked.add(key)
                 part = replace(job, records=failing, tries=[*job.tries], questions=[])
                 part.asks_plugins = part.asks_external = False
-                proposal = doubted(part, self._root, index, self._settings)
+                proposal = proposal_to_ask_about(part, self._root, index, self._settings)
                 if proposal and self._allows(job, proposal):
                     part.proposals = [proposal]
                     found.append(part)

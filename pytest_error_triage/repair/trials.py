@@ -71,7 +71,7 @@ class RepairTrials:
                     record
                     for record in job.records
                     if record.nodeid in seen.records
-                    and proof.same(record.failure, seen.records[record.nodeid].failure)
+                    and proof.is_same_failure(record.failure, seen.records[record.nodeid].failure)
                 ]
                 if failing:
                     job.records = failing
@@ -128,7 +128,7 @@ class RepairTrials:
             f"Running {job.where} again", self.changes, job.invocation, job.tests
         )
         now = seen.records.get(job.records[0].nodeid)
-        if fits and now and proof.same(job.failure, now.failure):
+        if fits and now and proof.is_same_failure(job.failure, now.failure):
             return None
         jobs = from_records(seen.records.values(), job.invocation, self.kept[-1].job)
         for again in jobs:

@@ -1,1 +1,1 @@
-"""The views of a report: terminal, Markdown, JSON and GitHub."""
+"""The views of a report: terminal, Markdown, JSON, HTML and GitHub."""

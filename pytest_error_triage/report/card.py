@@ -15,7 +15,7 @@ from pytest_error_triage.model import (
     RunIdentity,
     Suspect,
 )
-from pytest_error_triage.plan.escalate import attempts_told, held_back
+from pytest_error_triage.plan.escalate import describe_attempts, describe_stops
 from pytest_error_triage.report.wording import next_command, step_text
 from pytest_error_triage.text.phrases import capitalised, count, one_line, sentence
 
@@ -87,8 +87,8 @@ def _what_happened(card: Card) -> Iterator[Line]:
         yield f"The test saw: {one_line(failure.symptom, 600)}"
     yield from (Verbatim(f"  {line}", "dim") for line in failure.excerpt.splitlines())
     if len(record.attempts) > 1:
-        yield from attempts_told(record)
-    yield from held_back([record])
+        yield from describe_attempts(record)
+    yield from describe_stops([record])
 
 
 def _hidden_errors(card: Card) -> Iterator[Line]:

@@ -15,7 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from pytest_error_triage.model import Cause, History, Record, Report, digest
-from pytest_error_triage.plan.escalate import attempts_told, held_back
+from pytest_error_triage.plan.escalate import describe_attempts, describe_stops
 from pytest_error_triage.report import wording
 from pytest_error_triage.report.html_traceback import highlight
 from pytest_error_triage.text.phrases import count, duration, one_line, plain, sentence
@@ -72,8 +72,8 @@ def environment() -> Environment:
         sentence,
         highlight,
         cause_title,
-        attempts_told,
-        held_back,
+        describe_attempts,
+        describe_stops,
     )
     jinja.filters.update({function.__name__: function for function in functions})
     jinja.filters.update(digest=digest, moment=moment, streaks=_streaks)

@@ -13,16 +13,22 @@ CALLERS = 3
 
 
 class _Outage:
+    """What the breaker knows of one service that has let a test down."""
+
     def __init__(self) -> None:
         self.open = True
+        #: The retries that ran out. A test that asks for more is not held back.
         self.retries = 0
         self.since = 0.0
+        #: How many tests were denied their retries since the last probe.
         self.passed_over = 0
+        #: What the interval between probes is multiplied by.
         self.patience = 1
         self.trips = 0
+        #: How many passing tests have reached the service since the breaker last opened.
         self.answers = 0
         self.callers: set[str] = set()
-        self.signs: Set[str] = frozenset()
+        self.activity: Set[str] = frozenset()
 
 
 class Breaker:
@@ -49,11 +55,11 @@ class Breaker:
         )
         return 1 if probe else 0
 
-    def trip(self, failure: Failure, retries: int, signs: Set[str]) -> None:
-        """Open the breaker. A later pass that shows one of `signs` has reached the service."""
+    def trip(self, failure: Failure, retries: int, activity: Set[str]) -> None:
+        """Open the breaker. A later pass with some of this `activity` reached the service."""
         outage = self._outages.setdefault(failure.service, _Outage())
         outage.open, outage.answers, outage.passed_over = True, 0, 0
-        outage.retries, outage.since, outage.signs = retries, self._now(), signs
+        outage.retries, outage.since, outage.activity = retries, self._now(), activity
         outage.trips += 1
         outage.callers.add(_caller(failure))
 
@@ -70,10 +76,10 @@ class Breaker:
     def recovered(self, failure: Failure) -> None:
         self._outages.pop(failure.service, None)
 
-    def passed(self, signs: Set[str]) -> None:
+    def passed(self, activity: Set[str]) -> None:
         """Count a pass towards closing. Each reopening doubles the passes that are needed."""
         for outage in self._outages.values():
-            if outage.open and not outage.signs.isdisjoint(signs):
+            if outage.open and not outage.activity.isdisjoint(activity):
                 outage.answers += 1
                 outage.open = outage.answers < 2 ** (outage.trips - 1)
 

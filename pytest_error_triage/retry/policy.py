@@ -55,7 +55,7 @@ class Policy:
         self._spent += seconds
         self._clock.sleep(seconds)
 
-    def settle(self, record: Record, signs: Set[str] = frozenset()) -> None:
+    def tell_breaker(self, record: Record, activity: Set[str] = frozenset()) -> None:
         """Tell the breaker how a test's attempts ended."""
         failure, reruns = record.failure, len(record.attempts) - 1
         if record.outcome == "recovered":
@@ -66,4 +66,4 @@ class Policy:
             services = {f.service for attempt in record.attempts[-2:] for f in attempt.failures}
             if len(services) == 1:
                 retries = reruns if record.stop is Stop.RETRIES else self.retry.max_retries
-                self.breaker.trip(failure, retries, signs)
+                self.breaker.trip(failure, retries, activity)

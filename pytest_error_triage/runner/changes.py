@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pytest
 
 from pytest_error_triage.changes.baselines import MOST_BASELINES, Baselines, LastPasses
-from pytest_error_triage.changes.identity import Snapshot, identify, settle
+from pytest_error_triage.changes.identity import Snapshot, for_storage, identify
 from pytest_error_triage.changes.tracer import Tracer
 from pytest_error_triage.model import Card, Invocation, Record, RunIdentity, Suspect
 from pytest_error_triage.model.codec import masked
@@ -113,7 +113,7 @@ class ChangesPlugin:
     def with_history(self, found: RunFindings, invocation: Invocation) -> RunFindings:
         run, records = self._run, found.records
         named = filter(None, (getattr(run.options, name, None) for name in _OUTPUTS))
-        identity, contents = settle(
+        identity, contents = for_storage(
             self._start, run.root, run.mask, [run.path(str(n)) for n in named]
         )
         if self._store and records:

@@ -85,7 +85,7 @@ class _ImportAttempts:
 
     def end(self, stop: Stop | None = None) -> Record:
         record = Record(self._nodeid, tuple(self._attempts), stop or self._stop, "collection")
-        self._run.policy.settle(record)
+        self._run.policy.tell_breaker(record)
         return record
 
 

@@ -75,7 +75,7 @@ class Publisher:
         self._cards = None
         if self._store and records:
             with self._guard(_CARDS):
-                self._cards = self._store.earlier(record.id for record in records)
+                self._cards = self._store.open_cards(record.id for record in records)
         found = findings_of(run, records, tested.passed, self._invocation, self._cards)
         self._found = found
         report = self._build_report(found.records, len(tested.ran), [*notes, *found.notes])

@@ -30,11 +30,11 @@ class Entry(NamedTuple):
 
 
 def history_of(results: Sequence[tuple[RunRow, RunResult]], failing_on: object = None) -> History:
-    """Sum up a test's results. `failing_on` is the subject of a failure that is not stored yet."""
+    """Sum up a test's results. `failing_on` is the code key of a failure that is not stored yet."""
     recent = tuple(result.outcome for _, result in results[-RECENT:])
     # Code on which it never passed is broken, and says nothing about how often it flakes.
     passed = _passed_on(results)
-    counted = [result for run, result in results if run.subject in passed] if passed else []
+    counted = [result for run, result in results if run.code_key in passed] if passed else []
     unstored = int(failing_on in passed)
     failures = sum(map(_counts_as_failure, counted)) + unstored
     passes = sum(result.outcome == "passed" for result in counted)
@@ -50,7 +50,7 @@ def entries_of(results: Sequence[tuple[RunRow, RunResult]]) -> list[Entry]:
             result.attempts,
             result.lost,
             result.summary,
-            flaky=_counts_as_failure(result) and run.subject in passed,
+            flaky=_counts_as_failure(result) and run.code_key in passed,
             commit=from_blob(run.revision),
         )
         for run, result in results
@@ -58,7 +58,7 @@ def entries_of(results: Sequence[tuple[RunRow, RunResult]]) -> list[Entry]:
 
 
 def _passed_on(results: Sequence[tuple[RunRow, RunResult]]) -> set[object]:
-    return {run.subject for run, result in results if result.outcome in ("passed", "recovered")}
+    return {run.code_key for run, result in results if result.outcome in ("passed", "recovered")}
 
 
 def _counts_as_failure(result: RunResult) -> bool:

@@ -34,7 +34,7 @@ class RunRow(NamedTuple):
     revision: bytes
 
     @property
-    def subject(self) -> object:
+    def code_key(self) -> object:
         """A key that runs share only if they ran the same code in the same environment."""
         return (self.code, self.environment) if self.code else self.id
 
@@ -50,8 +50,8 @@ def environment_of(identity: RunIdentity, invocation: Invocation) -> str:
     return digest(identity.python, json.dumps([identity.packages, options]), platform)
 
 
-def subject_of(identity: RunIdentity, invocation: Invocation) -> object:
-    """Give the `RunRow.subject` of a run that is not stored yet."""
+def code_key_of(identity: RunIdentity, invocation: Invocation) -> object:
+    """Give the `RunRow.code_key` of a run that is not stored yet."""
     return to_blob(identity.code), environment_of(identity, invocation)
 
 

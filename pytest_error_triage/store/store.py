@@ -64,7 +64,7 @@ class Store:
             found = filter(None, (cards.read(db, key) for key in ids))
             return [c._replace(status="retrying") if c.id in retrying else c for c in found]
 
-    def earlier(self, ids: Iterable[str]) -> dict[str, Card] | None:
+    def open_cards(self, ids: Iterable[str]) -> dict[str, Card] | None:
         """Read the open ones among these cards. Return None if no run was ever recorded."""
         with transaction(self.folder) as db:
             if not runs.exist(db):
@@ -228,10 +228,10 @@ class Store:
         with transaction(self.folder, set_aside=False) as db:
             wanted = results.failed_tests(db) if nodeids is None else nodeids
             found = results.read(db, wanted, details=False)
-        subject = failing_on and runs.subject_of(failing_on, invocation or Invocation())
-        return {nodeid: history_of(ran, subject) for nodeid, ran in found.items()}
+        code_key = failing_on and runs.code_key_of(failing_on, invocation or Invocation())
+        return {nodeid: history_of(ran, code_key) for nodeid, ran in found.items()}
 
-    def history(self, nodeids: Iterable[str] | None = None) -> dict[str, list[Entry]]:
+    def entries(self, nodeids: Iterable[str] | None = None) -> dict[str, list[Entry]]:
         """List every kept run, oldest first, of these tests or else of those that ever failed."""
         with transaction(self.folder) as db:
             wanted = results.failed_tests(db) if nodeids is None else nodeids

@@ -39,7 +39,7 @@ def run(policy, failure, times=99, retry=None):
         policy.wait(decision)
         attempts.append(Attempt((failure,) if len(attempts) < times else ()))
     record = Record("test", tuple(attempts), decision)
-    policy.settle(record, {"5432"})
+    policy.tell_breaker(record, {"5432"})
     return len(attempts), decision
 
 

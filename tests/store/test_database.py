@@ -142,7 +142,7 @@ def test_a_green_run_before_the_first_failure_is_history_too(pytester, triaged, 
     pytester.makepyfile(test_it="def test_it(): assert 0 == 1")
     triaged()
     assert Store(pytester.path / ".triage").last_report().causes[0].age == "new"
-    [runs] = Store(pytester.path / ".triage").history().values()
+    [runs] = Store(pytester.path / ".triage").entries().values()
     assert [entry.outcome for entry in runs] == ["passed", "failed"]
     assert sorted(path.name for path in pytester.path.glob(".triage/*")) == [
         ".gitignore",

@@ -65,7 +65,7 @@ def store(tmp_path):
 def assert_whole(store):
     assert holds([heading._asdict() for heading in store.headings(resolved=True)], printed("list"))
     assert holds(json.loads(json_view.render(store.last_report())), printed("report"))
-    history = store.history()
+    history = store.entries()
     for row in printed("flaky"):
         entries = history[row["nodeid"]]
         assert [entry.outcome for entry in entries] == row["outcomes"]

@@ -63,7 +63,7 @@ def test_both_results_make_a_test_flaky_only_on_the_same_code(
     foreseen = store.histories(["a"], failing_on=run.report.run, invocation=run.invocation)["a"]
     store.record(run.report, run.invocation)
     assert foreseen[1:] == store.histories()["a"][1:] == ((1, 2) if flaky else (0, 0))
-    assert [entry.flaky for entry in store.history()["a"]] == [False, flaky]
+    assert [entry.flaky for entry in store.entries()["a"]] == [False, flaky]
 
 
 def test_a_missing_permission_is_no_flake_and_runs_of_unknown_code_are_not_alike(store, record):
@@ -91,8 +91,8 @@ def test_old_runs_go_but_not_what_an_open_card_or_a_baseline_needs(store, record
     record(commit="b", passed=["before"], failed=["open"])
     for _ in range(KEPT_RUNS + 25):
         record(commit="c", passed=["mended", "before"])
-    assert store.history() == {}
-    assert len(store.history(["mended"])["mended"]) == KEPT_RUNS
+    assert store.entries() == {}
+    assert len(store.entries(["mended"])["mended"]) == KEPT_RUNS
     assert statuses() == {"open": "failed"}
     assert store.order(store.cards()[0]) == ["before", "open"]
     assert store.baselines()[1:] == [(good.report.run, {"open"})]
@@ -105,7 +105,7 @@ def test_the_shards_of_a_ci_run_count_as_one_run(store, record, make_run, monkey
     monkeypatch.setattr(retention, "KEPT_RUNS", 2)
     record(failed=["early"])
     store.import_runs(make_run(passed=[f"t{n}"], time=50_000.0 + n) for n in range(5))
-    assert list(store.history()) == ["early"]
+    assert list(store.entries()) == ["early"]
 
 
 def test_a_retry_leaves_the_last_report_and_the_cards_run_alone(store, record):
@@ -121,4 +121,4 @@ def test_any_node_id_can_be_stored(store, record, statuses):
     nodeid = "test_\udcff.py::test[\x00値]"
     record(failed=[nodeid])
     assert statuses() == {nodeid: "failed"}
-    assert list(store.history()) == store.order(store.cards()[0]) == [nodeid]
+    assert list(store.entries()) == store.order(store.cards()[0]) == [nodeid]

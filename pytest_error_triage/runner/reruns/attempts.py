@@ -133,10 +133,10 @@ class Attempts:
             return None
         record = Record(self._item.nodeid, tuple(self._ended), output=self.output)
         if not self._ended[-1].failures:
-            self._run.policy.settle(record)
+            self._run.policy.tell_breaker(record)
         elif record.verdict.category is ErrorType.TRANSIENT:
             record = record._replace(stop=self._stop)
-            self._run.policy.settle(record, service_activity.of_failure(record.failure))
+            self._run.policy.tell_breaker(record, service_activity.of_failure(record.failure))
         return record
 
     def recovery(self) -> str:

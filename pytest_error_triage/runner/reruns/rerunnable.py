@@ -54,7 +54,7 @@ class RerunnableTest:
         self._seconds = 0.0
         self._failed_reports = 0
         #: The held failures that editors and debuggers have yet to be told of.
-        self._untold: list[tuple[pytest.CallInfo[Any], pytest.TestReport]] = []
+        self._pending_interactions: list[tuple[pytest.CallInfo[Any], pytest.TestReport]] = []
         #: While wider fixtures are being kept: the item that pytest wanted to tear down to.
         self._kept_for: tuple[Any, ...] = ()
         self._left_function_scope = False
@@ -93,7 +93,7 @@ class RerunnableTest:
         if self.last:
             self._hooks.pytest_exception_interact(node=self.item, call=call, report=report)
         elif self.delay is None:
-            self._untold.append((call, report))
+            self._pending_interactions.append((call, report))
 
     def rerun(self, nextitem: pytest.Item | None) -> None:
         delay, self.delay = self.delay or 0.0, None
@@ -113,7 +113,7 @@ class RerunnableTest:
         """Log what is still held when an attempt or a wait was cut short."""
         if self.last:
             return
-        self._untold = []  # no debugger opens on the way out
+        self._pending_interactions = []  # no debugger opens on the way out
         if any(report.failed for report in self._held):
             self._end_attempt()
         elif self.earlier:
@@ -210,7 +210,7 @@ class RerunnableTest:
             self._failed_subtests: set[str | None] = {None}
         self._usual_skips &= _skips(reports)
         self._failed_subtests.update(_subtest(report) for report in reports if report.failed)
-        self.earlier, self._held, self._untold = reports, [], []
+        self.earlier, self._held, self._pending_interactions = reports, [], []
 
     def _end_attempt(self) -> None:
         if self._attempts:
@@ -225,8 +225,8 @@ class RerunnableTest:
         held, self._held, self.last = self._held, [], True
         for report in held:
             self._log(report=report)
-        while self._untold:
-            call, report = self._untold.pop(0)
+        while self._pending_interactions:
+            call, report = self._pending_interactions.pop(0)
             if report.failed:  # unless it was quarantined
                 self.interact(call, report)
 
