@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from pytest_error_triage.cli.arguments import COMMANDS, parse
 from pytest_error_triage.config.load import load_settings
 from pytest_error_triage.config.settings import Settings
 
@@ -90,3 +91,24 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"(?m)^#+ (.*)", linked.read_text("utf-8").lower())
             assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+
+
+def undocumented(help_text):
+    """List the options of a help text of which the manual has no spelling."""
+    manual = " ".join(page.read_text("utf-8") for page in PAGES)
+    known = set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", manual))
+    options = [line.strip().split("  ")[0] for line in re.findall(r"(?m)^  -.*", help_text)]
+    assert options
+    return [line for line in options if known.isdisjoint(re.findall(r"--?[a-z][\w-]*", line))]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_option_of_a_command_is_in_the_manual(command, capsys):
+    with pytest.raises(SystemExit):
+        parse([command, "--help"])
+    assert undocumented(capsys.readouterr().out) == []
+
+
+def test_every_flag_of_the_plugin_is_in_the_manual(triaged):
+    ours = triaged("--help").stdout.str().partition("error triage:\n")[2].partition("\n\n")[0]
+    assert undocumented(ours) == []

@@ -30,7 +30,7 @@ def examine_failure(
     """Classify an error, and tell whether it is a transient one that the test made up.
 
     `node` is None for the first conftest.py, and for a failure in another process. The test's
-    mocks and fake file systems may still be in place, so nothing here imports or opens a file.
+    mocks and fake file systems may still be in place, so nothing here imports a module.
     """
     guard = run.faults.guard
     evidence = text if error is None else error
