@@ -6,8 +6,6 @@ This runs while a test's fakes are still in place, so it opens no file and impor
 from __future__ import annotations
 
 from contextlib import suppress
-from dis import opmap
-from traceback import walk_tb
 from types import TracebackType
 
 from pytest_error_triage.classify import attributes, endpoints, sockets
@@ -16,6 +14,7 @@ from pytest_error_triage.classify.frames import is_library, raised_by_environ
 from pytest_error_triage.classify.objects import get
 from pytest_error_triage.classify.output import errors_in, reported_bug
 from pytest_error_triage.classify.text import parse
+from pytest_error_triage.classify.tracebacks import entries_of, is_raise_statement, places_of
 from pytest_error_triage.model import Frame
 from pytest_error_triage.text.clipping import bounded
 
@@ -67,9 +66,8 @@ class _Reader:
     def _alone(self, error: BaseException) -> Evidence:
         kind = type(error)
         top = BaseException.__traceback__.__get__(error)  # type: ignore[union-attr]
-        entries = list(walk_tb(top))
-        stack = [frame for frame, _ in entries]
-        frames = [Frame(f.f_code.co_filename, line or 0, f.f_code.co_name) for f, line in entries]
+        entries, frames = list(entries_of(top)), places_of(top)
+        stack = [entry.tb_frame for entry in entries]
         message = bounded(_message(error), _MESSAGE_SIZE if self._long_messages > 0 else 1_000)
         self._long_messages -= len(message) > 1_000
         evidence = Evidence(
@@ -80,7 +78,7 @@ class _Reader:
             subject=_subject(error),
             frames=(*frames, *_own_place(error)),
             live=True,
-            raised_by_project=bool(entries) and _raised_by_project(error, top),
+            raised_by_project=bool(entries) and _raised_by_project(error, entries[-1]),
         )
         if isinstance(error, AssertionError):
             if self._responses:
@@ -93,20 +91,16 @@ class _Reader:
             return evidence
         if isinstance(error, OSError) and entries and not is_library(frames[-1].path):
             with suppress(Exception):
-                if given := sockets.argument_of(top):
+                if given := sockets.argument_of(entries[-1]):
                     return evidence._replace(nearby=endpoints.of_socket(*given))
         if isinstance(error, OSError) or kind.__module__ != "builtins":
             return evidence._replace(nearby=endpoints.in_frames(stack))
         return evidence
 
 
-def _raised_by_project(error: BaseException, entry: TracebackType) -> bool:
-    while entry.tb_next:
-        entry = entry.tb_next
-    code = entry.tb_frame.f_code
-    # A socket's error ends in the project's frame too, but at a call.
-    by_statement = code.co_code[entry.tb_lasti] == opmap["RAISE_VARARGS"]
-    return by_statement and not is_library(code.co_filename) and not get(error, "__context__")
+def _raised_by_project(error: BaseException, last: TracebackType) -> bool:
+    in_project = not is_library(last.tb_frame.f_code.co_filename)
+    return in_project and is_raise_statement(last) and not get(error, "__context__")
 
 
 def _message(error: BaseException) -> str:

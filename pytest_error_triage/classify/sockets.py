@@ -16,9 +16,7 @@ _MAX_BYTECODE = 50_000
 
 
 def argument_of(entry: TracebackType) -> tuple[object] | None:
-    """Return what the call was given, where it can be told. None if it is no such call."""
-    while entry.tb_next:
-        entry = entry.tb_next
+    """Return what a traceback's last call was given, if that can be told. None for other calls."""
     code = entry.tb_frame.f_code
     if _CALLS.isdisjoint(code.co_names) or len(code.co_code) > _MAX_BYTECODE:
         return None

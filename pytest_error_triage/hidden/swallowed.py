@@ -12,6 +12,7 @@ from logging import LogRecord
 from types import FrameType
 
 from pytest_error_triage.classify.text import parse, undecorated
+from pytest_error_triage.classify.tracebacks import places_of
 from pytest_error_triage.model import Frame
 
 #: Only the end of a longer output is read.
@@ -79,10 +80,7 @@ class SwallowedError:
         """List the places of the traceback, outermost first, libraries included."""
         if self.exception is None:
             return parse(self.text).frames
-        entries = traceback.walk_tb(self.exception.__traceback__)
-        return tuple(
-            Frame(f.f_code.co_filename, line or 0, f.f_code.co_name) for f, line in entries
-        )
+        return tuple(places_of(self.exception.__traceback__))
 
     def printed(self) -> str:
         return self.text or "".join(traceback.format_exception(self.exception))

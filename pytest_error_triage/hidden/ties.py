@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pytest_error_triage.classify.frames import is_library
 from pytest_error_triage.classify.masked_errors import chain
+from pytest_error_triage.classify.tracebacks import entries_of
 from pytest_error_triage.hidden import swallowed
 from pytest_error_triage.hidden.commands import errors_of_commands
 from pytest_error_triage.hidden.objects import attributes, reachable
@@ -126,7 +127,5 @@ def _is_shared(symptom: Symptom, error: SwallowedError) -> bool:
 
 
 def _line_in(error: BaseException, frame: object) -> float:
-    entry = error.__traceback__
-    while entry and entry.tb_frame is not frame:
-        entry = entry.tb_next
-    return entry.tb_lineno if entry else float("inf")
+    entries = entries_of(error.__traceback__)
+    return next((entry.tb_lineno for entry in entries if entry.tb_frame is frame), float("inf"))

@@ -6,7 +6,6 @@ hide the bug that the test was written to find.
 
 from __future__ import annotations
 
-import opcode
 import re
 import sys
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from types import FrameType, FunctionType, TracebackType
 
 import pytest
 
+from pytest_error_triage.classify.tracebacks import entries_of, is_raise_statement
 from pytest_error_triage.hidden.objects import attributes
 from pytest_error_triage.model import Verdict
 from pytest_error_triage.runner import private
@@ -35,7 +35,6 @@ _LIBRARIES = {
     },
 }
 _TEST_SUPPORT = re.compile(r"(^|/)(testing/|(fake|stub|mock)s?\.py$)")
-_RAISE = opcode.opmap["RAISE_VARARGS"]
 #: These run a test's own code for it, so being called by them does not make it a stand-in.
 _RUNNERS = {"_pytest", "pluggy", "anyio", "trio", "asgiref", "hypothesis", "asyncio", "concurrent"}
 _RUNNERS |= {"contextlib", "functools", "threading", "unittest", "doctest", "importlib", "runpy"}
@@ -60,7 +59,7 @@ class StandIns:
     def behind(self, error: BaseException, swallowed: BaseException | None = None) -> str | None:
         """Name what made up this error, one that it passes on, or the hidden one behind it."""
         for link in (*_origins(error), *(_origins(swallowed) if swallowed else ())):
-            if entries := list(_entries(link.__traceback__)):  # noqa: SIM102
+            if entries := list(entries_of(link.__traceback__)):  # noqa: SIM102
                 if name := self._raiser(link, entries) or self._canned_reply(link, entries[-1]):
                     return name
         return None
@@ -70,8 +69,8 @@ class StandIns:
         in_generator = callers and frame.f_code.co_name == "<genexpr>"
         if in_generator and "throw" in callers[-1].f_code.co_names:
             frame = callers.pop()  # `lambda: (_ for _ in ()).throw(error)`
-        elif frame.f_code.co_code[entries[-1].tb_lasti] != _RAISE:
-            return None  # it came out of a call, as a socket's errors do
+        elif not is_raise_statement(entries[-1]):
+            return None
         if next(_sources(error), None) is not None:
             return None  # a spy that passes another error on
         if library := _library(frame.f_globals.get("__name__")):
@@ -111,11 +110,12 @@ class StandIns:
 
     def _canned_reply(self, error: BaseException, raised_at: TracebackType) -> str | None:
         """Name what answered for a service, from a reply in the error or beside its `raise`."""
-        frame = raised_at.tb_frame
-        if frame.f_code.co_code[raised_at.tb_lasti] != _RAISE:
+        if not is_raise_statement(raised_at):
             return None
         response = attributes(error).get("response")
-        for reply in [response] if _is_bad_reply(response) else frame.f_locals.values():
+        for reply in (
+            [response] if _is_bad_reply(response) else raised_at.tb_frame.f_locals.values()
+        ):
             if _is_bad_reply(reply):
                 module = type(reply).__module__
                 file = str(attributes(sys.modules.get(module)).get("__file__"))
@@ -175,15 +175,9 @@ def _sources(error: BaseException) -> Iterator[BaseException]:
     """Yield a group's members, and the error that a handler raised this one in place of."""
     if "ExceptionGroup" in type(error).__name__:
         yield from getattr(error, "exceptions", ())
-    earlier, entries = error.__context__, list(_entries(error.__traceback__))
+    earlier, entries = error.__context__, list(entries_of(error.__traceback__))
     if error.__cause__:
         yield error.__cause__
     elif earlier and earlier.__traceback__ and entries:  # noqa: SIM102
         if earlier.__traceback__.tb_frame is entries[-1].tb_frame:
             yield earlier
-
-
-def _entries(entry: TracebackType | None) -> Iterator[TracebackType]:
-    while entry:
-        yield entry
-        entry = entry.tb_next
