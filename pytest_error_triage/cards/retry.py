@@ -14,6 +14,7 @@ from pytest_error_triage.cards.conditions import (
     restorable,
 )
 from pytest_error_triage.cards.project import Project
+from pytest_error_triage.cards.retry_results import options_missed, result_text
 from pytest_error_triage.changes.identity import Snapshot, for_storage, identify
 from pytest_error_triage.command.run import CommandRunner
 from pytest_error_triage.experiment.child import Observation, observe
@@ -170,8 +171,9 @@ class _Retry:
         still_open = project.store.open_cards(card.id for card in cards) or {}
         for card in cards:
             resolved = card.id not in still_open and seen.outcomes.get(card.nodeid) == "passed"
-            self._result(card, self._message(card, seen, resolved=resolved), resolved=resolved)
-        self._found.notes.extend(_options_missed(cards[0], seen))
+            text = result_text(card, seen, resolved=resolved, in_order=self._in_order)
+            self._result(card, project.mask(text), resolved=resolved)
+        self._found.notes.extend(options_missed(cards[0], seen))
         for same_run in _grouped(cards, lambda card: card.run):
             passed = [card for card in same_run if seen.outcomes.get(card.nodeid) == "passed"]
             self._found.notes.extend(map(project.mask, self._compare(same_run, passed, now)))
@@ -229,28 +231,6 @@ class _Retry:
                 contents=snapshot.contents,
             )
 
-    def _message(self, card: Card, seen: Observation, *, resolved: bool) -> str:
-        outcome = seen.outcomes.get(card.nodeid)
-        if outcome == "passed" and not resolved:
-            missed = (
-                f" until the test passes after {_polluters(card)[0]}" if _polluters(card) else ""
-            )
-            return f"passed, but the card stays open{missed}."
-        if outcome == "passed" and card.record.kind == "collection":
-            return "can be imported now; the card is resolved."
-        if outcome == "passed":
-            how = "alone" if len(seen.order) == 1 else "apart from its suite"
-            if self._in_order or _polluters(card):
-                how = "in its recorded order" if self._in_order else "after its polluter"
-            return f"passed (it ran {how}); the card is resolved."
-        if outcome == "failed":
-            return f"failed again: {seen.records[card.nodeid].verdict.cause}"
-        if outcome == "skipped":
-            return "was skipped or xfailed, which proves nothing; the card stays open."
-        if reason := seen.why_absent(card.nodeid):
-            return f"could not run, and the card stays open: {self._project.mask(reason)}"
-        return f"no longer exists. `error-triage delete {card.id}` removes its card."
-
     def _compare(
         self, cards: Sequence[Card], passed: Sequence[Card], now: RunIdentity
     ) -> Iterator[str]:
@@ -271,14 +251,6 @@ class _Retry:
             yield from describe_unknowns(who, then)
         for card in unexplained[:1]:
             yield f"The same code passed here. To see why: error-triage diagnose {card.id}"
-
-
-def _options_missed(card: Card, seen: Observation) -> Iterator[str]:
-    remedy = "PYTEST_ADDOPTS can supply an option that the tests need."
-    if left_out := seen.left_out or card.invocation.left_out:
-        yield f"Left out, as repeating them may do harm: {' '.join(left_out)}. {remedy}"
-    if card.invocation.masked:
-        yield f"An option that held a secret was not stored. {remedy}"
 
 
 def _split(cards: Sequence[Card], died_at: str) -> list[list[Card]]:
@@ -302,7 +274,3 @@ def _grouped(members: Iterable[T], key: Callable[[T], object]) -> list[list[T]]:
 def _needed_tests(card: Card) -> tuple[str, ...]:
     """List the tests without which a diagnosed test does not fail."""
     return (card.diagnosis.tests or card.diagnosis.polluters) if card.diagnosis else ()
-
-
-def _polluters(card: Card) -> tuple[str, ...]:
-    return card.diagnosis.polluters if card.diagnosis else ()
