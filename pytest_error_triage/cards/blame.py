@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pytest_error_triage.cards.project import Project
 from pytest_error_triage.changes.baselines import Baselines
+from pytest_error_triage.changes.clues import is_from_outside
 from pytest_error_triage.changes.comparison import Comparison
 from pytest_error_triage.changes.footprints import is_prose
 from pytest_error_triage.changes.hunks import Hunk, undone
@@ -15,7 +16,7 @@ from pytest_error_triage.changes.identity import identify
 from pytest_error_triage.changes.priors import adds_test
 from pytest_error_triage.changes.suspects import hunk_of, suspect_of
 from pytest_error_triage.experiment import child
-from pytest_error_triage.experiment.blame import Culprits, Lead, Prover, Reason
+from pytest_error_triage.experiment.blame import Culprits, Lead, Prover, Reason, overall
 from pytest_error_triage.experiment.edits import Change, content
 from pytest_error_triage.experiment.scratch import Scratch, scratch_copy
 from pytest_error_triage.model import Card, Invocation, RunIdentity, Suspect
@@ -89,6 +90,12 @@ def _unproven(suspect: Suspect) -> Suspect:
     return suspect._replace(proven=False)
 
 
+def _named(hunks: Sequence[Hunk]) -> str:
+    if len(hunks) > 2:
+        return count(len(hunks), "hunk")
+    return " and ".join(str(suspect_of(hunk)) for hunk in hunks) or "nothing"
+
+
 def _is_outside(hunk: Hunk) -> bool:
     return "../" in (hunk.path[:3], hunk.renamed_from[:3])
 
@@ -138,10 +145,8 @@ class _Experiment:
             if not _is_outside(hunk) and not adds_test(hunk, tests)
         ]
         if not hunks:
-            reason = self._comparison.problem or self._with_untried(
-                f"there is no change to undo {self._since}"
-            )
-            self.why_not = {card.id: reason for card in cards}
+            problem, text = self._comparison.problem, f"there is no change to undo {self._since}"
+            self.why_not = {card.id: problem or self._with_rest(text, card) for card in cards}
             return
         hunks.sort(key=lambda hunk: (not hunk.path.endswith(".py"), is_prose(hunk.path)))
         self._seconds = {card.nodeid: card.record.attempts[-1].seconds for card in cards}
@@ -162,6 +167,8 @@ class _Experiment:
         self, scratch: Scratch, hunks: Sequence[Hunk], cards: Mapping[str, Card], flaky: set[str]
     ) -> Iterator[Blamed]:
         invocation = next(iter(cards.values())).invocation
+        # Only outcomes are read, and showing a traceback takes longer than running most tests.
+        invocation = invocation._replace(options=(*invocation.options, "--tb=line"))
         suspects = {card.suspects for card in cards.values()}
         found = {each: tuple(filter(None, (hunk_of(s, hunks) for s in each))) for each in suspects}
         leads = {test: Lead(found[card.suspects], test in flaky) for test, card in cards.items()}
@@ -171,11 +178,14 @@ class _Experiment:
         for proof in prover.prove():
             yield self._blamed(proof, cards)
         for test, reason in prover.unproven.items():
-            text = self._with_untried(_WHY[reason]) if reason == "failed-before" else _WHY[reason]
-            self.why_not[cards[test].id] = text
+            card, text = cards[test], _WHY[reason]
+            failed = reason == "failed-before"
+            self.why_not[card.id] = self._with_rest(text, card) if failed else text
 
-    def _with_untried(self, text: str) -> str:
-        """Add the changes that an experiment cannot undo."""
+    def _with_rest(self, text: str, card: Card) -> str:
+        """Add what an experiment cannot undo: a service's state, other folders and packages."""
+        if is_from_outside(card.record) and not card.suspects:
+            return f"{text}; its error is from outside the code: {card.record.verdict.cause}"
         if outside := next(filter(_is_outside, self._comparison.hunks), None):
             text += f"; changes outside pytest's rootdir, as in {outside.path}, were not tried"
         pins = [f"{found.name}=={found.was}" for found in self._comparison.upgrades if found.was]
@@ -187,13 +197,6 @@ class _Experiment:
     def _try(
         self, scratch: Scratch, invocation: Invocation, hunks: Sequence[Hunk], tests: Sequence[str]
     ) -> Mapping[str, Sequence[str]]:
-        what = (
-            "nothing"
-            if not hunks
-            else suspect_of(hunks[0])
-            if len(hunks) == 1
-            else count(len(hunks), "hunk")
-        )
         seconds = sum(self._seconds[test] for test in tests)
         repeat = max(2, min(REPEATS, int(SECONDS / max(seconds, 0.001))))
         files = undone(hunks, self._comparison.files).items()
@@ -212,7 +215,8 @@ class _Experiment:
             why = self._project.mask(seen.why_absent(tests[0]))
             raise Refusal(f"the tests cannot be run in a copy of the project: {why}")
         results = {t: seen.results.get(t) or [seen.outcomes.get(t, "absent")] for t in tests}
-        passing = sum(set(each) == {"passed"} for each in results.values())
+        passing = sum(overall(each) == "passed" for each in results.values())
+        what = _named(hunks)
         self._progress(f"with {what} undone: {passing:,} of {count(len(tests), 'test')} passed")
         return results
 

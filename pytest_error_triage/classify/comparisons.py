@@ -8,19 +8,25 @@ from pytest_error_triage.classify.patterns import captured, regex
 _SHORT = 72
 #: Words kept before the first that differs. They hold the key, by which a secret is masked.
 _WORDS_BEFORE = 2
-_SIDE = r"(?i)(expected|received|actual|left|right) ?: +(.*?),?$"
+_SIDE = r"(?i)(expected|desired|received|actual|left|right) ?: +(.*?),?$"
 #: What pytest and unittest say of an item that only one side has.
 _EXTRA = (
     r"^(?:(?:Left|Right) contains|Extra items in|Items in the \w+ set|\w+ \w+ contains \d+ addit)"
     r"(?:.*:\n)?.*"
 )
 _ELEMENTS = r"^First differing element (\d+):\n(.*)\n(.*)"
+_MISMATCHED = r"^(?:comparison failed\. )?Mismatched elements: (\d+) / (\d+)"
+#: An assertion that shows no more than a truth value, and the expression that gave it.
+_TRUTH = r"assert (?:not )?(?:np\.)?(False|True|None)_?\n\+ +where \S+ = (.+)"
+_CALLABLE = r"<(?:built-in |bound )?(?:function|method) (?:\S+\.)?(\w+)(?: .*?)?>(?=\()"
 
 
 def comparison(lines: list[str]) -> str:
     """Sum up the stripped, non-empty `lines` of an assertion's message."""
     if not lines:
         return ""
+    if of_arrays := _of_arrays("\n".join(lines)):
+        return of_arrays
     if lines[0].startswith("assert "):
         return _where_they_differ(lines)
     if len(lines) > 1 and lines[1].startswith("assert "):
@@ -59,6 +65,8 @@ def is_shortened(value: str) -> bool:
 def _where_they_differ(lines: list[str]) -> str:
     """Return the first line, unless it is long or shortened and the others tell the difference."""
     first, details = lines[0], "\n".join(lines[1:])
+    if found := regex(_TRUTH).match(f"{first}\n{details}"):
+        return f"{_expression(found[2])} is {found[1]}"
     if len(first) <= _SHORT and not is_shortened(first):
         return first
     if regex(r"^(?:assert )?(?![^\n]* (?:==|!=) )").match(first):
@@ -78,6 +86,33 @@ def _where_they_differ(lines: list[str]) -> str:
         return _unequal(added, removed) if first.startswith("assert ") else _unequal(removed, added)
     sides = None if "..." in first else compared_values(first)
     return _unequal(*sides) if sides else first
+
+
+def _of_arrays(message: str) -> str:
+    """Sum up the message of numpy's or pandas' assertions, or of `approx` on many numbers."""
+    if found := regex(_MISMATCHED).search(message):
+        most = captured(r"^Max absolute difference[\w ]*: (\S+)", message).rstrip(".")
+        return f"{found[1]} of {found[2]} elements differ" + (f", by up to {most}" if most else "")
+    if shapes := captured(r"^\((shapes \(.*\) mismatch)\)", message):
+        return shapes
+    sides = regex(r"^\[left\]: +(.*)\n\[right\]: +(.*)").search(message)
+    if not sides:
+        return ""
+    name = captured(r'\(column name=(".*")\)', message.partition("\n")[0])
+    column = f"column {name} " if name else ""
+    if found := regex(r"^At positional (index \d+), first diff: (.+) != (.+)").search(message):
+        return f"{column}at {found[1]}: {_unequal(found[2], found[3])}"
+    what = captured(r'^Attribute "(\w+)"|\b(shape|length|classes) (?:mismatch|are diff)', message)
+    return f"{column}{what or 'values'}: {_unequal(sides[1], sides[2])}"
+
+
+def _expression(text: str) -> str:
+    """Shorten pytest's account of a call or an attribute to the name, and arguments that fit."""
+    text = regex(_CALLABLE).sub(r"\1", text, count=1)
+    if len(text) <= _SHORT - len(" is False"):
+        return text
+    attribute = captured(r"(\.\w+)$", text)
+    return f"(...){attribute}" if attribute else f"{text.partition('(')[0][:_SHORT]}(...)"
 
 
 def _unequal(one: str, other: str) -> str:

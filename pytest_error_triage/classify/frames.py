@@ -32,6 +32,8 @@ _ANY = (
     rf"(?P<path><frozen \w+>|(?:[A-Za-z]:)?[\w./\\@~+-]{{1,400}}\.{_SOURCE})"
     r"(?::\[?|\()(?P<line>\d{1,9})(?:: in (?P<function>\S+))?"
 )
+#: Cython names a file from wherever it was built, so a library's looks like one of the project's.
+_CYTHON = r"""(?<![^\s"])(?![A-Za-z]:)\w[\w./\\-]{0,400}\.(?:pyx|pxi|pxd)(?:", line |:\d+: )"""
 
 
 def is_library(path: str) -> bool:
@@ -46,6 +48,8 @@ def raised_by_environ(frame: Frame) -> bool:
 
 def frame_in(line: str) -> Frame | None:
     """Find the place that one line of a traceback, a stack or a compiler's output names."""
+    if (".pyx" in line or ".px" in line) and regex(_CYTHON).search(line):
+        return None
     if 'File "' in line and (found := regex(_PYTHON).search(line)):
         return Frame(found["path"], int(found["line"]), found["function"] or "")
     if "at " in line and (found := regex(_JVM).search(line)):

@@ -129,15 +129,20 @@ class Prover:
         return [test for test in tests if not self._known[key, test]]
 
     def _run(self, hunks: Sequence[Hunk], tests: Sequence[str]) -> dict[str, str]:
-        """Give each test's result: "passed", "failed", "mixed", "skipped" or "absent"."""
+        """Run one trial, and give each test's result."""
         self._runs += 1
         if self._runs > MOST_RUNS:
             raise _OutOfRuns
         seen, found = self._trial(hunks, tests), {}
         for test in tests:
-            first, *later = seen.get(test) or ["absent"]
-            # A test that leaves something behind has one result at first, and another ever after.
-            found[test] = first if len(set(later)) <= 1 else "mixed"
-            if set(later) - {first}:
+            results = seen.get(test) or ["absent"]
+            found[test] = overall(results)
+            if len(set(results)) > 1:
                 self._doubtful.add(test)
         return found
+
+
+def overall(results: Sequence[str]) -> str:
+    """Sum up the repeats of a test: "passed", "failed", "mixed", "skipped" or "absent"."""
+    # A test that leaves something behind has one result at first, and another ever after.
+    return results[0] if len(set(results[1:])) <= 1 else "mixed"

@@ -79,7 +79,9 @@ def build_report(
     adviser = Adviser(root, settings or Settings(), repairs, on_fault)
     owners_of = owners or Owners(root).of
     causes = []
-    for group in map(_typical_first, sorted(groups.values(), key=len, reverse=True)):
+    likely = {nodeid for nodeid, found in suspects.items() if found and found[0].likely}
+    for members in sorted(groups.values(), key=len, reverse=True):
+        group = _typical_first(members, likely)
         cause = _cause(group, adviser.step(group[0]), invocation or Invocation())
         cause = with_suspects(cause, shared_suspects([suspects.get(r.nodeid, ()) for r in group]))
         cause = cause._replace(owners=_owners(cause, owners_of))
@@ -96,14 +98,16 @@ def build_report(
     )
 
 
-def _typical_first(records: list[Record]) -> list[Record]:
-    """Lead with the commonest error. One change can bring about errors of many kinds."""
+def _typical_first(records: list[Record], likely: set[str]) -> list[Record]:
+    """Lead with the commonest error of the tests that are `likely` the suspect's doing."""
     if len(records) == 1:
         return records
+    records = sorted(records, key=lambda record: record.nodeid not in likely)
     errors = [(verdict.category, verdict.error_type) for verdict in (r.verdict for r in records)]
     if len(records[0].attempts) > 1 and len({category for category, _ in errors}) == 1:
         return records  # the first was tried hardest
-    [(commonest, _)] = Counter(errors).most_common(1)
+    sure = sum(record.nodeid in likely for record in records) or len(records)
+    [(commonest, _)] = Counter(errors[:sure]).most_common(1)
     lead = errors.index(commonest)
     return [records[lead], *records[:lead], *records[lead + 1 :]]
 
@@ -155,8 +159,10 @@ def _with_history(cause: Cause, unchanged: Mapping[str, Card], adviser: Adviser)
     likely = bool(cause.suspects and cause.suspects[0].likely)
     new = sum(r.nodeid not in unchanged and (likely or not r.flaky) for r in cause.records)
     age = "new" if new else ""
-    if known:
-        oldest = min((card for card, _ in known), key=lambda card: card.first_seen)
+    # That a flaky test has failed before does not date what broke the sound ones.
+    dating = [record for record in cause.records if not record.flaky] or cause.records
+    if old := [unchanged[record.nodeid] for record in dating if record.nodeid in unchanged]:
+        oldest = min(old, key=lambda card: card.first_seen)
         day = time.strftime("%Y-%m-%d", time.localtime(oldest.first_seen))
         age = f"since {day}, {count(oldest.runs + 1, 'run')}" + (f"; {new:,} new" if new else "")
     cause = cause._replace(age=age, new=new)

@@ -57,7 +57,9 @@ def suspect_step(suspects: Sequence[Suspect], lead: Record, *, alone: bool = Tru
 
 
 def _upgrade_text(upgrade: Suspect, lead: Record) -> str:
-    name, where = upgrade.name, lead.failure.where or "the project"
+    # An assertion only notices that something earlier went wrong.
+    place = None if lead.verdict.rule == "assertion" else lead.failure.where
+    name, where = upgrade.name, place or "the project"
     if not upgrade.now:
         action = f"install {name}=={upgrade.was} again, or stop using it in {where}"
     elif not upgrade.was:

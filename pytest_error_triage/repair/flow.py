@@ -31,6 +31,8 @@ class Repair:
         self._open = {card.nodeid: card for card in store.cards()}
         self._jobs: list[Job] = []
         self._next: list[str] = []
+        #: The manual steps that a summary has given.
+        self._told: set[str] = set()
         #: The last run of the wider set, if it has seen all the changes that are kept.
         self._outcomes: dict[str, str] = {}
         self._records: dict[str, Record] = {}
@@ -65,8 +67,11 @@ class Repair:
                 "At a terminal, `error-triage fix` asks whether a test should change."
             )
         seconds = time.monotonic() - started
+        # If nothing was done, the summary still stands, and is not said again.
+        told = set() if trials.actions else self._told
+        untold = [job for job in remaining if job.tries or job.manual not in told]
         ending = views.RepairReport(
-            result, seconds, trials.actions, self._applied, remaining, self._next
+            result, seconds, trials.actions, self._applied, untold, self._next
         )
         self._out.log("end", result)
         views.report(self._out, ending, self._settings)
@@ -99,6 +104,7 @@ class Repair:
         pending = planning.plan(pending, self._root, view, self._settings)
         self._jobs += pending
         views.summary(self._out, pending, self._settings, first=first)
+        self._told.update(job.manual for job in pending if job.manual)
         asked = [job for job in pending if job.automatic or job.asks_external]
         if safety.mode == "dry-run":
             if asked:

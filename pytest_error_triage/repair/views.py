@@ -144,12 +144,15 @@ def report(out: Dialogue, done: RepairReport, settings: Settings) -> None:
             text = f"Escalated: {escalation_text(escalation(job))}"
             remaining += [f"  {line}" for line in text.splitlines()]
     manual = list(dict.fromkeys(job.manual for job in done.remaining[:_MOST_LISTED] if job.manual))
+    if not done.actions:
+        out.say("    Nothing was run or changed.")
     for title, lines in (
         ("Actions", [f"{what}: {result}" for what, result in done.actions]),
         ("Changed files", files),
         ("Remaining", [*remaining, *_more(done.remaining)]),
         ("Next steps", [*done.next_steps, *manual]),
     ):
-        out.say(title, "bold")
-        for line in lines or ["none"]:
-            out.say(f"    {line}")
+        if lines or done.actions:
+            out.say(title, "bold")
+            for line in lines or ["none"]:
+                out.say(f"    {line}")

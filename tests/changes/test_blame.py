@@ -162,3 +162,22 @@ def test_changes_outside_the_root_are_said_to_be_untried(project, monkeypatch):
     project.run(f"--triage-report={project.root / 'report.json'}")
     assert "error-triage blame" not in project.printed
     assert "as in ../lib/app.py, were not tried" in project.blame()["test_it"]
+
+
+def test_trials_show_no_tracebacks_and_a_service_is_not_blamed_on_a_change(
+    project, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("STYLES", str(tmp_path / "styles"))
+    test = """
+        import os, pathlib
+
+        def test_service(pytestconfig):
+            pathlib.Path(os.environ["STYLES"]).write_text(pytestconfig.option.tbstyle)
+            raise ConnectionRefusedError(111, "Connection refused")
+    """
+    project.write({"app.py": APP, "test_app.py": test})
+    project.commit()
+    project.edit("app.py", "x * 2", "x * 3")
+    project.run("--triage-retries=0")
+    assert project.blame()["test_service"].endswith("outside the code: connection refused")
+    assert (tmp_path / "styles").read_text() == "line"

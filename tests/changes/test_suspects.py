@@ -269,7 +269,8 @@ def test_the_upgrade_that_the_failing_tests_go_through_is_named(project, monkeyp
         project.git("restore", "requirements.txt")
     project.run()
     assert project.suspects() == dict.fromkeys(["test_round", "test_half"], "money 1.0 2.0")
-    assert "pin money==1.0" in project.report["causes"][0]["fix_plan"]["text"]
+    step = project.report["causes"][0]["fix_plan"]["text"]
+    assert "adapt the project to money 2.0, or pin money==1.0" in step
 
 
 def test_a_secret_in_a_changed_line_stays_masked(shop, monkeypatch):
@@ -314,3 +315,51 @@ def test_a_cached_function_and_a_lost_special_method_are_named(project):
     project.run()
     fees = {f"test_fee[{amount}]": "money.py:5" for amount in (1, 2, 3)}
     assert project.suspects() == fees | {"test_equal": "money.py:14"}
+
+
+def test_a_test_that_did_not_run_the_change_is_counted_as_such_and_is_not_the_example(project):
+    source = """
+        KNOWN = {}
+
+        def rate():
+            if not KNOWN:
+                KNOWN["rate"] = 10
+            return KNOWN["rate"]
+    """
+    test = """
+        from money import KNOWN, rate
+
+        def test_first(): assert rate() == 10
+        def test_second():
+            KNOWN.clear()
+            assert rate() == 10
+        def test_again(): assert rate() == 10
+    """
+    project.write({"money.py": source, "test_it.py": test})
+    project.commit()
+    project.edit("money.py", "= 10", "= 11")
+    project.run()
+    [cause] = project.report["causes"]
+    assert len(cause["tests"]) == 3
+    if sys.version_info >= (3, 12):
+        assert "test_first, for one" in cause["fix_plan"]["text"]
+        assert cause["summary"] == "likely this change; 2 of 3 ran it"
+
+
+def test_a_flaky_test_does_not_make_a_new_cause_look_old(project, monkeypatch):
+    test = """
+        import os
+        from money import rate
+
+        def test_sound(): assert rate() == 10
+        def test_moody():
+            if rate() != 10 or os.environ["MOOD"]: raise ValueError("wrong")
+    """
+    project.write({"money.py": "def rate():\n    return 10\n", "test_it.py": test})
+    project.commit()
+    for mood in ("", "bad"):
+        monkeypatch.setenv("MOOD", mood)
+        project.run()
+    project.edit("money.py", "10", "11")
+    project.run()
+    assert "(1 flaky; new)" in " ".join(project.printed.split())

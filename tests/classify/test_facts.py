@@ -1,8 +1,10 @@
 import os
 import socket
+import traceback
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from pytest_error_triage.classify import Classifier, waits
@@ -106,6 +108,56 @@ def test_a_database_error_gets_its_endpoint_from_the_connection(verdict, caught)
 def test_an_assertions_cause_shows_the_comparison(verdict):
     error = AssertionError("wrong total\nassert 220 == 180\n +  where 220 = total()")
     assert verdict(error).cause == "wrong total: assert 220 == 180"
+
+
+def test_an_assertion_on_a_truth_value_names_what_gave_it(verdict, caught):
+    def plain():
+        assert isinstance(3, str)
+
+    def negated():
+        assert not "abc".startswith("a")
+
+    def long():
+        assert np.allclose(np.zeros(20), np.ones(20))
+
+    def attribute():
+        assert SimpleNamespace(ok=False, text="word " * 20).ok
+
+    assert [verdict(caught(each)).cause for each in (plain, negated, long, attribute)] == [
+        "isinstance(3, str) is False",
+        "startswith('a') is True",
+        "allclose(...) is False",
+        "(...).ok is False",
+    ]
+
+
+def test_arrays_and_tables_are_summed_up_by_their_difference(verdict, caught):
+    errors = [
+        caught(np.testing.assert_allclose, [1.0, 2.0, 3.0], [1.0, 2.0, 5.5]),
+        caught(np.testing.assert_array_equal, [1, 2, 3], [1, 2]),
+        AssertionError(
+            'DataFrame.iloc[:, 1] (column name="y") are different\n\n'
+            'DataFrame.iloc[:, 1] (column name="y") values are different (50.0 %)\n'
+            "[index]: [0, 1]\n[left]:  [1, 2]\n[right]: [1, 3]\n"
+            "At positional index 1, first diff: 2 != 3"
+        ),
+        AssertionError(
+            "DataFrame are different\n\nDataFrame shape mismatch\n[left]:  (5, 2)\n[right]: (3, 2)"
+        ),
+    ]
+    assert [verdict(error).cause for error in errors] == [
+        "1 of 3 elements differ, by up to 2.5",
+        "shapes (3,), (2,) mismatch",
+        'column "y" at index 1: 2 != 3',
+        "shape: (5, 2) != (3, 2)",
+    ]
+
+
+def test_a_compiled_library_is_not_taken_for_the_project(caught):
+    error = caught(lambda: np.random.default_rng().choice([]))
+    for seen in (error, "".join(traceback.format_exception(error))):
+        failure = Classifier().failure(seen, root=Path(__file__).parent)
+        assert failure.where.path == "test_facts.py"
 
 
 def test_causes_name_their_subject(verdict, caught):

@@ -36,6 +36,14 @@ def test_a_repair_is_applied_logged_and_can_be_undone(circle):
     assert circle.command("fix", "--undo")[0] == 2
 
 
+def test_with_nothing_to_do_each_step_is_said_once(project):
+    project.write("--- test_key.py\nimport os\ndef test_key():\n    os.environ['SHOP_UNSET']\n")
+    project.test()
+    status, output = project.command("fix")
+    assert (status, output.count("Set SHOP_UNSET")) == (1, 1)
+    assert "Nothing was run or changed." in output
+
+
 def test_an_expectation_changes_only_on_a_typed_yes(project):
     project.write(BUG)
     project.test()
