@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import time
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -212,7 +213,8 @@ def test_a_run_elsewhere_appears_and_can_be_blamed_and_diagnosed(pytester, triag
     bulk = card(page, "test_bulk")
     expect_failed_with_buttons(bulk)
     expect(page.get_by_text("No open cards")).to_be_hidden()
-    expect(page.locator(".suspect")).to_contain_text("likely prices.py:2")
+    certainty = "likely" if hasattr(sys, "monitoring") else "possibly"
+    expect(page.locator(".suspect")).to_contain_text(f"{certainty} prices.py:2")
     button(bulk, "Blame").click()
     expect(page.get_by_role("status")).to_have_text(["blaming"] * 2)
     expect(page.locator(".suspect")).to_contain_text("proven prices.py:2")
