@@ -15,16 +15,22 @@ def under(pytester):
 
 
 def test_a_seed_holds_every_unseeded_generator_whatever_ran_before(pytester, under):
+    pytester.makepyfile(early_plugin="import random\nOWN = random.Random()")
+    pytester.makeini("[pytest]\naddopts = -p early_plugin")
     pytester.makepyfile("""
         import random, uuid
-        import numpy as np
+        import early_plugin, numpy as np
+
+        OWN = random.Random()
 
         def test_neighbour():
+            OWN.random(), early_plugin.OWN.random()
             random.random(), random.Random(), np.random.random(), np.random.default_rng()
             uuid.uuid4()
 
         def test_draws():
             draws = random.random(), random.Random().random(), np.random.random()
+            draws += OWN.random(), early_plugin.OWN.random()
             print("\\ndraws", *draws, np.random.default_rng().random(), uuid.uuid4())
             assert random.Random(1).random() == 0.13436424411240122
             assert uuid.uuid4() != uuid.uuid4()
@@ -60,14 +66,18 @@ def test_forked_children_draw_differently_under_a_seed(pytester, under):
 
 def test_a_seed_that_the_project_chose_is_left_alone(pytester, under):
     pytester.makepyfile("""
-        import random
+        import copy, random
         import numpy as np
 
+        OWN = random.Random()
+        OWN.seed(1)
+        COPY = copy.copy(OWN)
         random.seed(1)
         np.random.seed(1)
 
         def test_draws():
             assert (random.random(), np.random.random()) == (0.13436424411240122, 0.417022004702574)
+            assert OWN.random() == COPY.random() == 0.13436424411240122
     """)
     under("seed=3").assert_outcomes(passed=1)
 
