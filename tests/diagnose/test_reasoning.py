@@ -53,6 +53,19 @@ def test_the_fewest_polluters_are_found(simulate, guilty, recorded):
         assert found.runs < math.log2(len(OTHERS)) + 3  # what a bare bisection needs
 
 
+@pytest.mark.parametrize("place", ["before", "beside"])
+def test_a_large_suite_need_not_run_when_the_cause_is_in_the_same_file(simulate, place):
+    neighbour, most = "test_it.py::test_other", []
+
+    def fails(run):
+        most.append(len({*getattr(run, place)}))
+        return neighbour in getattr(run, place)
+
+    found = simulate(fails, [*(f"test_far.py::test_{n}" for n in range(300)), neighbour])
+    assert found.tests == (neighbour, TEST)
+    assert max(most) <= 2
+
+
 def test_a_polluter_is_found_though_a_later_test_cleans_up(simulate):
     def fails(run):
         return OTHERS[5] in run.before and OTHERS[9] not in run.before

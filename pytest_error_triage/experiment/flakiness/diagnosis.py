@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from pytest_error_triage.experiment.flakiness.experiment import Experiment, Finding
 from pytest_error_triage.experiment.flakiness.kinds import experiments
-from pytest_error_triage.experiment.flakiness.trials import DeadlinePassed, Setup, Trials
+from pytest_error_triage.experiment.flakiness.trials import NATURAL, DeadlinePassed, Setup, Trials
 from pytest_error_triage.model import Diagnosis
 from pytest_error_triage.plan import pytest_command
 from pytest_error_triage.text.phrases import count, duration, one_line
@@ -118,7 +118,7 @@ def _nothing_found(trials: Trials) -> Diagnosis:
     results = [
         failed
         for setup, runs in trials.seen.items()
-        if setup.is_ordinary
+        if not setup.tests and NATURAL.issuperset(dict(setup.conditions))
         # Runs under the same held seeds are no independent samples.
         for failed in map(trials.failed_in, runs[:1] if setup.held else runs)
         if failed is not None

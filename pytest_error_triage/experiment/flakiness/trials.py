@@ -21,6 +21,8 @@ PAIRS = 5
 PAIRS_WHEN_NOISY = 8
 #: Alone, a test counts as hanging after this many seconds, or ten times as long as its first run.
 HANGING = 30
+#: In a suite of more tests than this, the test's other parameters and its own file go first.
+LARGE_SUITE = 200
 #: The conditions that differ between ordinary runs.
 NATURAL = frozenset({"PYTHONHASHSEED", "seed"})
 
@@ -50,11 +52,6 @@ class Setup(NamedTuple):
     @classmethod
     def under(cls, name: str, value: object) -> Setup:
         return cls((Condition(name, str(value)),))
-
-    @property
-    def is_ordinary(self) -> bool:
-        """The test runs alone, and chance could have brought the conditions about."""
-        return not self.tests and NATURAL.issuperset(dict(self.conditions))
 
 
 class Proof(NamedTuple):
@@ -124,6 +121,14 @@ class Trials:
     def others(self) -> tuple[str, ...]:
         """The rest of the suite, in its own order."""
         return tuple(test for test in self.collect().collected if test != self.nodeid)
+
+    def circles(self) -> list[tuple[str, ...]]:
+        """Give the other tests in widening groups, so that a large suite may not have to run."""
+        others = self.others
+        marks = ("[", "::") if len(others) > LARGE_SUITE else ()
+        starts = (self.nodeid.partition(mark)[0] + mark for mark in marks)
+        near = (tuple(test for test in others if test.startswith(start)) for start in starts)
+        return list(dict.fromkeys(filter(None, (*near, others))))
 
     def collect(self) -> Observation:
         self._status("collecting the suite")

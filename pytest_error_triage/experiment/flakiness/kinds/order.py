@@ -10,8 +10,6 @@ from pytest_error_triage.experiment.search import smallest_subset
 
 #: Seconds that may go into running the test between the others.
 CHECKING_SECONDS = 10
-#: In a suite of more tests than this, the test's own file is tried first.
-LARGE_SUITE = 200
 
 
 class Order(Experiment):
@@ -39,14 +37,9 @@ class Order(Experiment):
         trials, before = self.trials, self.trials.subject.before
         if before:
             yield self._after(before)
-        others = trials.others
-        same_file = [test for test in others if _file(test) == _file(trials.nodeid)]
-        if len(others) > LARGE_SUITE and same_file:
-            yield self._after(same_file)
-        if others:
-            yield self._after(others)
-        if len(others) > 1:  # a later test may undo what an earlier one did
-            yield self._between(others)
+        yield from map(self._after, trials.circles())
+        if len(trials.others) > 1:  # a later test may undo what an earlier one did
+            yield self._between(trials.others)
 
     def explain(self, changed: Setup) -> Finding | None:
         trials = self.trials

@@ -38,14 +38,14 @@ class Parallel(Experiment):
         return 2 * suite + 6 * self.trials.baseline.seconds if suite else super().seconds()
 
     def setups(self) -> Iterator[Setup]:
-        if self.trials.others:
-            yield self._beside(self.trials.others)
+        return map(self._beside, self.trials.circles())
 
     def explain(self, changed: Setup) -> Finding | None:
         trials, by_itself = self.trials, self._beside(())
         if trials.changes(by_itself):
             return None
-        guilty = smallest_subset(trials.others, lambda tests: trials.changes(self._beside(tests)))
+        suspects = changed.tests[:-1]
+        guilty = smallest_subset(suspects, lambda tests: trials.changes(self._beside(tests)))
         if trials.changes(Setup(tests=(*guilty, trials.nodeid))):  # they need not overlap
             return None
         proof = trials.confirm(self._beside(guilty), by_itself, misses=2, may_hold=False)

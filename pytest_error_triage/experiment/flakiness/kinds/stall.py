@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from pytest_error_triage.experiment.flakiness.experiment import Experiment, Finding
-from pytest_error_triage.experiment.flakiness.trials import Setup
+from pytest_error_triage.experiment.flakiness.trials import NATURAL, Setup
 
 _MEANING = "it is held up for 1 s after reading a clock"
 
@@ -40,10 +40,11 @@ class Stall(Experiment):
         return None
 
     def _has_failed_there_unprovoked(self, stalled: Setup) -> bool:
-        """Tell whether an ordinary run failed at the same line as the stalled one."""
-        trials = self.trials
-        ordinary = (run for setup, runs in trials.seen.items() if setup.is_ordinary for run in runs)
-        records = (trials.subject.record, *(run.records.get(trials.nodeid) for run in ordinary))
+        """Tell whether a run with untouched timing failed at the same line as the stalled one."""
+        trials, records = self.trials, [self.trials.subject.record]
+        for setup, runs in trials.seen.items():
+            if {*dict(setup.conditions)} <= {*NATURAL, "repeat"}:
+                records += (run.records.get(trials.nodeid) for run in runs)
         provoked = trials.run(stalled).records.get(trials.nodeid)
         place = provoked and provoked.failure.where
         return place is not None and any(r and r.failure.where == place for r in records)
