@@ -42,7 +42,7 @@ class Ranker:
             left -= taken
         while 1 < len(groups) <= _MOST_GROUPS and (merged := self._merge_two(groups)):
             groups = merged
-        return [self._with_runners_up(group) for group in _one_for_each_change(groups)]
+        return [self._with_runners_up(group) for group in groups]
 
     def ranked(self, tests: frozenset[str], most: int) -> list[TiedChange]:
         budget.check()
@@ -114,16 +114,6 @@ class Ranker:
             and 4 * self._score(found, group.tests) > self._score(first, group.tests)
         ]
         return group._replace(suspects=[first, *others[:2]])
-
-
-def _one_for_each_change(groups: Sequence[Group]) -> list[Group]:
-    """Join the groups of a change that was chosen again, for the tests with faint ties to it."""
-    joined: dict[int, Group] = {}
-    for group in groups:
-        key = id(group.suspects[0])
-        earlier = joined.get(key, group)
-        joined[key] = earlier._replace(tests=earlier.tests | group.tests)
-    return list(joined.values())
 
 
 def _fit(failing: int, passing: float) -> float:

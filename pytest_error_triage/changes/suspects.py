@@ -46,17 +46,11 @@ def find_suspects(
         flaky -= joined
         group = group._replace(tests=group.tests | joined)
         for part in _new_tests_apart(group):
-            suspects, ties = _suspects(part, ranker), part.suspects[0].ties
-            found |= dict.fromkeys(part.tests, suspects)
-            guessed = (test for test in part.tests if ties[test].weight < 1)
-            found |= dict.fromkeys(guessed, _doubted(suspects))
+            found |= dict.fromkeys(part.tests, _suspects(part, ranker))
     for group in ranker.groups(flaky):
-        found |= dict.fromkeys(group.tests, _doubted(_suspects(group, ranker)))
+        doubted = tuple(suspect._replace(likely=False) for suspect in _suspects(group, ranker))
+        found |= dict.fromkeys(group.tests, doubted)
     return found
-
-
-def _doubted(suspects: Iterable[Suspect]) -> tuple[Suspect, ...]:
-    return tuple(suspect._replace(likely=False) for suspect in suspects)
 
 
 def suspect_of(hunk: Hunk, line: int = 0) -> Suspect:

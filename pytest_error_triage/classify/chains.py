@@ -76,6 +76,9 @@ def _match_links(
     own = match(evidence)
     if signal and _invites(signal, own):
         own = RuleMatch(Tier.SPECIFIC, RETRYABLE, signal.reason, evidence, structural=True)
+    if evidence.cause and own.rule.id == "key-missing" and evidence.name != "KeyError":
+        # A lookup's own error derives from KeyError for its callers' sake, whatever went wrong.
+        own = own._replace(tier=Tier.BROAD, structural=False)
     wrapped = evidence.cause or evidence.context
     # An assertion or a simple mistake stands, whatever led up to it.
     stands = own.tier <= Tier.CERTAIN and own.rule.category is not ErrorType.TRANSIENT

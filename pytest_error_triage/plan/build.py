@@ -79,9 +79,7 @@ def build_report(
     adviser = Adviser(root, settings or Settings(), repairs, on_fault)
     owners_of = owners or Owners(root).of
     causes = []
-    likely = {nodeid for nodeid, found in suspects.items() if found and found[0].likely}
-    for members in sorted(groups.values(), key=len, reverse=True):
-        group = _typical_first(members, likely)
+    for group in map(_typical_first, sorted(groups.values(), key=len, reverse=True)):
         cause = _cause(group, adviser.step(group[0]), invocation or Invocation())
         cause = with_suspects(cause, shared_suspects([suspects.get(r.nodeid, ()) for r in group]))
         cause = cause._replace(owners=_owners(cause, owners_of))
@@ -98,16 +96,14 @@ def build_report(
     )
 
 
-def _typical_first(records: list[Record], likely: set[str]) -> list[Record]:
-    """Lead with the commonest error of the tests that are `likely` the suspect's doing."""
+def _typical_first(records: list[Record]) -> list[Record]:
+    """Lead with the commonest error. One change can bring about errors of many kinds."""
     if len(records) == 1:
         return records
-    records = sorted(records, key=lambda record: record.nodeid not in likely)
     errors = [(verdict.category, verdict.error_type) for verdict in (r.verdict for r in records)]
     if len(records[0].attempts) > 1 and len({category for category, _ in errors}) == 1:
         return records  # the first was tried hardest
-    sure = sum(record.nodeid in likely for record in records) or len(records)
-    [(commonest, _)] = Counter(errors[:sure]).most_common(1)
+    [(commonest, _)] = Counter(errors).most_common(1)
     lead = errors.index(commonest)
     return [records[lead], *records[:lead], *records[lead + 1 :]]
 

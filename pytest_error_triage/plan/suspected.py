@@ -15,7 +15,8 @@ MOST_SUSPECTS = 3
 def suspect_id(suspect: Suspect) -> str:
     """Give the id of the cause that has this first suspect. It stays when the lines move."""
     what = suspect.name, suspect.was, suspect.now, suspect.diff or suspect.line
-    return digest(suspect.path, what, suspect.proven)
+    # A test that is tied to a change by a guess must not vanish among those that ran it.
+    return digest(suspect.path, what, suspect.certainty)
 
 
 def shared_suspects(of_each_test: Sequence[Sequence[Suspect]]) -> tuple[Suspect, ...]:

@@ -317,33 +317,40 @@ def test_a_cached_function_and_a_lost_special_method_are_named(project):
     assert project.suspects() == fees | {"test_equal": "money.py:14"}
 
 
-def test_a_test_that_did_not_run_the_change_is_counted_as_such_and_is_not_the_example(project):
+@needs_tracing
+def test_a_test_tied_to_a_change_by_a_guess_is_not_hidden_among_those_that_ran_it(
+    project, monkeypatch
+):
     source = """
-        KNOWN = {}
-
         def rate():
-            if not KNOWN:
-                KNOWN["rate"] = 10
-            return KNOWN["rate"]
+            return 10
+
+        def fee(member):
+            return 0 if member else rate()
+
+        def total(member):
+            return 5 + fee(member)
+
+        def bill(member):
+            return total(member)
     """
     test = """
-        from money import KNOWN, rate
+        import os
+        from money import bill, rate
 
-        def test_first(): assert rate() == 10
-        def test_second():
-            KNOWN.clear()
-            assert rate() == 10
-        def test_again(): assert rate() == 10
+        def test_rate(): assert rate() == 10
+        def test_guest(): assert bill(False) == 15
+        def test_member(): assert bill(True) == int(os.environ["PRICE"])
     """
     project.write({"money.py": source, "test_it.py": test})
     project.commit()
-    project.edit("money.py", "= 10", "= 11")
+    project.edit("money.py", "return 10", "return 11")
+    monkeypatch.setenv("PRICE", "6")
     project.run()
-    [cause] = project.report["causes"]
-    assert len(cause["tests"]) == 3
-    if sys.version_info >= (3, 12):
-        assert "test_first, for one" in cause["fix_plan"]["text"]
-        assert cause["summary"] == "likely this change; 2 of 3 ran it"
+    assert [cause["summary"] for cause in project.report["causes"]] == [
+        "likely this change; both ran it",
+        "possibly this change; the test refers to it",
+    ]
 
 
 def test_a_flaky_test_does_not_make_a_new_cause_look_old(project, monkeypatch):

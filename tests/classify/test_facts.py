@@ -265,3 +265,13 @@ def test_evidence_is_in_plain_words(verdict, caught):
     assert (
         verdict(caught(lambda: os.environ["SHOP_UNSET"])).evidence == "a KeyError from os.environ"
     )
+
+
+def test_a_lookups_own_key_error_takes_the_category_of_its_cause(verdict):
+    class Unretrievable(KeyError):
+        pass
+
+    errors = [Unretrievable("int.json"), KeyError("int.json"), Unretrievable("int.json")]
+    errors[0].__cause__ = errors[1].__cause__ = ConnectionRefusedError(111, "Connection refused")
+    rules = [verdict(error).rule for error in errors]
+    assert rules == ["connection-refused", "key-missing", "key-missing"]
