@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from pytest_error_triage.cli.project import CliProject
+from pytest_error_triage.model import ErrorType
 from pytest_error_triage.report.card import command_to_type
 from pytest_error_triage.report.console import CATEGORY_STYLES
 from pytest_error_triage.store.cards import Heading
@@ -55,5 +56,7 @@ def _show_cause(project: CliProject, group: list[Heading]) -> None:
         project.say(f"  {category}  {cause}", CATEGORY_STYLES[category])
         for suspect in card.suspects[:1]:
             project.say(f"  {suspect.certainty.capitalize()}: {suspect}")
+        if category is ErrorType.TRANSIENT and card.escalation:
+            project.say(f"  {one_line(' '.join(card.escalation.remedies))}")
         history = project.store.histories([card.nodeid]).get(card.nodeid)
-        project.say(f"  {command_to_type(card, history)}", "cyan")
+        project.say(f"  {command_to_type(card, history, alone=len(group) == 1)}", "cyan")

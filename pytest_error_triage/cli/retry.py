@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from collections import Counter
 from collections.abc import Sequence
 
 from pytest_error_triage.cards.retry import Retried, retry
@@ -10,6 +11,9 @@ from pytest_error_triage.cli.project import ID_HELP, CliProject
 from pytest_error_triage.model import Card
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.report.terminal import print_report
+
+#: More cards than this with the same result are counted, and not named.
+CARDS_NAMED = 5
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -50,7 +54,12 @@ def _show(project: CliProject, retried: Retried) -> None:
     for report in retried.reports:
         print_report(report, project.console)
         project.say("")
+    alike = Counter(result.message for result in retried.results)
     for card, _, message in retried.results:
-        project.say(f"{card.id} {card.nodeid}: {message}")
+        if alike[message] <= CARDS_NAMED:
+            project.say(f"{card.id} {card.nodeid}: {message}")
+    for message, cards in alike.items():
+        if cards > CARDS_NAMED:
+            project.say(f"{cards:,} cards, each: {message}")
     for note in retried.notes:
         project.say(note)

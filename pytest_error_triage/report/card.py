@@ -196,13 +196,17 @@ def guidance(card: Card) -> Iterator[tuple[str, str]]:
         yield "Check it, which resolves the card:", f"error-triage retry {card.id}"
 
 
-def command_to_type(card: Card, history: History | None) -> str:
-    """Choose the command that the report would, or else the one that says or does most."""
+def command_to_type(card: Card, history: History | None, *, alone: bool = True) -> str:
+    """Choose the command that the report would, or else the one that says or does most.
+
+    A card is `alone` if no other shares its cause.
+    """
     record = card.record._replace(history=history)
     category, verb = record.verdict.category, "guide" if card.escalation else "explain"
     if category is ErrorType.TRANSIENT and record.kind != "foreign":
         verb = "retry"
-    cause = Cause(card.cause, category, "", "", (record,), f"error-triage {verb} {card.id}")
+    which = "--all" if verb == "retry" and not alone else card.id
+    cause = Cause(card.cause, category, "", "", (record,), f"error-triage {verb} {which}")
     diagnosed = card.diagnosis is not None
     return next_command(cause._replace(step=card.step, suspects=card.suspects, diagnosed=diagnosed))
 

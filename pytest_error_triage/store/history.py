@@ -62,7 +62,7 @@ def _passed_on(results: Sequence[tuple[RunRow, RunResult]]) -> set[object]:
 
 
 def _counts_as_failure(result: RunResult) -> bool:
-    # A test that passes once its key has been set was never flaky.
-    if result.permanent:
+    # A test that passes once its key has been set, or its database started, was never flaky.
+    if result.external:
         return result.outcome == "recovered"
     return result.outcome not in ("passed", "skipped")

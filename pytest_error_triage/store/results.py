@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from pytest_error_triage.model import ErrorType, Record
+from pytest_error_triage.model import ErrorType, Record, Report, Stop
 from pytest_error_triage.store.packing import (
     compress,
     decompress,
@@ -22,7 +22,7 @@ from pytest_error_triage.text.phrases import one_line
 
 #: A result is stored as its place in this tuple, so a new one goes last. 0 means "did not run".
 _OUTCOMES = ("", "passed", "skipped", "recovered", "failed", "escalated", "quarantined")
-_PERMANENT = 0x80
+_EXTERNAL = 0x80
 
 
 class RunResult(NamedTuple):
@@ -30,8 +30,8 @@ class RunResult(NamedTuple):
 
     #: "passed", "skipped", or the outcome of its record.
     outcome: str
-    #: It failed for want of access or a setting, which says nothing about flakiness.
-    permanent: bool = False
+    #: It failed for want of access or a setting, or in an outage. That is no sign of flakiness.
+    external: bool = False
     attempts: int = 1
     #: Seconds spent on waits and on the attempts that were thrown away.
     lost: float = 0.0
@@ -42,17 +42,24 @@ PASSED, SKIPPED = RunResult("passed"), RunResult("skipped")
 _BY_BYTE = {
     place | flag: RunResult(outcome, bool(flag))
     for place, outcome in enumerate(_OUTCOMES)
-    for flag in (0, _PERMANENT)
+    for flag in (0, _EXTERNAL)
     if outcome
 }
 _BYTES = {result[:2]: byte for byte, result in _BY_BYTE.items()}
 
 
-def result_of(record: Record) -> RunResult:
+def results_of(report: Report) -> dict[str, RunResult]:
+    """Give the result of each test that failed at least once."""
+    # A service that stayed down for one test's reruns, and went on to fail others, had an outage.
+    down = {record.failure.service for record in report.records if record.stop is Stop.BREAKER}
+    return {record.nodeid: _result_of(record, down) for record in report.records}
+
+
+def _result_of(record: Record, down: Collection[tuple[str, str]]) -> RunResult:
     verdict, attempts = record.verdict, record.attempts
     lost = record.waited + sum(attempt.seconds for attempt in attempts[:-1])
-    permanent = verdict.category is ErrorType.PERMANENT
-    return RunResult(record.outcome, permanent, len(attempts), lost, one_line(verdict.cause))
+    external = verdict.category is ErrorType.PERMANENT or record.failure.service in down
+    return RunResult(record.outcome, external, len(attempts), lost, one_line(verdict.cause))
 
 
 def numbers(db: sqlite3.Connection, nodeids: Iterable[str]) -> dict[str, int]:
@@ -132,7 +139,7 @@ def read(
 ) -> dict[str, list[tuple[RunRow, RunResult]]]:
     """Read the kept results of these tests, oldest first.
 
-    Without `details`, a result has only its outcome and `permanent`, which is much quicker.
+    Without `details`, a result has only its outcome and `external`, which is much quicker.
     """
     wanted = numbers(db, nodeids)
     found: dict[str, list[tuple[RunRow, RunResult]]] = {}
@@ -144,7 +151,7 @@ def read(
         for nodeid, number in wanted.items():
             if first <= number < end and (result := _BY_BYTE.get(outcomes[number - first])):
                 if failures and (rest := failures.get(str(number))):
-                    result = RunResult(result.outcome, result.permanent, *rest)
+                    result = RunResult(result.outcome, result.external, *rest)
                 found.setdefault(nodeid, []).append((run, result))
     return found
 

@@ -250,7 +250,7 @@ def _add(db: sqlite3.Connection, run: FinishedRun, origin: runs.Origin) -> runs.
         identity = identity._replace(time=min(identity.time, now))
     row = runs.add(db, identity, origin, run.invocation)
     runs.add_contents(db, identity, run.contents or {})
-    failed = {record.nodeid: results.result_of(record) for record in report.records}
+    failed = results.results_of(report)
     passed = set(run.passed) - failed.keys()
     ran = dict.fromkeys(run.skipped, results.SKIPPED) | dict.fromkeys(passed, results.PASSED)
     known = identity.commit or identity.code or identity.edits or identity.packages

@@ -46,3 +46,26 @@ def test_flaky_tests_are_listed_with_rate_diagnosis_and_an_entry_that_works(
     assert "paste" not in listing.stdout.str()
     monkeypatch.setenv("SIDE", "tails")
     assert triaged("-k", "coin").ret == 0
+
+
+def test_an_outage_makes_no_test_flaky(pytester, triaged, command, monkeypatch):
+    pytester.makepyfile(
+        test_it="""
+        import os, pytest
+
+        @pytest.mark.parametrize("number", range(12))
+        def test_query(number):
+            if os.environ["DATABASE"] == "down":
+                raise ConnectionRefusedError(111, "Connect call failed ('127.0.0.1', 5432)")
+        """
+    )
+    monkeypatch.setenv("DATABASE", "down")
+    triaged()
+    command().stdout.fnmatch_lines(
+        ["  Start the service on 127.0.0.1:5432.", "  error-triage retry --all"], consecutive=True
+    )
+    monkeypatch.setenv("DATABASE", "up")
+    assert command("retry", "--all").outlines[1:] == [
+        "12 cards, each: passed (it ran apart from its suite); the card is resolved."
+    ]
+    assert json.loads(command("flaky", "--json").stdout.str()) == []
