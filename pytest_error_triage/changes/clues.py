@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import ast
 import keyword
+import linecache
 import re
-from pathlib import PurePosixPath
+from collections import defaultdict
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
 
 from pytest_error_triage.changes.footprints import Footprint, is_code
 from pytest_error_triage.changes.hunks import Hunk
 from pytest_error_triage.changes.packages import Upgrade
 from pytest_error_triage.model import ErrorType, Record, Stop
+from pytest_error_triage.system.syntax import parse_quietly
 
 #: The errors whose messages quote the name that is to blame.
 _NAMING = r"NameError|AttributeError|Import|NotFound|KeyError|TypeError|FixtureLookup|NoReverse"
 _QUOTED = r"""['"`]([\w./-]+)['"`]|(\w+)\(\)"""
+#: The function or class in Python's words for a wrong call, or for a missing attribute.
+_MISUSED = r"(\w+)[\w.]*\(\) (?:got|takes|missing) |(?:type object )?'(\w+)' (?:object )?has no "
 _LITERAL = r"""\d[\d.]*|"[^"\n]*"|'[^'\n]*'"""
 #: Code that says where a service is, how long to wait for it, or who is asking.
 _CONNECTION = (
@@ -69,6 +76,36 @@ def quoted_words(record: Record) -> set[str]:
     # Of "shop.cart" or "data/rates.json", the last part is the one that is missing.
     words |= {word.rpartition(mark)[2] for word in words for mark in "./"}
     return words.union(verdict.endpoint.replace("localhost", "").split(":")) - _EVERYWHERE
+
+
+def named_packages(record: Record, root: Path) -> set[str]:
+    """Find the packages from which the failing file has a function or class that the error names.
+
+    A call that no longer fits its signature never enters the package, and so leaves no trace.
+    """
+    where, verdict = record.failure.where, record.verdict
+    if not (where and verdict.error_type in ("TypeError", "AttributeError")):
+        return set()
+    name = "".join(found.groups("")) if (found := re.match(_MISUSED, verdict.message)) else ""
+    return _packages_by_name("".join(linecache.getlines(str(root / where.path)))).get(name, set())
+
+
+@lru_cache(maxsize=32)
+def _packages_by_name(source: str) -> dict[str, set[str]]:
+    """Map each name that a module imports, or reads from what it imports, to its packages."""
+    nodes = list(ast.walk(tree)) if (tree := parse_quietly(source)) else []
+    bound: dict[str, str] = {}
+    found: dict[str, set[str]] = defaultdict(set)
+    for node in nodes:
+        if isinstance(node, (ast.Import, ast.ImportFrom)) and not getattr(node, "level", 0):
+            for alias in node.names:
+                package = getattr(node, "module", alias.name).partition(".")[0]
+                bound[alias.asname or alias.name.partition(".")[0]] = package
+                found[alias.name].add(package)
+    for node in nodes:
+        if isinstance(node, ast.Attribute) and (owner := getattr(node.value, "id", "")) in bound:
+            found[node.attr].add(bound[owner])
+    return found
 
 
 def changed_words(change: Footprint) -> set[str]:

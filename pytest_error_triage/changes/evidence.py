@@ -79,9 +79,13 @@ class Gatherer:
         }
         #: The failing tests by their marks, their errors' words, and their frames' files.
         self._tests_with: dict[object, set[str]] = defaultdict(set)
+        upgraded = {m for c in changes if isinstance(c.change, Upgrade) for m in c.change.modules}
         for record in failing:
             files = (("frame", frame.path) for frame in record.failure.frames)
-            for key in (*trace.marks.get(record.nodeid, ()), *clues.quoted_words(record), *files):
+            words = clues.quoted_words(record)
+            if upgraded:
+                words |= upgraded & clues.named_packages(record, root)
+            for key in (*trace.marks.get(record.nodeid, ()), *words, *files):
                 self._tests_with[key].add(record.nodeid)
 
     def gather(self) -> list[TiedChange]:

@@ -67,7 +67,9 @@ def _where_they_differ(lines: list[str]) -> str:
     first, details = lines[0], "\n".join(lines[1:])
     if found := regex(_TRUTH).match(f"{first}\n{details}"):
         return f"{_expression(found[2])} is {found[1]}"
-    if len(first) <= _SHORT and not is_shortened(first):
+    # After the values, unittest puts the caller's message, which may say more than they do.
+    values = captured(r"^(?!assert )(\S+ != \S+) : ", first) or first
+    if len(values) <= _SHORT and not is_shortened(values):
         return first
     if regex(r"^(?:assert )?(?![^\n]* (?:==|!=) )").match(first):
         return first

@@ -11,7 +11,7 @@ from pathlib import Path
 from rich.console import Console
 
 from pytest_error_triage.report.console import literal
-from pytest_error_triage.text.phrases import plain
+from pytest_error_triage.text.phrases import count, plain
 
 _YES, _NO = ("y", "yes", "はい"), ("", "n", "no", "いいえ")
 #: Without a terminal, a long run prints its progress this often.
@@ -65,6 +65,6 @@ class Dialogue:
             nonlocal told
             if time.monotonic() - told > _QUIET_SECONDS:
                 told = time.monotonic()
-                self.say(f"  {done:,} done", "dim")
+                self.say(f"  {count(done, 'test')} done" if done else "  still starting", "dim")
 
         yield tell

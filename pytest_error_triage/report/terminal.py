@@ -143,7 +143,11 @@ class _View:
                 f"{number:2}", self._text(step.text, most=360), step.risk.ljust(6), automatic
             )
             yield table
-            for line in shown_diff(cause):
+            if (diff := shown_diff(cause)) and step.automatic:
+                # Unlabelled, these lines would read as the repair, and the wrong way round.
+                label = f"The change that broke it ({cause.suspects[0].certainty}):"
+                yield self._indented([self._text(label)])
+            for line in diff:
                 yield self._quoted(line, "green" if line.startswith("+") else "red")
             if not cause.escalation:
                 yield from self._ending(number, cause)

@@ -275,3 +275,8 @@ def test_a_lookups_own_key_error_takes_the_category_of_its_cause(verdict):
     errors[0].__cause__ = errors[1].__cause__ = ConnectionRefusedError(111, "Connection refused")
     rules = [verdict(error).rule for error in errors]
     assert rules == ["connection-refused", "key-missing", "key-missing"]
+
+
+def test_unittests_message_outlasts_two_short_values(verdict):
+    error = AssertionError(f"0 != 1 : Found 0 instances of 'Sign in' in the response {'x ' * 90}")
+    assert verdict(error).cause.startswith("0 != 1 : Found 0 instances of 'Sign in'")
