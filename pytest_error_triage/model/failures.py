@@ -269,7 +269,8 @@ class Record(NamedTuple):
     def flaky(self) -> bool:
         """Tell whether it has both passed and failed on one code, for no reason that is known."""
         known_reason = self.verdict.category in (ErrorType.TRANSIENT, ErrorType.PERMANENT)
-        return bool(self.history and self.history.flaky_failures) and not known_reason
+        history = self.history or History()
+        return bool(history.flaky_failures) and not (known_reason or history.only_transient)
 
     @property
     def waited(self) -> float:

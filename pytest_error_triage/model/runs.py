@@ -73,3 +73,5 @@ class History(NamedTuple):
     #: Of the runs of code on which it could pass: how many failed, and how many there were.
     flaky_failures: int = 0
     flaky_runs: int = 0
+    #: All those failures were TRANSIENT, so they do not account for a failure of another kind.
+    only_transient: bool = False

@@ -36,9 +36,11 @@ def history_of(results: Sequence[tuple[RunRow, RunResult]], failing_on: object =
     passed = _passed_on(results)
     counted = [result for run, result in results if run.code_key in passed] if passed else []
     unstored = int(failing_on in passed)
-    failures = sum(map(_counts_as_failure, counted)) + unstored
+    stored = list(filter(_counts_as_failure, counted))
+    failures = len(stored) + unstored
     passes = sum(result.outcome == "passed" for result in counted)
-    return History(recent, failures, failures + passes if failures else 0)
+    only_transient = bool(stored) and not unstored and all(result.transient for result in stored)
+    return History(recent, failures, failures + passes if failures else 0, only_transient)
 
 
 def entries_of(results: Sequence[tuple[RunRow, RunResult]]) -> list[Entry]:

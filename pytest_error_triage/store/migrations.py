@@ -60,7 +60,7 @@ def _from_format_1(db: sqlite3.Connection) -> None:
             ran = {nodeid: PASSED for order in orders.values() for nodeid in order}
             query = "SELECT nodeid, outcome, attempts, lost, summary FROM old_history WHERE run = ?"
             for nodeid, outcome, *rest in db.execute(query, (key,)):
-                ran[from_blob(nodeid)] = RunResult(outcome, False, *rest)
+                ran[from_blob(nodeid)] = RunResult(outcome, False, False, *rest)
             results.add(db, run, ran, baseline=False)
         if fields := unpack(report, None) if report else None:
             for cause in fields.get("causes", ()):

@@ -22,7 +22,7 @@ from pytest_error_triage.text.phrases import one_line
 
 #: A result is stored as its place in this tuple, so a new one goes last. 0 means "did not run".
 _OUTCOMES = ("", "passed", "skipped", "recovered", "failed", "escalated", "quarantined")
-_EXTERNAL = 0x80
+_EXTERNAL, _TRANSIENT = 0x80, 0x40
 
 
 class RunResult(NamedTuple):
@@ -32,6 +32,7 @@ class RunResult(NamedTuple):
     outcome: str
     #: It failed for want of access or a setting, or in an outage. That is no sign of flakiness.
     external: bool = False
+    transient: bool = False
     attempts: int = 1
     #: Seconds spent on waits and on the attempts that were thrown away.
     lost: float = 0.0
@@ -40,12 +41,13 @@ class RunResult(NamedTuple):
 
 PASSED, SKIPPED = RunResult("passed"), RunResult("skipped")
 _BY_BYTE = {
-    place | flag: RunResult(outcome, bool(flag))
+    place | external | transient: RunResult(outcome, bool(external), bool(transient))
     for place, outcome in enumerate(_OUTCOMES)
-    for flag in (0, _EXTERNAL)
+    for external in (0, _EXTERNAL)
+    for transient in (0, _TRANSIENT)
     if outcome
 }
-_BYTES = {result[:2]: byte for byte, result in _BY_BYTE.items()}
+_BYTES = {result[:3]: byte for byte, result in _BY_BYTE.items()}
 
 
 def results_of(report: Report) -> dict[str, RunResult]:
@@ -59,7 +61,8 @@ def _result_of(record: Record, down: Collection[tuple[str, str]]) -> RunResult:
     verdict, attempts = record.verdict, record.attempts
     lost = record.waited + sum(attempt.seconds for attempt in attempts[:-1])
     external = verdict.category is ErrorType.PERMANENT or record.failure.service in down
-    return RunResult(record.outcome, external, len(attempts), lost, one_line(verdict.cause))
+    transient, summary = verdict.category is ErrorType.TRANSIENT, one_line(verdict.cause)
+    return RunResult(record.outcome, external, transient, len(attempts), lost, summary)
 
 
 def numbers(db: sqlite3.Connection, nodeids: Iterable[str]) -> dict[str, int]:
@@ -94,7 +97,7 @@ def add(
     outcomes = bytearray(max(number.values(), default=0) - first + 1)
     failures, passes = {}, []
     for nodeid, result in results.items():
-        outcomes[number[nodeid] - first] = _BYTES[result[:2]]
+        outcomes[number[nodeid] - first] = _BYTES[result[:3]]
         if result.outcome in ("passed", "recovered"):
             passes.append(number[nodeid])
         if result.outcome not in ("passed", "skipped"):
@@ -139,7 +142,7 @@ def read(
 ) -> dict[str, list[tuple[RunRow, RunResult]]]:
     """Read the kept results of these tests, oldest first.
 
-    Without `details`, a result has only its outcome and `external`, which is much quicker.
+    Without `details`, a result has only its outcome and its two flags, which is much quicker.
     """
     wanted = numbers(db, nodeids)
     found: dict[str, list[tuple[RunRow, RunResult]]] = {}
@@ -151,7 +154,7 @@ def read(
         for nodeid, number in wanted.items():
             if first <= number < end and (result := _BY_BYTE.get(outcomes[number - first])):
                 if failures and (rest := failures.get(str(number))):
-                    result = RunResult(result.outcome, result.external, *rest)
+                    result = RunResult(result.outcome, result.external, result.transient, *rest)
                 found.setdefault(nodeid, []).append((run, result))
     return found
 

@@ -62,7 +62,7 @@ def test_both_results_make_a_test_flaky_only_on_the_same_code(
     run = make_run(failed=["a"], **difference)
     foreseen = store.histories(["a"], failing_on=run.report.run, invocation=run.invocation)["a"]
     store.record(run.report, run.invocation)
-    assert foreseen[1:] == store.histories()["a"][1:] == ((1, 2) if flaky else (0, 0))
+    assert foreseen[1:3] == store.histories()["a"][1:3] == ((1, 2) if flaky else (0, 0))
     assert [entry.flaky for entry in store.entries()["a"]] == [False, flaky]
 
 
@@ -80,7 +80,7 @@ def test_the_rate_counts_every_run_of_code_that_can_pass(store, record):
     record(commit="b", skipped=["t"])
     record(commit="broken", failed=["t"])
     record(commit="c", passed=["t"])
-    assert store.histories()["t"][1:] == (1, 3)
+    assert store.histories()["t"][1:3] == (1, 3)
 
 
 def test_old_runs_go_but_not_what_an_open_card_or_a_baseline_needs(store, record, statuses):
@@ -122,3 +122,12 @@ def test_any_node_id_can_be_stored(store, record, statuses):
     record(failed=[nodeid])
     assert statuses() == {nodeid: "failed"}
     assert list(store.entries()) == store.order(store.cards()[0]) == [nodeid]
+
+
+@pytest.mark.parametrize(("before", "flaky"), [(ConnectionResetError(), False), (KeyError(), True)])
+def test_a_lost_connection_does_not_excuse_a_later_bug(store, record, make_run, before, flaky):
+    record(recovered=["t"], error=before)
+    run = make_run(commit="b", failed=["t"])
+    history = store.histories(["t"], failing_on=run.report.run)["t"]
+    assert history.flaky_failures == 1
+    assert run.report.records[0]._replace(history=history).flaky is flaky

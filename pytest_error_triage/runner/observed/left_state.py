@@ -6,7 +6,7 @@ import locale
 import os
 import sys
 import tempfile
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -38,11 +38,13 @@ class LeftState:
         self._fixtures: dict[str, object] = {}
         self._files: dict[str, object] = {}
         self._code_run: set[CodeType] = set()
+        self._other_cases: set[int] = set()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         if item.nodeid != self._nodeid and self._before is None:
             self._modules = self._loaded_modules()
+            self._other_cases = _other_test_cases(item.session.items, self._nodeid)
             self._before = dict(self._snapshot())
             sys.addaudithook(self._note_file)
         elif item.nodeid == self._nodeid and self._before and self._changed is None:
@@ -118,6 +120,8 @@ class LeftState:
             yield "the context of decimal", (context.prec, context.rounding)
         for module, own in self._modules.items():
             for name, value in _attributes(sys.modules.get(module)).items():
+                if id(value) in self._other_cases:
+                    continue
                 if own and not name.startswith(("__", "@")):
                     yield from _contents(f"{module}.{name}", value, _DEPTH)
                 elif not name.startswith("_") and type(value) is not ModuleType:
@@ -152,6 +156,13 @@ class LeftState:
     def _note_call(self, frame: FrameType, event: str, argument: object) -> None:
         if not str(frame.f_globals.get("__name__")).startswith(("_pytest", "pluggy", "pytest_")):
             self._code_run.add(frame.f_code)
+
+
+def _other_test_cases(items: Sequence[pytest.Item], nodeid: str) -> set[int]:
+    """Give the ids of the other tests' unittest classes, on which frameworks keep their books."""
+    classes = {item.nodeid: getattr(item, "cls", None) for item in items}
+    own = getattr(classes.get(nodeid), "__mro__", ())
+    return {id(cls) for cls in classes.values() if hasattr(cls, "setUpClass") and cls not in own}
 
 
 def _stamp(path: str) -> object:
