@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from pytest_error_triage.cards.diagnose import BUDGET, RUNS, Diagnosed, Diagnoser
@@ -84,7 +85,8 @@ def _show(project: CliProject, found: Diagnosed) -> None:
     prose("usual repair", diagnosis.repair)
     if not diagnosis.kind:
         prose("tried", "; ".join(diagnosis.tried))
-        prose("not tried", "; ".join(diagnosis.not_tried))
+        for titles in by_reason(diagnosis.not_tried):
+            prose("not tried", titles)
     for lead in diagnosis.leads:
         prose("unconfirmed", lead)
     if diagnosis.passing_command:
@@ -93,13 +95,22 @@ def _show(project: CliProject, found: Diagnosed) -> None:
     project.say(f"{'reproduce it' if reproduces else 'run it'}: {diagnosis.command}")
 
 
+def by_reason(not_tried: Iterable[str]) -> list[str]:
+    """Join the entries, each a "title (reason)", so that every reason is given once."""
+    titles: dict[str, list[str]] = {}
+    for entry in dict.fromkeys(not_tried):
+        title, bracket, reason = entry.partition(" (")
+        titles.setdefault(bracket + reason, []).append(title)
+    return ["; ".join(alike) + reason for reason, alike in titles.items()]
+
+
 def _show_changed(project: CliProject, found: list[Diagnosed], flaky: int, ref: str) -> None:
     passing = [
         one for one in found if one.diagnosis.verdict == "passes" and not one.diagnosis.leads
     ]
     for nodeid, diagnosis in passing:
         project.say(f"{nodeid}: {diagnosis.detail}")
-    for missed in dict.fromkeys(text for _, passed in passing for text in passed.not_tried):
+    for missed in by_reason(text for _, passed in passing for text in passed.not_tried):
         project.say(f"not tried: {missed}")
     for one in found:
         if one not in passing:
