@@ -64,7 +64,10 @@ def describe_code(who: str, then: RunIdentity, now: RunIdentity) -> Iterator[str
     if then.commit and then.commit != now.commit:
         yield one_line(f"{who} had commit {then.commit[:10]}, here {now.commit[:10] or 'none'}.")
     elif then.code and now.code and then.code != now.code:
-        yield f"{who} had other code: files differ that are not committed."
+        # A JUnit file tells that there were such files, but not which.
+        paths = ", ".join(sorted({edit.path for edit in {*then.edits} ^ {*now.edits}}))
+        which = paths or "they may be no more than results that git does not ignore"
+        yield one_line(f"{who} differed in uncommitted files: {which}.")
 
 
 def describe_unknowns(who: str, then: RunIdentity) -> Iterator[str]:

@@ -14,6 +14,8 @@ from pytest_error_triage.report.terminal import print_report
 
 #: More cards than this with the same result are counted, and not named.
 CARDS_NAMED = 5
+#: At most so many cards that failed again get a line of their own.
+FAILING_NAMED = 10
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -55,11 +57,18 @@ def _show(project: CliProject, retried: Retried) -> None:
         print_report(report, project.console)
         project.say("")
     alike = Counter(result.message for result in retried.results)
-    for card, _, message in retried.results:
-        if alike[message] <= CARDS_NAMED:
+    named = [result for result in retried.results if alike[result.message] <= CARDS_NAMED]
+    # The report has summed up the tests that failed again, however their errors differ.
+    failing = {r.id for report in retried.reports for c in report.causes for r in c.records}
+    again = [result.card.id for result in named if result.card.id in failing]
+    left_out = set(again[FAILING_NAMED:])
+    for card, _, message in named:
+        if card.id not in left_out:
             project.say(f"{card.id} {card.nodeid}: {message}")
     for message, cards in alike.items():
         if cards > CARDS_NAMED:
             project.say(f"{cards:,} cards, each: {message}")
+    if left_out:
+        project.say(f"... and {len(left_out):,} more failed again; `error-triage list` shows them.")
     for note in retried.notes:
         project.say(note)

@@ -88,6 +88,7 @@ class Prover:
             if test not in tests:
                 return None
         cured = [name for name, result in self._run(hunks, tests).items() if result == "passed"]
+        cured = self._needing_all(hunks, cured, test)
         # Among many tries, one may have passed by luck.
         searched = tuple(hunks) != suspects[:1]
         doubtful = [name for name in cured if name in self._doubtful or (searched and name == test)]
@@ -97,6 +98,13 @@ class Prover:
         if test in self.unproven:
             return None
         return Culprits(tuple(hunks), tuple(name for name in cured if name not in lucky))
+
+    def _needing_all(self, hunks: Sequence[Hunk], cured: list[str], first: str) -> list[str]:
+        """Keep the tests for which no hunk can be spared. The others get a proof of their own."""
+        others = [test for test in cured if test != first]  # the search has shown it for the first
+        for spare in hunks if len(hunks) > 1 else ():
+            others = self._still_red([hunk for hunk in hunks if hunk != spare], others)
+        return [first, *others] if first in cured else others
 
     def _search(self, test: str, hunks: list[Hunk]) -> list[Hunk]:
         found = smallest_subset(hunks, lambda some: self._cures(some, test))
@@ -124,8 +132,7 @@ class Prover:
     def _still_red(self, hunks: Sequence[Hunk], tests: Sequence[str]) -> list[str]:
         key = frozenset(hunks)
         if unknown := [test for test in tests if (key, test) not in self._known]:
-            for test, result in self._run(hunks, unknown).items():
-                self._known[key, test] = result == "passed"
+            self._run(hunks, unknown)
         return [test for test in tests if not self._known[key, test]]
 
     def _run(self, hunks: Sequence[Hunk], tests: Sequence[str]) -> dict[str, str]:
@@ -133,10 +140,11 @@ class Prover:
         self._runs += 1
         if self._runs > MOST_RUNS:
             raise _OutOfRuns
-        seen, found = self._trial(hunks, tests), {}
+        seen, key, found = self._trial(hunks, tests), frozenset(hunks), {}
         for test in tests:
             results = seen.get(test) or ["absent"]
             found[test] = overall(results)
+            self._known.setdefault((key, test), found[test] == "passed")
             if len(set(results)) > 1:
                 self._doubtful.add(test)
         return found

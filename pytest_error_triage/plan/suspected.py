@@ -49,7 +49,7 @@ def suspect_step(suspects: Sequence[Suspect], lead: Record, *, alone: bool = Tru
     first = suspects[0]
     if first.kind == "dependency":
         return Step(_upgrade_text(first, lead))
-    test = function_of(lead.nodeid)
+    test = one_line(function_of(lead.nodeid), 48)
     example = f"{test}{'' if alone else ', for one'}: {one_line(lead.verdict.cause, 110)}"
     if first.proven:
         places = " and ".join(str(suspect) for suspect in suspects if suspect.proven)

@@ -141,3 +141,13 @@ def test_a_retry_can_bring_the_order_back(pytester, triaged, command, cards, mon
     assert "passed (it ran after its polluter)" in command("retry", key).stdout.str()
     assert cards() == {}
     assert not (pytester.path / "later ran").exists()
+
+
+def test_many_different_failures_do_not_bury_the_report(pytester, triaged, command):
+    pytester.makepyfile(
+        "import pytest\n@pytest.mark.parametrize('n', range(40))\ndef test_it(n): assert n < 0"
+    )
+    triaged()
+    printed = command("retry", "--all").stdout.str()
+    assert printed.count(": failed again: ") == 10
+    assert "and 30 more failed again" in printed

@@ -181,3 +181,23 @@ def test_trials_show_no_tracebacks_and_a_service_is_not_blamed_on_a_change(
     project.run("--triage-retries=0")
     assert project.blame()["test_service"].endswith("outside the code: connection refused")
     assert (tmp_path / "styles").read_text() == "line"
+
+
+def test_a_proof_of_two_hunks_takes_no_test_that_needs_only_one(project):
+    test = """
+        import app
+
+        def test_both(): assert app.both(1) == 11
+        def test_offset(): assert app.offset(1) == 2
+        def test_scale(): assert app.scale(1) == 10
+    """
+    project.write({"app.py": APP, "test_app.py": test})
+    project.commit()
+    project.edit("app.py", "x * 10", "x * 100")
+    project.edit("app.py", "x + 1", "x + 2")
+    project.run()
+    assert project.blame() == {
+        "test_both": ["app.py:10", "app.py:6"],
+        "test_offset": ["app.py:10"],
+        "test_scale": ["app.py:6"],
+    }
