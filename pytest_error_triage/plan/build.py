@@ -114,7 +114,7 @@ def _cause(records: Sequence[Record], step: Step | None, invocation: Invocation)
     command = command_for(lead, invocation)
     escalated = lead.outcome == "escalated"
     if not (step and step.automatic):
-        step = leftovers_step(lead) or step
+        step = leftovers_step(lead) or _flaky_step(records) or step
     if step is None and not escalated:
         step = _manual_step(lead)
     return Cause(
@@ -127,6 +127,13 @@ def _cause(records: Sequence[Record], step: Step | None, invocation: Invocation)
         step=step,
         escalation=escalate(records, command) if escalated else None,
     )
+
+
+def _flaky_step(records: Sequence[Record]) -> Step | None:
+    """A flaky test's error is only a symptom, so the advice for that error would mislead."""
+    if not all(record.flaky for record in records):
+        return None
+    return Step("Find what decides the result: the same code has both passed and failed")
 
 
 def _manual_step(record: Record) -> Step:

@@ -48,6 +48,14 @@ def test_flaky_tests_are_listed_with_rate_diagnosis_and_an_entry_that_works(
     assert triaged("-k", "coin").ret == 0
 
 
+def test_a_flaky_tests_plan_does_not_doubt_its_expectation(pytester, triaged, monkeypatch):
+    pytester.makepyfile(test_it=SUITE)
+    monkeypatch.setenv("SIDE", "heads")
+    triaged("-k", "coin")
+    monkeypatch.setenv("SIDE", "tails")
+    triaged("-k", "coin").stdout.fnmatch_lines(["*Find what decides*", "*error-triage diagnose*"])
+
+
 def test_an_outage_makes_no_test_flaky(pytester, triaged, command, monkeypatch):
     pytester.makepyfile(
         test_it="""
