@@ -50,11 +50,11 @@ def race(project: Path, victim: str, tests: str = ".") -> str:
         path = os.pathsep.join(filter(None, (name, os.environ.get("PYTHONPATH"))))
         env = {**os.environ, "PYTHONPATH": path, "PYTEST_PLUGINS": "count_runs"}
 
-        def run(*arguments: str, last: str = "") -> tuple[str, str]:
+        def run(program: str, *arguments: str, last: str = "") -> tuple[str, str]:
             runs.write_text("")
             start = time.monotonic()
             done = subprocess.run(
-                [sys.executable, "-m", *arguments],
+                [Path(sys.executable).with_name(program), *arguments],
                 cwd=project,
                 env=env | {"RUNS_FILE": str(runs), "LAST_TEST": last},
                 capture_output=True,
@@ -64,10 +64,8 @@ def race(project: Path, victim: str, tests: str = ".") -> str:
 
         state = f"--triage-state={folder / 'state'}"
         run("pytest", "--triage", state, tests, last=victim)
-        ours, answer = run(
-            "pytest_error_triage", "diagnose", victim, state, "--json", "--budget=900"
-        )
-        theirs, said = run("detect_test_pollution", "--failing-test", victim, "--tests", tests)
+        ours, answer = run("error-triage", "diagnose", victim, state, "--json", "--budget=900")
+        theirs, said = run("detect-test-pollution", "--failing-test", victim, "--tests", tests)
     found = json.loads(answer)
     return (
         f"\n  diagnose, {ours}: {found['polluter']}, which changes {found['state']}"
