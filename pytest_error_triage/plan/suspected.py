@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
-from pytest_error_triage.model import Cause, Record, Step, Suspect, digest
+from pytest_error_triage.model import Cause, Failure, Record, Step, Suspect, digest
 from pytest_error_triage.model.nodeids import function_of
 from pytest_error_triage.text.phrases import one_line
 
@@ -57,6 +58,13 @@ def suspect_step(suspects: Sequence[Suspect], lead: Record, *, alone: bool = Tru
     return Step(f"Look at the change at {first}. {example}")
 
 
+def _library_left_behind(failure: Failure) -> str:
+    """Name the installed package that asked another one for a name which is gone."""
+    gone = re.match(r"(?:cannot import name '\w+' from|module) '(\w+)", failure.verdict.message)
+    askers = re.findall(r"(?m)^\S*site-packages[/\\](\w+)\S*:\d+: |^\S+\.py:\d+: ", failure.text)
+    return askers[-1] if gone and askers and askers[-1] != gone[1] else ""
+
+
 def _upgrade_text(upgrade: Suspect, lead: Record) -> str:
     # An assertion only notices that something earlier went wrong.
     place = None if lead.verdict.rule == "assertion" else lead.failure.where
@@ -65,6 +73,8 @@ def _upgrade_text(upgrade: Suspect, lead: Record) -> str:
         action = f"install {name}=={upgrade.was} again, or stop using it in {where}"
     elif not upgrade.was:
         action = f"adapt {where} to {name} {upgrade.now}, or uninstall it"
+    elif library := _library_left_behind(lead.failure):
+        action = f"upgrade {library} to suit {name} {upgrade.now}, or pin {name}=={upgrade.was}"
     else:
         action = f"adapt {where} to {name} {upgrade.now}, or pin {name}=={upgrade.was}"
     return f"{upgrade.certainty.capitalize()} this package ({upgrade.reason}): {action}"
