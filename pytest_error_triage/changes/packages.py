@@ -42,7 +42,7 @@ def installed() -> tuple[Package, ...]:
             for folder in os.listdir(entry or "."):  # noqa: PTH208
                 if folder.endswith((".dist-info", ".egg-info")) and "-" in folder[:-5]:
                     name, version, *_ = folder.rpartition(".")[0].split("-")
-                    found.setdefault(_normal(name), version)
+                    found.setdefault(normal_name(name), version)
     return tuple(Package(*pair) for pair in sorted(found.items()))
 
 
@@ -52,7 +52,7 @@ def is_lock_file(path: str) -> bool:
 
 def pinned(text: str) -> dict[str, str]:
     """Read the exact versions in a lock file or a requirements file."""
-    return {_normal(name): version for pin in _PINS for name, version in re.findall(pin, text)}
+    return {normal_name(name): version for pin in _PINS for name, version in re.findall(pin, text)}
 
 
 def upgrades(before: dict[str, str], now: dict[str, str]) -> list[Upgrade]:
@@ -76,5 +76,5 @@ def _upgrade(name: str, was: str, now: str) -> Upgrade:
     return Upgrade(distribution.name or name, was, now, frozenset(modules - {"test", "tests"}))
 
 
-def _normal(name: str) -> str:
+def normal_name(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()

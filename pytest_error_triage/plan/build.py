@@ -30,7 +30,12 @@ from pytest_error_triage.plan.escalate import escalate
 from pytest_error_triage.plan.leftovers import leftovers_step
 from pytest_error_triage.plan.owners import Owners
 from pytest_error_triage.plan.reproduce import command_for
-from pytest_error_triage.plan.suspected import shared_suspects, suspect_id, with_suspects
+from pytest_error_triage.plan.suspected import (
+    shared_suspects,
+    still_present,
+    suspect_id,
+    with_suspects,
+)
 from pytest_error_triage.text.phrases import count
 
 if TYPE_CHECKING:
@@ -67,7 +72,7 @@ def build_report(
     ordered = sorted(records, key=lambda record: (-len(record.attempts), record.nodeid))
     unchanged = unchanged_cards(ordered, cards or {})
     if suspects is None:
-        suspects = {nodeid: card.suspects for nodeid, card in unchanged.items()}
+        suspects = {test: still_present(card.suspects, run) for test, card in unchanged.items()}
     groups: dict[str, list[Record]] = {}
     aside: dict[str, list[Record]] = {"recovered": [], "quarantined": []}
     for record in ordered:

@@ -6,7 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from pytest_error_triage.model import Cause, Failure, Record, Step, Suspect, digest
+from pytest_error_triage.changes.packages import normal_name
+from pytest_error_triage.model import Cause, Failure, Record, RunIdentity, Step, Suspect, digest
 from pytest_error_triage.model.nodeids import function_of
 from pytest_error_triage.text.phrases import one_line
 
@@ -26,6 +27,18 @@ def shared_suspects(of_each_test: Sequence[Sequence[Suspect]]) -> tuple[Suspect,
         return ()
     [(commonest, _)] = Counter(map(tuple, of_each_test)).most_common(1)
     return commonest[:MOST_SUSPECTS]
+
+
+def still_present(suspects: Sequence[Suspect], run: RunIdentity | None) -> tuple[Suspect, ...]:
+    """Drop an earlier run's upgrades that this run lacks: the test has failed without them."""
+    here = dict(run.packages) if run else {}
+    return tuple(
+        suspect
+        for suspect in suspects
+        if suspect.kind == "code"
+        or not here
+        or here.get(normal_name(suspect.name), "") == suspect.now
+    )
 
 
 def with_suspects(cause: Cause, suspects: tuple[Suspect, ...]) -> Cause:

@@ -40,7 +40,9 @@ def plan(jobs: Iterable[Job], root: Path, view: Path, settings: Settings) -> lis
 
     Among a suspect's errors, each one that a built-in fixer can repair becomes a job of its own.
     """
-    index, budget, planned = Index(view), Budget(PLANNING_SECONDS), []
+    index, budget = Index(view), Budget(PLANNING_SECONDS)
+    planned: list[Job] = []
+    by_error: dict[tuple[str, str], Job] = {}
     for job in jobs:
         errors = from_records(job.records, job.invocation, None) if job.suspect else [job]
         errors.sort(key=lambda error: -len(error.records))
@@ -64,8 +66,20 @@ def plan(jobs: Iterable[Job], root: Path, view: Path, settings: Settings) -> lis
             if part is not first:
                 first.records += part.records
                 first.questions += part.questions
-        planned += [*repairable, *rest.values()]
+        for part in repairable:
+            # Two causes may share an error, if one of them has a second bug behind it.
+            twin = by_error.setdefault((part.where, part.failure.verdict.cause), part)
+            if twin is not part and _is_same_repair(part, twin):
+                twin.records += part.records
+            else:
+                planned.append(part)
+        planned += rest.values()
     return planned
+
+
+def _is_same_repair(one: Job, other: Job) -> bool:
+    changes = [[proposal.changes for proposal in job.proposals] for job in (one, other)]
+    return one.invocation == other.invocation and changes[0] == changes[1]
 
 
 def _plan_one(job: Job, root: Path, index: Index, settings: Settings) -> None:

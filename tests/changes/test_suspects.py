@@ -271,6 +271,10 @@ def test_the_upgrade_that_the_failing_tests_go_through_is_named(project, monkeyp
     assert project.suspects() == dict.fromkeys(["test_round", "test_half"], "money 1.0 2.0")
     step = project.report["causes"][0]["fix_plan"]["text"]
     assert "adapt the project to money 2.0, or pin money==1.0" in step
+    assert "this package" in project.command("retry", "--all").stdout.str()
+    install("1.5", "def rounded(x): return round(x)")
+    retried = project.command("retry", "--all").stdout.str()
+    assert ("failed again" in retried, "this package" in retried) == (True, False)
 
 
 def test_a_secret_in_a_changed_line_stays_masked(shop, monkeypatch):

@@ -36,6 +36,18 @@ def test_a_repair_is_applied_logged_and_can_be_undone(circle):
     assert circle.command("fix", "--undo")[0] == 2
 
 
+def test_a_repair_that_two_causes_share_is_planned_once(project):
+    project.write(
+        "--- area.py\ndef area(r):\n    return math.pi * r\n"
+        "--- test_area.py\nfrom area import area\n"
+        "def test_one():\n    assert area(1)\ndef test_two():\n    assert area(2)\n"
+    )
+    project.test()
+    Store(project.root / ".triage").change(project.cards[0].id, lambda c: c._replace(cause="other"))
+    output = project.command("fix", "--mode", "dry-run")[1]
+    assert (output.count("+import math"), "2 tests, automatic: yes" in output) == (1, True)
+
+
 def test_with_nothing_to_do_each_step_is_said_once(project):
     project.write("--- test_key.py\nimport os\ndef test_key():\n    os.environ['SHOP_UNSET']\n")
     project.test()
