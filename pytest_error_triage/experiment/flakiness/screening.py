@@ -58,7 +58,7 @@ def _stages(
     trials: Trials, tests: tuple[str, ...], suite: Sequence[str]
 ) -> Iterator[tuple[str, list[Setup]]]:
     most = max(2, MOST_REPETITIONS // len(tests))
-    for experiment in sorted(experiments(trials), key=lambda e: e.runs / e.share):
+    for experiment in sorted(experiments(trials), key=lambda e: -e.share / e.runs):
         if experiment.screens and not experiment.obstacle():
             setups = (_limited(setup.conditions, most) for setup in experiment.setups())
             yield experiment.title, [Setup(conditions, tests) for conditions in setups]
