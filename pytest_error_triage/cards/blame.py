@@ -233,4 +233,4 @@ class _Experiment:
             for hunk in proof.hunks
         )
         suspects = masked(suspects, self._project.mask)
-        return Blamed(suspect_id(suspects[0]), proven, suspects)
+        return Blamed(suspect_id(suspects), proven, suspects)

@@ -55,7 +55,6 @@ def build_report(
     notes: Iterable[str] = (),
     cards: Mapping[str, Card] | None = None,
     suspects: Mapping[str, Sequence[Suspect]] | None = None,
-    owners: Callable[[str], tuple[str, ...]] | None = None,
     repairs: Callable[[Failure], Iterable[Any]] = lambda failure: (),
     on_fault: Callable[[Exception], object] | None = None,
 ) -> Report:
@@ -63,7 +62,6 @@ def build_report(
 
     `cards` are the open cards of earlier runs by id, or None where there is no history.
     `suspects` are by node id. With None, an unchanged failure keeps those of its card.
-    `owners` gives a file's owners, by default from CODEOWNERS.
     `repairs` gives the candidates of other plugins. A fixer's exception goes to `on_fault`.
     """
     # Imported here, so that the rest of this package can be had without the fixers.
@@ -77,12 +75,12 @@ def build_report(
     aside: dict[str, list[Record]] = {"recovered": [], "quarantined": []}
     for record in ordered:
         found = () if record.outcome in aside else suspects.get(record.nodeid)
-        key = suspect_id(found[0]) if found else cause_id(record, root)
+        key = suspect_id(found) if found else cause_id(record, root)
         group = aside[record.outcome] if record.outcome in aside else groups.setdefault(key, [])
         group.append(record._replace(cause=key))
 
     adviser = Adviser(root, settings or Settings(), repairs, on_fault)
-    owners_of = owners or Owners(root).of
+    owners_of = Owners(root).of
     causes = []
     for group in map(_typical_first, sorted(groups.values(), key=len, reverse=True)):
         cause = _cause(group, adviser.step(group[0]), invocation or Invocation())

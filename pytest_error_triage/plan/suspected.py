@@ -14,11 +14,12 @@ from pytest_error_triage.text.phrases import one_line
 MOST_SUSPECTS = 3
 
 
-def suspect_id(suspect: Suspect) -> str:
-    """Give the id of the cause that has this first suspect. It stays when the lines move."""
-    what = suspect.name, suspect.was, suspect.now, suspect.diff or suspect.line
+def suspect_id(suspects: Sequence[Suspect]) -> str:
+    """Give the id of the cause with this proof or first suspect. It stays when the lines move."""
+    deciding = [suspect for suspect in suspects if suspect.proven] or suspects[:1]
+    changes = [(s.path, s.name, s.was, s.now, s.diff or s.line) for s in deciding]
     # A test that is tied to a change by a guess must not vanish among those that ran it.
-    return digest(suspect.path, what, suspect.certainty)
+    return digest(changes, suspects[0].certainty)
 
 
 def shared_suspects(of_each_test: Sequence[Sequence[Suspect]]) -> tuple[Suspect, ...]:

@@ -57,10 +57,12 @@ class Project:
         """Give each test's proven suspects, or else the reason why it has none."""
         result = self.command("blame", "--json", *arguments)
         self.runs = result.stderr.str().count(" undone: ")
+        causes = json.loads(result.stdout.str())
+        self.proof_ids = {cause["id"] for cause in causes if not cause["why_not"]}
         return {
             short(test): cause["why_not"]
             or sorted(place(s) for s in cause["suspects"] if s["proven"])
-            for cause in json.loads(result.stdout.str())
+            for cause in causes
             for test in cause["tests"]
         }
 

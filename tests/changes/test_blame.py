@@ -201,3 +201,4 @@ def test_a_proof_of_two_hunks_takes_no_test_that_needs_only_one(project):
         "test_offset": ["app.py:10"],
         "test_scale": ["app.py:6"],
     }
+    assert len(project.proof_ids) == 3
