@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import copy
 import inspect
 import os
 import sys
@@ -74,6 +75,14 @@ class ItemSnapshot:
         if isinstance(item, pytest.Function) and item.cls:
             _allow_another_executor(getattr(item.cls, item.originalname, None))
         forget_failed_subtests(item.config, item)
+
+
+def copy_item(item: pytest.Item) -> pytest.Item:
+    """Copy a test that has not run yet, so that the copy gets fixtures of its own."""
+    twin = copy.copy(item)
+    if hasattr(twin, "_request"):
+        twin._request = False  # as after a run, so that pytest makes a new request
+    return twin
 
 
 def forget_failed_subtests(config: Any, test: Any) -> None:

@@ -26,7 +26,7 @@ def simulate(tmp_path):
     `failed_at` is the line at which it failed in the recorded run.
     """
 
-    def simulate(fails, others=(), before=(), chance=0, budget=60, failed_at=None):
+    def simulate(fails, others=(), before=(), chance=0, budget=60, failed_at=None, recorded=()):
         chance = random.Random(chance)
 
         def observe(root, invocation, tests, *, conditions, collect_only=False, **_):
@@ -54,9 +54,8 @@ def simulate(tmp_path):
             records = {TEST: failure_at(1)} if "failed" in results else {}
             return Observation({}, records, tuple(ran), 0, "", 1, True, {TEST: results}, busy=0.1)
 
-        subject = Subject(
-            tmp_path, TEST, record=failed_at and failure_at(failed_at), before=tuple(before)
-        )
+        record = failed_at and failure_at(failed_at)
+        subject = Subject(tmp_path, TEST, record=record, before=tuple(before), conditions=recorded)
         return diagnose(Trials(subject, seeds=24, budget=budget, observe=observe), lambda _: None)
 
     return simulate

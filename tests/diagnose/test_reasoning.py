@@ -66,6 +66,24 @@ def test_a_large_suite_need_not_run_when_the_cause_is_in_the_same_file(simulate,
     assert max(most) <= 2
 
 
+def test_the_recorded_seed_goes_before_every_experiment(simulate):
+    recorded = (("PYTHONHASHSEED", "4711"),)
+    found = simulate(lambda run: run.hash == 4711, OTHERS, OTHERS, recorded=recorded)
+    assert (found.kind, found.tried) == ("hash-seed", ())
+
+
+def test_a_very_large_suite_runs_only_when_nothing_quicker_is_left(simulate):
+    suite, sizes = [f"test_far.py::test_{n}" for n in range(5000)], []
+
+    def fails(run):
+        sizes.append(len({*run.before, *run.beside}))
+        return run.get("TZ") == "Asia/Tokyo"
+
+    assert simulate(fails, suite, suite[:40]).kind == "timezone"
+    assert max(sizes) == 40
+    assert simulate(lambda run: suite[4000] in run.before, suite).polluters == (suite[4000],)
+
+
 def test_a_polluter_is_found_though_a_later_test_cleans_up(simulate):
     def fails(run):
         return OTHERS[5] in run.before and OTHERS[9] not in run.before

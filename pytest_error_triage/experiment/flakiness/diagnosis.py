@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,6 +11,7 @@ from pytest_error_triage.experiment.flakiness.experiment import Experiment, Find
 from pytest_error_triage.experiment.flakiness.kinds import experiments
 from pytest_error_triage.experiment.flakiness.trials import NATURAL, DeadlinePassed, Setup, Trials
 from pytest_error_triage.model import Diagnosis
+from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.plan import pytest_command
 from pytest_error_triage.text.phrases import count, duration, one_line
 
@@ -19,17 +21,28 @@ MOST_FALSE_LEADS = 3
 CLUE_WEIGHT = 4
 
 
+class _LongRunAhead(Exception):
+    """The experiment's next run might use up the budget, so the others should go first."""
+
+
 def diagnose(trials: Trials, progress: Callable[[str], object]) -> Diagnosis:
     """Find what decides the result of a test that is known to run. `progress` gets sentences."""
     usually_fails, evidence = trials.usually_fails, _evidence(trials)
     progress(f"Alone, it {'fails' if usually_fails else 'passes'}.")
     waiting = [experiment for experiment in experiments(trials) if not experiment.obstacle()]
     done: list[Experiment] = []
+    put_off: list[Experiment] = []
     with suppress(DeadlinePassed):
         while ready := [experiment for experiment in waiting if experiment.applies()]:
-            experiment = max(ready, key=lambda experiment: _promise(experiment, evidence))
+            quick = [experiment for experiment in ready if experiment not in put_off]
+            experiment = max(quick or ready, key=lambda experiment: _promise(experiment, evidence))
             progress(f"Trying {experiment.title} ...")
-            if finding := _conduct(experiment, progress):
+            try:
+                finding = _conduct(experiment, progress, may_be_long=len(quick) < 2)
+            except _LongRunAhead:
+                put_off.append(experiment)
+                continue
+            if finding:
                 return _found(trials, experiment, finding)._replace(tried=_titles(done))
             waiting.remove(experiment)
             done.append(experiment)
@@ -44,10 +57,14 @@ def diagnose(trials: Trials, progress: Callable[[str], object]) -> Diagnosis:
     return _nothing_found(trials)._replace(tried=_titles(done), not_tried=tuple(not_tried))
 
 
-def _conduct(experiment: Experiment, progress: Callable[[str], object]) -> Finding | None:
+def _conduct(
+    experiment: Experiment, progress: Callable[[str], object], *, may_be_long: bool
+) -> Finding | None:
     trials, false_leads = experiment.trials, 0
     usually_fails = trials.usually_fails
     for setup in experiment.setups():
+        if not may_be_long and trials.is_long(setup):
+            raise _LongRunAhead
         if not trials.changes(setup):
             continue
         lead = f"It {'passed' if usually_fails else 'failed'} {trials.describe(setup)}"
@@ -68,6 +85,9 @@ def _conduct(experiment: Experiment, progress: Callable[[str], object]) -> Findi
 
 def _promise(experiment: Experiment, evidence: str) -> float:
     """Weigh how likely an experiment is to find something against the time that it takes."""
+    # What the failing run had takes one run to try. If that matters, nothing is likelier.
+    if any(map(experiment.trials.changes, experiment.as_recorded())):
+        return math.inf
     signs = bool(re.search(experiment.clues, evidence, re.I)) + 2 * experiment.is_indicated()
     return experiment.share * float(CLUE_WEIGHT**signs) / max(experiment.seconds(), 0.001)
 
@@ -83,7 +103,7 @@ def _evidence(trials: Trials) -> str:
             return (subject.root / path).read_text(encoding="utf-8", errors="replace")
         return ""
 
-    source = read(subject.nodeid.partition("::")[0])
+    source = read(file_of(subject.nodeid))
     modules = re.findall(r"(?m)^(?:from|import) (\w[\w.]*)", source)
     paths = {f"{top}{name.replace('.', '/')}.py" for name in modules for top in ("", "src/")}
     paths |= {frame.path for failure in failures for frame in failure.frames}

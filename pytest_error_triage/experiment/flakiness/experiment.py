@@ -43,6 +43,10 @@ class Experiment:
         """Give the ways to run the test that may change its result, the likeliest first."""
         raise NotImplementedError
 
+    def as_recorded(self) -> list[Setup]:
+        """Give the setup with this kind's condition as the failing run had it, if that is known."""
+        return []
+
     def applies(self) -> bool:
         """Tell whether the results so far leave room for this kind."""
         return True
@@ -78,7 +82,7 @@ class Experiment:
         failing, passing = map(self.trials.describe, (proof.failing, proof.passing))
         return Finding(proof, f"fails {failing}, and passes {passing}")
 
-    def recorded(self, name: str, form: str = r"\d+") -> list[str]:
-        """Give the value that a condition had when the test failed, if it has the right form."""
+    def recorded(self, name: str, form: str = r"\d+") -> list[Setup]:
+        """Give a condition as it was when the test failed, if its value has the right form."""
         value = dict(self.trials.subject.conditions).get(name, "")
-        return [value] if re.fullmatch(form, value, re.ASCII) else []
+        return [Setup.under(name, value)] if re.fullmatch(form, value, re.ASCII) else []

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from pytest_error_triage.experiment import child
 from pytest_error_triage.experiment.child import Observation
 from pytest_error_triage.model import Condition, Invocation, Record
+from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.text.phrases import count
 
 #: A finding is switched on and off this many times. Chance fits that once in 1,024 at most.
@@ -23,6 +24,8 @@ PAIRS_WHEN_NOISY = 8
 HANGING = 30
 #: In a suite of more tests than this, the test's other parameters and its own file go first.
 LARGE_SUITE = 200
+#: Seconds that a test is taken to need, where no run has timed it.
+TYPICAL_TEST = 0.02
 #: The conditions that differ between ordinary runs.
 NATURAL = frozenset({"PYTHONHASHSEED", "seed"})
 
@@ -130,6 +133,11 @@ class Trials:
         near = (tuple(test for test in others if test.startswith(start)) for start in starts)
         return list(dict.fromkeys(filter(None, (*near, others))))
 
+    def is_long(self, setup: Setup) -> bool:
+        """Tell whether a setup goes beyond the recorded run, and may take much of the budget."""
+        tests = len(setup.tests)
+        return tests > len(self.subject.before) + 1 and tests * TYPICAL_TEST > self.budget / 4
+
     def collect(self) -> Observation:
         self._status("collecting the suite")
         return self._start(None, None, selection=(), conditions=self.held, collect_only=True)
@@ -166,7 +174,7 @@ class Trials:
         """Tell for each time that the test ran whether it failed. A crash or a hang counts."""
         if not seen.complete:
             return [True] if seen.last_started == self.nodeid else []
-        if self.nodeid.partition("::")[0] in seen.records:  # its file cannot be imported
+        if file_of(self.nodeid) in seen.records:  # its file cannot be imported
             return [True]
         results = seen.results.get(self.nodeid) or [seen.outcomes.get(self.nodeid, "")]
         return [{"failed": True, "passed": False}.get(result) for result in results]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Generator
 
 import pytest
@@ -39,9 +38,7 @@ class Copies:
 
     def of(self, item: pytest.Item) -> pytest.Item:
         """Copy an item that has not run yet."""
-        twin = copy.copy(item)
-        if hasattr(twin, "_request"):
-            twin._request = False  # as after a run, so that pytest makes a new request
+        twin = private.copy_item(item)
         self._snapshots[twin] = private.ItemSnapshot(twin)
         return twin
 

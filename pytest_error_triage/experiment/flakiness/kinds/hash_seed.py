@@ -20,8 +20,11 @@ class HashSeed(Experiment):
     runs = 24
     clues = r"\b(frozen)?set\(|\bhash\(|\{[^{}:\n]+,[^{}:\n]+\}|\bdiff: "
 
+    def as_recorded(self) -> list[Setup]:
+        return self.recorded("PYTHONHASHSEED")
+
     def setups(self) -> Iterator[Setup]:
-        yield from (Setup.under("PYTHONHASHSEED", n) for n in self.recorded("PYTHONHASHSEED"))
+        yield from self.as_recorded()
         # Both seeds change, so that the same runs also serve the experiment on random draws.
         yield from (Setup(seeds(number)) for number in range(1, self.trials.seeds))
 

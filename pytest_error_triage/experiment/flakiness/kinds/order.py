@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pytest_error_triage.experiment.flakiness.experiment import Experiment, Finding
 from pytest_error_triage.experiment.flakiness.trials import PAIRS, Proof, Setup
 from pytest_error_triage.experiment.search import smallest_subset
+from pytest_error_triage.model.nodeids import file_of
 
 #: Seconds that may go into running the test between the others.
 CHECKING_SECONDS = 10
@@ -82,7 +83,7 @@ class Order(Experiment):
             # Under a held seed, a neighbour can matter just by using up a generator's draws.
             proof = trials.confirm(after, Setup(), may_hold=False)
             if proof and results[:1] == [not usual]:  # so it was not running them that did it
-                guilty, state = list(dict.fromkeys(map(_file, guilty))), ("what its import does",)
+                guilty, state = list(dict.fromkeys(map(file_of, guilty))), ("what its import does",)
             elif proof and not state:
                 state = trials.run(after, again=True, watch=True).state
         return self._finding(proof, guilty, "; ".join(state)) if proof else None
@@ -105,7 +106,3 @@ class Order(Experiment):
         checks = max(4, int(CHECKING_SECONDS / (self.trials.baseline.busy + 0.02)))
         size = -(-len(tests) // checks)
         return [tests[start : start + size] for start in range(0, len(tests), size)]
-
-
-def _file(nodeid: str) -> str:
-    return nodeid.partition("::")[0]

@@ -24,9 +24,12 @@ class RandomDraws(Experiment):
     runs = 24
     clues = r"random|\brng\b|faker|shuffle|hypothesis"
 
+    def as_recorded(self) -> list[Setup]:
+        return self.recorded("seed")
+
     def setups(self) -> Iterator[Setup]:
         trials = self.trials
-        yield from (Setup.under("seed", seed) for seed in self.recorded("seed"))
+        yield from self.as_recorded()
         if (times := repetitions(trials)) > 1:
             yield Setup((Condition("repeat", str(times)), Condition("seed", "1")))
         # What is drawn on import differs only between processes.

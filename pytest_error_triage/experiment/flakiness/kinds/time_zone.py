@@ -39,8 +39,12 @@ class TimeZone(Experiment):
     def obstacle(self) -> str:
         return "" if hasattr(time, "tzset") else "this system does not read TZ"
 
+    def as_recorded(self) -> list[Setup]:
+        return self.recorded("TZ", r"\w[\w/+-]*")
+
     def setups(self) -> Iterator[Setup]:
-        return (Setup.under("TZ", zone) for zone in (*self.recorded("TZ", r"\w[\w/+-]*"), *ZONES))
+        yield from self.as_recorded()
+        yield from (Setup.under("TZ", zone) for zone in ZONES)
 
     def explain(self, changed: Setup) -> Finding | None:
         trials, now = self.trials, datetime.now()
