@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from pytest_error_triage.changes.footprints import Footprint, is_code
 from pytest_error_triage.changes.hunks import Hunk
 from pytest_error_triage.changes.packages import Upgrade
+from pytest_error_triage.classify import meanings
 from pytest_error_triage.model import ErrorType, Record, Stop
 from pytest_error_triage.system.syntax import parse_quietly
 
@@ -35,7 +36,7 @@ _MOST_WORDS = 16
 def is_from_outside(record: Record) -> bool:
     """Tell whether an error seems to come from outside the code: a service, a key, a package."""
     outside = record.verdict.category in (ErrorType.TRANSIENT, ErrorType.PERMANENT)
-    return outside and record.stop is not Stop.STAND_IN and not record.failure.hung
+    return outside and record.stop is not Stop.STAND_IN and not meanings.is_hang(record.verdict)
 
 
 def alters_a_connection(change: Footprint) -> bool:

@@ -14,6 +14,7 @@ from pytest_error_triage.changes.footprints import Footprint, Mark
 from pytest_error_triage.changes.hunks import Hunk
 from pytest_error_triage.changes.packages import Upgrade
 from pytest_error_triage.changes.references import References
+from pytest_error_triage.classify import meanings
 from pytest_error_triage.model import ErrorType, Record
 from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.system import budget
@@ -197,7 +198,7 @@ class Gatherer:
 def _is_local_wait(record: Record) -> bool:
     """Tell whether an error looks transient, though it names no service: a lock, or a timeout."""
     verdict = record.verdict
-    waited = re.search(r"(?i)lock|time", verdict.rule)
+    waited = meanings.is_about_waiting(verdict)
     return verdict.category is ErrorType.TRANSIENT and not verdict.endpoint and bool(waited)
 
 

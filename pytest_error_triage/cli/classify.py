@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from pytest_error_triage.classify import Classifier
-from pytest_error_triage.classify.rulebook import UNRECOGNISED
+from pytest_error_triage.classify import Classifier, meanings
 from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.command.transcript import STDOUT, Transcript
 from pytest_error_triage.model import Attempt, Failure
@@ -58,7 +57,7 @@ def _deciding_failure(classifier: Classifier, chunks: Iterator[str], root: Path)
     unindented = sum(bool(line[:1].strip()) for line in lines)
     if lines and len(start) < _CHUNK_BYTES // 4 and unindented <= _LINES_OF_ONE_ERROR:
         verdict = classifier.verdict(start)
-        if verdict.rule != UNRECOGNISED.id or len(lines) == 1:
+        if not meanings.is_unrecognised(verdict) or len(lines) == 1:
             return Failure("call", verdict)
     transcript = Transcript()
     for chunk in chain([start], chunks):

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_error_triage.classify import Classifier
+from pytest_error_triage.classify import Classifier, meanings
 from pytest_error_triage.classify.places import in_folder
 from pytest_error_triage.classify.rulebook import UNRECOGNISED
 from pytest_error_triage.command.process import CommandExit, Supervisor
@@ -174,7 +174,7 @@ class CommandRunner(NamedTuple):
 
 def _is_from_closed_pipe(ended: CommandExit, failures: Sequence[Failure]) -> bool:
     """Tell whether SIGPIPE or a broken pipe ended the command, as under `| head`."""
-    return ended.status == _SIGPIPE_STATUS or failures[0].verdict.rule == "connection-reset"
+    return ended.status == _SIGPIPE_STATUS or meanings.is_lost_connection(failures[0].verdict)
 
 
 def _unexplained(ended: CommandExit, why: str) -> Failure:

@@ -6,7 +6,7 @@ import re
 import time
 from pathlib import Path
 
-from pytest_error_triage.classify import Classifier
+from pytest_error_triage.classify import Classifier, meanings
 from pytest_error_triage.classify.output import lines_around
 from pytest_error_triage.classify.places import Locate, as_printed
 from pytest_error_triage.classify.rulebook import UNRECOGNISED
@@ -75,11 +75,11 @@ def _ends_on_stdout(err_last: tuple[Failure, ...], out_last: tuple[Failure, ...]
     if _transient(err_last):
         # If standard output may have ended on a lasting error, a rerun could hide it.
         return _states_an_error(out_last) and not _transient(out_last)
-    if err_last[0].verdict.rule != UNRECOGNISED.id or _states_an_error(err_last):
+    if not meanings.is_unrecognised(err_last[0].verdict) or _states_an_error(err_last):
         return False
     # Standard error said nothing known. Only a mere warning may be overruled by a rerun.
     harmless = not _transient(out_last) or re.search(_WARNS, err_last[0].text)
-    return bool(harmless) and out_last[0].verdict.rule != UNRECOGNISED.id
+    return bool(harmless) and not meanings.is_unrecognised(out_last[0].verdict)
 
 
 def _transient(failures: tuple[Failure, ...]) -> bool:
@@ -88,5 +88,5 @@ def _transient(failures: tuple[Failure, ...]) -> bool:
 
 def _states_an_error(failures: tuple[Failure, ...]) -> bool:
     verdict = failures[0].verdict
-    is_bug = verdict.category is ErrorType.VALIDATION and verdict.rule != UNRECOGNISED.id
+    is_bug = verdict.category is ErrorType.VALIDATION and not meanings.is_unrecognised(verdict)
     return is_bug or bool(re.search(_STATES_AN_ERROR, failures[0].text))

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_error_triage.classify import Classifier
+from pytest_error_triage.classify import Classifier, meanings
 from pytest_error_triage.classify.masked_errors import chain
 from pytest_error_triage.hidden import objects, soft_checks, swallowed
 from pytest_error_triage.hidden.choice import CauseChooser, Explanation
@@ -85,7 +85,9 @@ class HiddenErrorSearch:
         own_mistake = failure.verdict.rule in _OWN_MISTAKES
         tied = [] if own_mistake else list(ties(symptom, errors, captured.stderr))
         # A hang keeps its single rerun, and a library's word against a retry stands.
-        settled = failure.hung or failure.verdict.category is ErrorType.PERMANENT
+        settled = (
+            meanings.is_hang(failure.verdict) or failure.verdict.category is ErrorType.PERMANENT
+        )
         tie = chooser.choose(tied, may_rerun=complete and not checks and not settled)
         if tie and (endpoint := failure.verdict.endpoint) and ended_a_process(tie.error):
             self._crashes[endpoint] = tie.error

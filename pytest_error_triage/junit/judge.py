@@ -10,8 +10,7 @@ from xml.etree.ElementTree import Element
 from junitparser import Attr, xunit2
 from junitparser.junitparser import Result, Skipped
 
-from pytest_error_triage.classify import Classifier, places
-from pytest_error_triage.classify.rulebook import UNRECOGNISED
+from pytest_error_triage.classify import Classifier, meanings, places
 from pytest_error_triage.junit.document import seconds
 from pytest_error_triage.junit.pytest_cases import phase_of
 from pytest_error_triage.model import Attempt, ErrorType, Failure, Frame, Kind, Record, Stop, digest
@@ -85,7 +84,7 @@ class CaseJudge:
             logged = self._classifier.output_failures(
                 output, root=self._root, ranked=False, locate=find_here
             )[0]
-            if logged.verdict.rule != UNRECOGNISED.id:
+            if not meanings.is_unrecognised(logged.verdict):
                 return logged._replace(phase=phase)
         return failure
 
@@ -122,7 +121,7 @@ def _grouped(record: Record) -> Record:
     """Make one cause of one specific error, on every shard, where the runner gives no place."""
     verdict = record.verdict
     placeless = record.kind == "foreign" and record.failure.where is None and not record.cause
-    if not placeless or verdict.rule == "assertion" or re.fullmatch(_NO_REASON, verdict.message):
+    if not placeless or meanings.is_assertion(verdict) or re.fullmatch(_NO_REASON, verdict.message):
         return record
     # Some errors name a service or a missing thing, by which the planner groups them already.
     if cause_id(record) == cause_id(record._replace(nodeid="")):

@@ -21,9 +21,18 @@ from pytest_error_triage.model.failures import (
     Rule,
     Stop,
     Verdict,
-    digest,
 )
-from pytest_error_triage.model.report import Cause, Escalation, Report, Result, Risk, Step, Suspect
+from pytest_error_triage.model.nodeids import card_id, digest
+from pytest_error_triage.model.report import (
+    Cause,
+    Escalation,
+    Origin,
+    Report,
+    Result,
+    Risk,
+    Step,
+    Suspect,
+)
 from pytest_error_triage.model.runs import (
     Condition,
     EditedFile,
@@ -49,6 +58,7 @@ __all__ = [
     "History",
     "Invocation",
     "Kind",
+    "Origin",
     "Outcome",
     "Package",
     "Quarantine",
@@ -64,5 +74,6 @@ __all__ = [
     "Suspect",
     "Try",
     "Verdict",
+    "card_id",
     "digest",
 ]

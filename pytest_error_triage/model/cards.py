@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from pytest_error_triage.model.diagnosis import Diagnosis
 from pytest_error_triage.model.failures import Record
-from pytest_error_triage.model.report import Escalation, Step, Suspect
+from pytest_error_triage.model.report import Escalation, Origin, Step, Suspect
 from pytest_error_triage.model.runs import Invocation
 
 Status = Literal["failed", "escalated", "retrying", "skipped", "resolved"]
@@ -42,6 +42,9 @@ class Card(NamedTuple):
     #: Those of its cause.
     suspects: tuple[Suspect, ...] = ()
     owners: tuple[str, ...] = ()
+    origin: Origin | None = None
+    #: What the last experiment could not try or could not show, in sentences.
+    not_tried: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:

@@ -1,9 +1,9 @@
 """A failure, its verdict, and the attempts at a test."""
 
-import hashlib
 from enum import Enum
 from typing import Literal, NamedTuple
 
+from pytest_error_triage.model.nodeids import card_id
 from pytest_error_triage.model.runs import History
 
 
@@ -75,12 +75,6 @@ class Stop(_Word):
 Outcome = Literal["recovered", "failed", "escalated", "quarantined"]
 #: A pytest test, a file that could not be collected, a command, or another runner's testcase.
 Kind = Literal["test", "collection", "command", "foreign"]
-
-
-def digest(*parts: object) -> str:
-    """A short id that is the same in every run and on every machine."""
-    text = "\0".join(map(str, parts))
-    return hashlib.sha256(text.encode("utf-8", "backslashreplace")).hexdigest()[:12]
 
 
 class Rule(NamedTuple):
@@ -176,11 +170,6 @@ class Failure(NamedTuple):
         return self.frames[-1] if self.frames else None
 
     @property
-    def hung(self) -> bool:
-        """pytest-timeout stopped the test, which may be deadlocked."""
-        return self.verdict.rule == "pytest-timeout"
-
-    @property
     def service(self) -> tuple[str, str]:
         """What a transient failure was waiting for, and how that let it down."""
         endpoint = self.verdict.endpoint.replace("127.0.0.1", "localhost")
@@ -234,10 +223,14 @@ class Record(NamedTuple):
     history: History | None = None
     #: The end of what its last failing attempt printed and logged.
     output: str = ""
+    #: The name of the environment in which it ran, where a report covers more than one run.
+    environment: str = ""
+    #: Other tests that must run before it for the failure to show, such as a fixture's user.
+    needs: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:
-        return digest(self.nodeid)
+        return card_id(self.nodeid)
 
     @property
     def is_pytest(self) -> bool:

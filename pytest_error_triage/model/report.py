@@ -7,6 +7,8 @@ from pytest_error_triage.model.runs import Invocation, RunIdentity
 
 Result = Literal["success", "partial", "failed"]
 Risk = Literal["low", "medium", "high"]
+#: Where to look for a cause: what differs from a world in which its tests pass.
+Origin = Literal["change", "base", "dependency", "environment", "flaky"]
 
 
 class Step(NamedTuple):
@@ -60,6 +62,13 @@ class Suspect(NamedTuple):
     likely: bool = True
     #: It is the failing test itself, which is new.
     new_test: bool = False
+    #: The id of its hunk, which stays the same when the lines move.
+    change: str = ""
+    #: The last line of that hunk.
+    end_line: int = 0
+    #: The commit that brought the line, and its author, once it is committed.
+    commit: str = ""
+    author: str = ""
 
     @property
     def certainty(self) -> str:
@@ -99,6 +108,10 @@ class Cause(NamedTuple):
     new: int | None = None
     #: Its step and its command come from `error-triage diagnose`.
     diagnosed: bool = False
+    #: None where it could not be told.
+    origin: Origin | None = None
+    #: What an experiment could not try or could not show, in sentences.
+    not_tried: tuple[str, ...] = ()
 
 
 class Report(NamedTuple):

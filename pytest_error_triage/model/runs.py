@@ -63,6 +63,10 @@ class RunIdentity(NamedTuple):
     packages: tuple[Package, ...] = ()
     ci_job: str = ""
     conditions: tuple[Condition, ...] = ()
+    #: The name under which its results are kept. It stays when packages are upgraded.
+    environment: str = ""
+    #: The merge base with which it was compared, if a base was named.
+    base_commit: str = ""
 
 
 class History(NamedTuple):

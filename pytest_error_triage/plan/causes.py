@@ -7,12 +7,11 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from pytest_error_triage.classify import meanings
 from pytest_error_triage.model import Card, ErrorType, Failure, Frame, Record, Stop, digest
 from pytest_error_triage.model.nodeids import file_of, without_parameters
 from pytest_error_triage.system.layout import is_test_code
 
-#: One missing thing is one cause, wherever it is missed.
-_MISSING = ("env-unset", "module-missing", "fixture-missing")
 #: What differs between two runs of the same failure: ids, addresses, ports, scratch folders.
 _VOLATILE = r"0x[0-9a-fA-F]+|[0-9a-f]{8}-[0-9a-f-]{27}|:[3-6]\d{4}\b|\d+\.\d{3,}|pytest-\d+\S*"
 #: What differs between two inputs that meet the same bug.
@@ -50,7 +49,8 @@ def _key(record: Record) -> tuple[object, ...]:
     verdict, where = failure.verdict, failure.where
     if verdict.category is ErrorType.TRANSIENT and record.stop is not Stop.STAND_IN:
         return failure.service
-    if verdict.subject and verdict.rule in _MISSING:
+    # One missing thing is one cause, wherever it is missed.
+    if verdict.subject and meanings.is_missing_thing(verdict):
         return verdict.rule, verdict.subject
     if verdict.category is ErrorType.PERMANENT and (verdict.subject or verdict.endpoint):
         return verdict.rule, verdict.subject, verdict.endpoint
@@ -61,7 +61,7 @@ def _key(record: Record) -> tuple[object, ...]:
         return (without_parameters(record.nodeid),)
     if verdict.error_type == "NameError":
         return where.path, verdict.subject or verdict.message
-    if verdict.rule == "assertion":
+    if meanings.is_assertion(verdict):
         return where, place(failure)
     # One `raise` may serve several bugs. Its first words tell them apart; the rest is detail.
     words = re.findall(r"\w+", re.sub(_VALUES, "", verdict.message.partition("\n")[0]))
@@ -72,7 +72,7 @@ def place(failure: Failure) -> Frame | None:
     """Say where to look. A suite's shared check fails for as many reasons as it has callers."""
     where = failure.where
     in_suite = where and (is_test_code(where.path) or "testing" in where.path.split("/"))
-    return failure.frames[0] if in_suite and failure.verdict.rule == "assertion" else where
+    return failure.frames[0] if in_suite and meanings.is_assertion(failure.verdict) else where
 
 
 def where_to_look(record: Record) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from pytest_error_triage.classify import meanings
 from pytest_error_triage.model import ErrorType, Escalation, Record, Stop
 from pytest_error_triage.text.phrases import count, duration, one_line, sentence
 
@@ -66,7 +67,7 @@ def _probable_cause(record: Record) -> str:
     failure = record.failure
     verdict = failure.verdict
     place = verdict.endpoint or str(failure.where or "")
-    if failure.hung:
+    if meanings.is_hang(verdict):
         return f"it hung{f' at {place}' if place else ''}: a deadlock, or a call with no time limit"
     if verdict.category is not ErrorType.TRANSIENT or record.stop is Stop.STAND_IN:
         return verdict.cause

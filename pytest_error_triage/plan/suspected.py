@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pytest_error_triage.changes.packages import normal_name
+from pytest_error_triage.classify import meanings
 from pytest_error_triage.model import Cause, Failure, Record, RunIdentity, Step, Suspect, digest
 from pytest_error_triage.model.nodeids import function_of
 from pytest_error_triage.text.phrases import one_line
@@ -81,7 +82,7 @@ def _library_left_behind(failure: Failure) -> str:
 
 def _upgrade_text(upgrade: Suspect, lead: Record) -> str:
     # An assertion only notices that something earlier went wrong.
-    place = None if lead.verdict.rule == "assertion" else lead.failure.where
+    place = None if meanings.is_assertion(lead.verdict) else lead.failure.where
     name, where = upgrade.name, place or "the project"
     if not upgrade.now:
         action = f"install {name}=={upgrade.was} again, or stop using it in {where}"

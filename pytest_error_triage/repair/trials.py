@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_error_triage.classify import meanings
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.experiment.edits import Changes, combine
 from pytest_error_triage.experiment.scratch import scratch_copy
@@ -265,7 +266,7 @@ def _worth_a_run(other: Proposal, finding: TrialResult, best: KeptRepair) -> boo
 def _exposes_a_bug(job: Job, proposal: Proposal, finding: TrialResult) -> bool:
     """Detect a failed assertion in a reparsed test. A reading that checks less must not win."""
     reading = _is_syntax(job) and any(map(is_test_code, proposal.changes))
-    return reading and any(record.verdict.rule == "assertion" for record in finding.revealed)
+    return reading and any(meanings.is_assertion(record.verdict) for record in finding.revealed)
 
 
 def _is_syntax(job: Job) -> bool:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from pytest_error_triage.classify import meanings
 from pytest_error_triage.model import (
     Card,
     Cause,
@@ -105,7 +106,7 @@ def _suspect(suspect: Suspect) -> Iterator[Line]:
 
 def _category(card: Card) -> Iterator[Line]:
     verdict = card.record.verdict
-    if verdict.rule == "unrecognised":
+    if meanings.is_unrecognised(verdict):
         yield "No rule recognised this error, and what is not recognised is never rerun."
     elif verdict.evidence:
         yield f"The rule {verdict.rule} matched. Its evidence: {sentence(verdict.evidence)}"
@@ -190,7 +191,7 @@ def guidance(card: Card) -> Iterator[tuple[str, str]]:
         yield remedy, _command_for(card) if number == len(remedies) else ""
     if verdict.category is ErrorType.CONTEXT and record.kind == "test":
         yield "Or, if the test may drop old turns, send `triage.fit(prompt)` (a fixture).", ""
-    elif verdict.rule == "assertion" and record.kind == "test" and not has_lead:
+    elif meanings.is_assertion(verdict) and record.kind == "test" and not has_lead:
         yield "If it passes on its own, look for the reason:", f"error-triage diagnose {card.id}"
     if record.kind != "foreign":
         yield "Check it, which resolves the card:", f"error-triage retry {card.id}"
@@ -213,7 +214,7 @@ def command_to_type(card: Card, history: History | None, *, alone: bool = True) 
 
 def _command_for(card: Card) -> str:
     verdict = card.record.verdict
-    if verdict.rule == "env-unset" and verdict.subject.isidentifier():
+    if meanings.is_unset_variable(verdict) and verdict.subject.isidentifier():
         return f"export {verdict.subject}=..."
     return ""
 

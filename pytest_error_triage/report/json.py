@@ -59,11 +59,16 @@ def _cause(cause: Cause) -> dict[str, Any]:
         "owners": cause.owners,
         "new": cause.new,
         "next_command": next_command(cause),
+        "origin": cause.origin,
+        "not_tried": cause.not_tried,
     }
 
 
 def suspect_fields(suspect: Suspect) -> dict[str, Any]:
-    own = ("path", "line", "diff") if suspect.kind == "code" else ("name", "was", "now")
+    own = ["name", "was", "now"]
+    if suspect.kind == "code":
+        own = ["path", "line", "diff"]
+        own += [name for name in ("end_line", "commit", "author") if getattr(suspect, name)]
     return {name: getattr(suspect, name) for name in ("kind", *own, "proven", "likely", "reason")}
 
 

@@ -8,6 +8,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from pytest_error_triage.classify import meanings
 from pytest_error_triage.model import Cause, Escalation, Record, Report
 from pytest_error_triage.report.console import CATEGORY_STYLES
 from pytest_error_triage.report.wording import (
@@ -220,7 +221,11 @@ class _View:
             return
         yield Text("Recovered", "bold")
         # A hang may be a deadlock, so it is never among the ones left out.
-        hung = [r for r in records if any(f.hung for a in r.attempts for f in a.failures)]
+        hung = [
+            r
+            for r in records
+            if any(meanings.is_hang(f.verdict) for a in r.attempts for f in a.failures)
+        ]
         others = [record for record in records if record not in hung]
         shown = records if self._verbose else hung + others[: max(0, TESTS_SHOWN - len(hung))]
         rows = [(r, [f"attempt {len(r.attempts)}", recovery_text(r)]) for r in shown]

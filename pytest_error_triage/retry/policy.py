@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence, Set
 
+from pytest_error_triage.classify import meanings
 from pytest_error_triage.config.settings import Retry
 from pytest_error_triage.model import Attempt, ErrorType, Record, Stop
 from pytest_error_triage.retry.backoff import delay_for
@@ -33,7 +34,7 @@ class Policy:
         failures, used = attempts[-1].failures, len(attempts) - 1
         if not failures or any(f.verdict.category is not ErrorType.TRANSIENT for f in failures):
             return None
-        if any(f.hung for attempt in attempts[:-1] for f in attempt.failures):
+        if any(meanings.is_hang(f.verdict) for attempt in attempts[:-1] for f in attempt.failures):
             return Stop.HUNG
         if used >= retry.max_retries:
             return Stop.RETRIES

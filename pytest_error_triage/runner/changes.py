@@ -4,18 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import pytest
-
-from pytest_error_triage.changes.baselines import MOST_BASELINES, Baselines, LastPasses
+from pytest_error_triage.changes.baselines import Baselines, LastPasses
 from pytest_error_triage.changes.identity import Snapshot, for_storage, identify
-from pytest_error_triage.changes.tracer import Tracer
 from pytest_error_triage.model import Card, Invocation, Record, RunIdentity, Suspect
 from pytest_error_triage.model.codec import masked
 from pytest_error_triage.plan.causes import unchanged_cards
-from pytest_error_triage.runner.results import without_group
 from pytest_error_triage.runner.run import Run
 from pytest_error_triage.runner.tracing import TracingPlugin
 from pytest_error_triage.store.database import StoreError
@@ -77,38 +72,13 @@ class ChangesPlugin:
         self._baselines = Baselines(
             run.root, self._start.identity, base, self._last_passes, content
         )
-        self._tracing = TracingPlugin(run)
-        #: The ids of the baselines whose changed lines were watched.
-        self._traced: set[str] = set()
-        self._distributed = run.config.pluginmanager.has_plugin("dsession")
-        if self._distributed:
-            run.config.pluginmanager.register(self._tracing)
+        self._tracing = TracingPlugin(run, self._baselines)
+        run.config.pluginmanager.register(self._tracing, "error-triage-tracing")
 
     def _last_passes(self) -> LastPasses:
         with suppress(StoreError):  # storing the run will say what is wrong
             return self._store.baselines() if self._store else ()
         return ()
-
-    @pytest.hookimpl(trylast=True)
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        config = session.config
-        if self._distributed or config.pluginmanager.is_registered(self._tracing):
-            return
-        with self._run.faults.guard(_PART):
-            tests = {without_group(item.nodeid) for item in session.items}
-            # Which of the tests that never passed have failed before is not known yet.
-            choices = (self._baselines.of(tests, failed) for failed in ((), tests))
-            chosen = {run for found in choices for run in islice(found, MOST_BASELINES)}
-            changes = (change for run in chosen for change in self._baselines.changes(run)[1])
-            if marks := {mark for change in changes for mark in change.marks}:
-                config.pluginmanager.register(self._tracing)
-                if self._tracing.start(Tracer(self._run.root, marks)):
-                    self._traced = {run.id for run in chosen}
-            getattr(config, "workeroutput", {})[_NAME] = list(self._traced)
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_testnodedown(self, node: Any) -> None:
-        self._traced.update(getattr(node, "workeroutput", {}).get(_NAME, ()))
 
     def with_history(self, found: RunFindings, invocation: Invocation) -> RunFindings:
         run, records = self._run, found.records
@@ -135,7 +105,7 @@ class ChangesPlugin:
 
         written = dict(set(self._start.identity.edits) - set(found.identity.edits))
         search = SuspectSearch(
-            self._run.root, self._baselines, self._tracing.marks, self._traced, written
+            self._run.root, self._baselines, self._tracing.marks, self._tracing.traced, written
         )
         search.run(failing, passed, cards, unchanged_cards(failing.values(), cards))
         hidden = {each: masked(each, self._run.mask) for each in set(search.suspects.values())}

@@ -69,6 +69,12 @@ class Run:
     def relative(self, path: Path) -> str:
         return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
 
+    def name_of(self, nodeid: str) -> str:
+        """Give the name under which a test is recorded."""
+        # xdist adds a suffix to the node ids of a group's members.
+        suffixed = nodeid.rfind("@") > max(nodeid.rfind("]"), nodeid.rfind("::"))
+        return nodeid.rpartition("@")[0] if suffixed else nodeid
+
     def seconds(self) -> float:
         """Tell how long the run has lasted."""
         return REAL.now() - self._started

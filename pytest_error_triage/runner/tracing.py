@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Generator
+from itertools import islice
 from typing import Any
 
 import pytest
 
+from pytest_error_triage.changes.baselines import MOST_BASELINES, Baselines
 from pytest_error_triage.changes.footprints import Mark
 from pytest_error_triage.changes.tracer import Tracer
-from pytest_error_triage.runner.results import without_group
 from pytest_error_triage.runner.run import Run
 
 #: The attribute of a report on which a worker sends a test's marks.
@@ -17,9 +18,10 @@ _PAYLOAD = "error_triage_marks"
 
 
 class TracingPlugin:
-    """It is registered only where something has changed, or where workers may report."""
-
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, baselines: Baselines) -> None:
+        #: The ids of the baselines whose changed lines were watched.
+        self.traced: set[str] = set()
+        self._baselines = baselines
         self.marks: dict[str, frozenset[Mark]] = {}
         self._run = run
         self._tracer: Tracer | None = None
@@ -29,9 +31,28 @@ class TracingPlugin:
         self._of_fixture: dict[str, set[Mark]] = {}
         self._distinct: dict[frozenset[Mark], frozenset[Mark]] = {}
 
-    def start(self, tracer: Tracer) -> bool:
-        self._tracer = tracer
-        return tracer.start()
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        config = session.config
+        if self._tracer or config.pluginmanager.has_plugin("dsession"):
+            return
+        with self._run.faults.guard("looking for what changed"):
+            tests = {self._run.name_of(item.nodeid) for item in session.items}
+            # Which of the tests that never passed have failed before is not known yet.
+            choices = (self._baselines.of(tests, failed) for failed in ((), tests))
+            chosen = {run for found in choices for run in islice(found, MOST_BASELINES)}
+            changes = (change for run in chosen for change in self._baselines.changes(run)[1])
+            if marks := {mark for change in changes for mark in change.marks}:
+                self._tracer = Tracer(self._run.root, marks)
+                if self._tracer.start():
+                    self.traced = {run.id for run in chosen}
+            else:
+                config.pluginmanager.unregister(self)  # so that it costs the tests nothing
+            getattr(config, "workeroutput", {})[_PAYLOAD] = list(self.traced)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        self.traced.update(getattr(node, "workeroutput", {}).get(_PAYLOAD, ()))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
@@ -61,7 +82,7 @@ class TracingPlugin:
         if seen and self._run.is_worker:
             setattr(report, _PAYLOAD, list(map(tuple, seen)))
         elif seen:
-            name = without_group(report.nodeid)
+            name = self._run.name_of(report.nodeid)
             marks = self.marks.get(name, frozenset()) | seen
             self.marks[name] = self._distinct.setdefault(marks, marks)
 

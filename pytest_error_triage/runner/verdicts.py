@@ -8,6 +8,7 @@ from typing import Any
 
 import pytest
 
+from pytest_error_triage.classify import meanings
 from pytest_error_triage.model import ErrorType, Failure, Frame, Verdict
 from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.runner.marker import category_named, marker_of
@@ -81,7 +82,7 @@ def _unrecognised(error: BaseException | str) -> Verdict:
 def _overrule(verdict: Verdict, category: ErrorType, rule: str, who: str) -> Verdict:
     if category is not verdict.category:
         verdict = verdict._replace(next_step=category.remedy.format(cause=verdict.cause))
-    elif verdict.rule == "pytest-timeout":
+    elif meanings.is_hang(verdict):
         return verdict  # still a hang, with its single rerun
     return verdict._replace(category=category, rule=rule, evidence=f"{who} says {category}")
 
