@@ -73,8 +73,9 @@ class Stop(_Word):
 
 
 Outcome = Literal["recovered", "failed", "escalated", "quarantined"]
-#: A pytest test, a file that could not be collected, a command, or another runner's testcase.
-Kind = Literal["test", "collection", "command", "foreign"]
+#: A pytest test, a file that could not be collected, a command, another runner's testcase, or a
+#: run that failed as a whole, as for its coverage.
+Kind = Literal["test", "collection", "command", "foreign", "run"]
 
 
 class Rule(NamedTuple):

@@ -8,11 +8,11 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from pytest_error_triage.classify import meanings
 from pytest_error_triage.model import Cause, Escalation, Record, Report
 from pytest_error_triage.report.console import CATEGORY_STYLES
 from pytest_error_triage.report.wording import (
     cause_details,
+    hang_of,
     headline,
     next_command,
     quarantine_text,
@@ -221,11 +221,7 @@ class _View:
             return
         yield Text("Recovered", "bold")
         # A hang may be a deadlock, so it is never among the ones left out.
-        hung = [
-            r
-            for r in records
-            if any(meanings.is_hang(f.verdict) for a in r.attempts for f in a.failures)
-        ]
+        hung = [record for record in records if hang_of(record)]
         others = [record for record in records if record not in hung]
         shown = records if self._verbose else hung + others[: max(0, TESTS_SHOWN - len(hung))]
         rows = [(r, [f"attempt {len(r.attempts)}", recovery_text(r)]) for r in shown]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pytest_error_triage.classify import meanings
-from pytest_error_triage.model import Cause, Escalation, Record, Report, Step
+from pytest_error_triage.model import Cause, Escalation, Failure, Record, Report, Step
 from pytest_error_triage.plan.leftovers import earlier_error, leftovers_step
 from pytest_error_triage.text.phrases import (
     capitalised,
@@ -113,10 +113,15 @@ def escalation_text(escalation: Escalation) -> str:
     )
 
 
+def hang_of(record: Record) -> Failure | None:
+    """Find the failure for which pytest-timeout stopped one of the attempts."""
+    failures = (failure for attempt in record.attempts for failure in attempt.failures)
+    return next((failure for failure in failures if meanings.is_hang(failure.verdict)), None)
+
+
 def recovery_text(record: Record) -> str:
     """Say what a recovered test got over. A hang is always named, since it may be a deadlock."""
-    failures = (failure for attempt in record.attempts for failure in attempt.failures)
-    hang = next((failure for failure in failures if meanings.is_hang(failure.verdict)), None)
+    hang = hang_of(record)
     if hang:
         return f"hung{f' at {hang.where}' if hang.where else ''}; may be a deadlock"
     return record.attempts[-1].note or record.verdict.cause
