@@ -40,6 +40,8 @@ SECTIONS: Mapping[str, Readers] = {
         "brief_tokens": partial(values.count, least=1),
         "verify": values.arguments,
     },
+    "hangs": {"slow_after": values.seconds},
+    "experiments": {"build": values.arguments},
 }
 _CONDITIONS: Readers = {
     "exception": values.class_names,

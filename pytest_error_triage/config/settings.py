@@ -72,6 +72,16 @@ class Fix(NamedTuple):
     verify: tuple[str, ...] = ()
 
 
+class Hangs(NamedTuple):
+    #: Seconds after which a test that is still running counts as slow. 0 means never.
+    slow_after: float = 60.0
+
+
+class Experiments(NamedTuple):
+    #: The argv that builds the project. It runs in the scratch copy, before each trial's tests.
+    build: tuple[str, ...] = ()
+
+
 class Settings(NamedTuple):
     retry: Retry = Retry()
     rules: tuple[Rule, ...] = ()
@@ -83,3 +93,5 @@ class Settings(NamedTuple):
     fix: Fix = Fix()
     #: Expired entries too, so that the report can name them.
     quarantine: tuple[Quarantine, ...] = ()
+    hangs: Hangs = Hangs()
+    experiments: Experiments = Experiments()
