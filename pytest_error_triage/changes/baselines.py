@@ -33,7 +33,7 @@ class Baselines:
         last_passes: Callable[[], LastPasses],
         content: Callable[[str], bytes | None],
     ) -> None:
-        """`base` is the ref that the user named. `content` reads an uncommitted file of a run."""
+        """`base` is a ref or a commit id. `content` reads an uncommitted file of a run."""
         self._root, self._now, self._read, self._content = root, now, last_passes, content
         self._comparisons: dict[str, tuple[Comparison, list[Footprint]]] = {}
         self.base = base or pull_request_base(os.environ)
@@ -44,6 +44,11 @@ class Baselines:
             self._merge_base = commit_baseline(merge_base(root, self.base)) if self.base else None
         except Refusal as refusal:
             self.base, self.problem = "", str(refusal)
+
+    @property
+    def base_commit(self) -> str:
+        """Give the commit at which HEAD left `base`, or "" if there is no base."""
+        return self._merge_base.commit if self._merge_base else ""
 
     @cached_property
     def _last_passes(self) -> LastPasses:

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import difflib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import NamedTuple
+
+from pytest_error_triage.model import digest
 
 #: The two versions of a file. None means that there is no such file.
 Versions = tuple[bytes | None, bytes | None]
@@ -27,6 +30,15 @@ class Hunk(NamedTuple):
     whole: bool = False
     #: The hunk is no more than the file's move from this path.
     renamed_from: str = ""
+    #: Tells it from other hunks that make the same edit. It is taken from the old version.
+    anchor: str = ""
+
+    @property
+    def id(self) -> str:
+        """Name the change. The name stays when its lines move, and no other hunk has it."""
+        removed = self.removed_text.splitlines()
+        added = self.added_text.splitlines()
+        return digest(self.path, self.renamed_from, self.anchor, removed, added)
 
     @property
     def end(self) -> int:
@@ -88,9 +100,14 @@ def _differences(path: str, old: tuple[bytes, ...], new: tuple[bytes, ...]) -> I
     if a != b and max(len(a), len(b)) > MOST_LINES:
         yield Hunk(path, 1, old, new)
     elif a != b:
+        seen: Counter[bytes] = Counter()
+        anchors = [""]
+        for line in a:
+            seen[line] += 1
+            anchors.append(digest(line.hex(), seen[line]))
         for tag, i, j, k, m in difflib.SequenceMatcher(None, a, b).get_opcodes():
             if tag != "equal":
-                yield Hunk(path, k + 1, old[i:j], new[k:m])
+                yield Hunk(path, k + 1, old[i:j], new[k:m], anchor=anchors[i])
 
 
 def _origin(path: str, content: bytes, deleted: Mapping[str, bytes]) -> str:

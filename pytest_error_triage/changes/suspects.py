@@ -57,8 +57,9 @@ def suspect_of(hunk: Hunk, line: int = 0) -> Suspect:
     """Describe a hunk, with the part of its diff that is around `line`."""
     first_code = next((n for n, text in enumerate(hunk.added) if is_code(text)), 0)
     line = line or hunk.start + first_code
+    suspect = Suspect("code", hunk.path, line, change=hunk.id, end_line=hunk.end)
     if hunk.renamed_from:
-        return Suspect("code", hunk.path, 1, diff=(f"- {hunk.renamed_from}", f"+ {hunk.path}"))
+        return suspect._replace(line=1, diff=(f"- {hunk.renamed_from}", f"+ {hunk.path}"))
     before_line = len(_worth_showing(hunk.added[: line - hunk.start], hunk.added))
     lines = []
     for sign, side in (("-", hunk.removed), ("+", hunk.added)):
@@ -69,23 +70,15 @@ def suspect_of(hunk: Hunk, line: int = 0) -> Suspect:
     # A .env file holds secrets, whether or not the environment has them too.
     private = PurePosixPath(hunk.path).name.startswith(".env") or any("\0" in t for _, t in lines)
     diff = () if private else tuple(f"{sign} {text[indent:][:200]}" for sign, text in lines)
-    return Suspect("code", hunk.path, line, diff=diff)
+    return suspect._replace(diff=diff)
 
 
 def hunk_of(suspect: Suspect, hunks: Iterable[Hunk]) -> Hunk | None:
     """Find the hunk that a suspect was made from. Its lines may have moved since."""
-    shown = {line[0] + line[2:].strip() for line in suspect.diff}
-
-    def lines_of(hunk: Hunk) -> set[str]:
-        if hunk.renamed_from:
-            return {f"-{hunk.renamed_from}", f"+{hunk.path}"}
-        sides = (("-", hunk.removed), ("+", hunk.added))
-        return {sign + _text(raw).strip()[:200] for sign, side in sides for raw in side}
-
-    here = [hunk for hunk in hunks if hunk.path == suspect.path]
-    alike = [hunk for hunk in here if shown and shown <= lines_of(hunk)]
-    unmoved = [hunk for hunk in here if not shown and hunk.start <= suspect.line <= hunk.end]
-    return min(alike or unmoved, key=lambda hunk: abs(hunk.start - suspect.line), default=None)
+    for hunk in hunks:
+        if hunk.path == suspect.path and hunk.id == suspect.change:
+            return hunk
+    return None
 
 
 def _worth_showing(lines: Sequence[bytes], side: Sequence[bytes]) -> list[bytes]:
@@ -99,14 +92,16 @@ def _text(line: bytes) -> str:
 
 def _standing(suspects: Sequence[Suspect], hunks: Sequence[Hunk]) -> tuple[Suspect, ...]:
     """Keep a proof for as long as all its hunks are as they were."""
-    pairs = [(suspect, hunk_of(suspect, hunks)) for suspect in suspects if suspect.proven]
-    if not all(hunk for _, hunk in pairs):
-        return ()
-    return tuple(
-        suspect if hunk.start <= suspect.line <= hunk.end else suspect._replace(line=hunk.start)
-        for suspect, hunk in pairs
-        if hunk
-    )
+    standing = []
+    for suspect in suspects:
+        if not suspect.proven:
+            continue
+        hunk = hunk_of(suspect, hunks)
+        if hunk is None:
+            return ()
+        moved_by = hunk.end - suspect.end_line
+        standing.append(suspect._replace(line=suspect.line + moved_by, end_line=hunk.end))
+    return tuple(standing)
 
 
 def _new_tests_apart(group: Group) -> list[Group]:
