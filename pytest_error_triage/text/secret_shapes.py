@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from pytest_error_triage.text.secret_values import Span, is_word
+from pytest_error_triage.text.secret_values import IN_BRACES, Span, is_word
 
 _regex = cache(re.compile)
 
@@ -49,6 +49,7 @@ _BESIDE = {
         r"['\"]?[^\s:'\"]{1,200}:([^\s'\"]+)",
     ),
     "mysql": (rf"(?:dump|admin)?(?={_NEXT})[^\n]{{0,200}}?(?<=[ '\"])-p(?!\d+\b)([^\s'\"]+)",),
+    "jdbc:oracle:": (r"\w{1,8}:[^\s/@]{1,200}/(\"[^\"\n]{1,200}\"|[^\s@]{1,200})@",),
     "sshpass": (rf"{_NEXT}-p{_NEXT}?([^\s'\"]+)",),
     "redis-cli": (rf"[^\n]{{0,200}}?(?<=[ '\"])-a{_NEXT}([^\s'\"]+)",),
     "login": (rf"(?={_NEXT}-)[^\n]{{0,200}}?(?<=[ '\"])-p{_NEXT}(?!\d+\b)([^\s'\"]+)",),
@@ -62,7 +63,9 @@ _TOKENS = {
     "glpat-": r"[\w-]{10,}",
     "xox": r"[abeprs]-[\w-]{10,}",
     "pypi-AgE": r"[\w-]{10,}",
-    "sk-": r"(?<![\w-]sk-)(?=[a-z_-]{0,40}[A-Z\d]|[a-z]{20})[\w-]{16,}",
+    # After a hyphen, as among a test's parameters, it takes more to tell a key from a name.
+    "sk-": r"(?:(?<![\w-]sk-)|(?=[\w-]{0,20}[A-Za-z\d]{20}))"
+    r"(?=[a-z_-]{0,40}[A-Z\d]|[a-z]{20})[\w-]{16,}",
     "sk_": r"(?:live|test)_[A-Za-z\d]{10,}",
     "rk_": r"(?:live|test)_[A-Za-z\d]{10,}",
     "whsec_": r"[A-Za-z\d]{10,}",
@@ -92,7 +95,9 @@ _NAMES = {
 _KEY = r"(?:(?i:(?:api|access|secret|private|account|signing|encryption|license)[_-]?key)|_KEY)"
 _NAME = rf"(?:(?i:pass(?:word|wd|phrase)|pwd|_pass|secret|token|credentials?)|{_KEY})"
 _VALUE = (
-    rf"(?:[bru]?(?P<quote>{_QUOTE})(?P<quoted>(?:\\.|[^\\\n]){{0,4000}}?)(?P=quote)"
+    rf"(?:[bru]?(?P<quote>{_QUOTE})"
+    # A connection string doubles a quote that belongs to the value.
+    r"(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\\\n])|(?P=quote){2}(?=[^\s,;)])){0,4000})(?P=quote)"
     r"""|['"]?(?P<bare>[^\s'"&,;<>()[\]{}]+))"""
 )
 #: name=value, "name": "value", ("name", "value"), <name>value and --name value.
@@ -101,6 +106,14 @@ _PLACEHOLDER = (
     r"<[^<>]*>|\[[A-Za-z ]*\]|\{.*\}|%(?:\(\w+\))?[sr]|\$[{(].*|\$(?:[A-Z_][A-Z\d_]*|[a-z_]*)"
     r"|\*\*\*.*|[xX.•]+|(?i:false|undefined|redacted)"
 )
+#: What an f-string or a template has between braces: a name that is used, or that says what it is.
+_FIELD = (
+    r"""[{%'" ].*|\w{0,4}|[A-Za-z_][\w.]*(?:\[.*\]|\(.*\))|[a-z_]+(?:\.[A-Za-z_]+)+(?:![rs])?"""
+    r"|[a-z_]*(?:pass|pw|secret|token|key|cred)[a-z_]*\d?(?:![rs])?"
+    r"|[A-Z_]*(?:PASS|PW|SECRET|TOKEN|KEY|CRED)[A-Z_]*\d?(?:![rs])?"
+)
+#: A part of a connection string, such as `User Id=shop`.
+_PART = r"[a-z][a-z ]{0,30}="
 _WORDS = tuple(dict.fromkeys([*_BESIDE, *_NAMES, "basic ", "..."]))
 
 
@@ -138,6 +151,7 @@ def _at_word(word: str, text: str, lowered: str) -> Iterator[Span]:
         for match in _regex(word + _NAMES[word] + _SIGN + _VALUE).finditer(lowered):
             if _is_secret(word, match, text):
                 yield match.span("quoted" if match["quote"] else "bare")
+        yield from _in_connection_strings(word, text, lowered)
     elif word == "basic ":
         for match in _regex(_BASIC).finditer(text):
             if re.fullmatch(rb"[ -~]*:[ -~\x80-\xff]+", binascii.a2b_base64(match[1] + "==")):
@@ -146,6 +160,29 @@ def _at_word(word: str, text: str, lowered: str) -> Iterator[Span]:
         for gap in _regex(r"\.\.\.[\w-]{3}").finditer(text):
             if found := _regex(_SHORTENED).search(text, max(0, gap.start() - 60), gap.end() + 200):
                 yield found.span()
+
+
+def _in_connection_strings(word: str, text: str, lowered: str) -> Iterator[Span]:
+    """Find a value in braces, or one that only a semicolon ends, whatever else it holds."""
+    name = word + _NAMES[word]
+    if word == "key":
+        name = r"key(?:(?<=sskey)|(?<=ntkey)|(?<=apikey))"  # most keys open nothing
+    for match in _regex(rf"{name} ?= ?").finditer(lowered):
+        before = lowered[max(0, match.start() - 200) : match.start()].rpartition("\n")[2]
+        if braced := _regex(IN_BRACES).match(text, match.end()):
+            in_f_string = braced[1].isidentifier() and _regex(r"""\bf['"]""").search(before)
+            is_code = match[0].endswith(" = ") and ";" not in before
+            if not (in_f_string or is_code or _regex(_FIELD).fullmatch(braced[1])):
+                yield braced.span(1)
+        elif bare := _regex(r"""(?!\\?['"])[^;\n'"]{5,200}""").match(text, match.end()):
+            follows_part = _regex(rf"{_PART}[^;]*;[a-z]*\Z").search(before)
+            precedes_part = _regex(f";{_PART}").match(lowered, bare.end())
+            is_part = precedes_part or (follows_part and text.startswith(";", bare.end()))
+            if is_part and not _regex(_PLACEHOLDER).fullmatch(bare[0]):
+                yield bare.span()
+            elif follows_part and not _regex(_PLACEHOLDER).fullmatch(bare[0].split(" ")[0]):
+                # The last part has no end of its own, and prose may follow it.
+                yield bare.start(), bare.start() + len(bare[0].split(" ")[0])
 
 
 def _is_secret(word: str, match: re.Match[str], text: str) -> bool:

@@ -21,6 +21,9 @@ _GAP = re.compile(r"\.\.\.\n?|…")
 _CUT = re.compile(r"""(?:(?:[\\%&'"]|(?<=[\\%&])|(?<=%25))[\w\\%#'"]{0,24})?(?=\n?\.\.\.|…)""")
 _BASE64 = string.ascii_letters + string.digits + "+/_-"
 
+#: A value as ODBC and JDBC quote it. A closing brace inside it is doubled.
+IN_BRACES = r"\{((?:[^}\n]|\}\}){1,400})\}"
+
 Span = tuple[int, int]
 
 _SECRET_ENDINGS = ("TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "SECRETKEY")
@@ -38,7 +41,7 @@ _ABOUT_A_SECRET = frozenset(
 
 def secrets_in(name: str, value: str) -> list[str]:
     """List the secrets in a variable: its whole value, its long lines, or a password inside it."""
-    found = re.findall(r"(?i)\b(?:password|pwd)=([^\s;&'\"]+)", value) if "=" in value else []
+    found = list(_connection_passwords(value)) if "=" in value else []
     if "://" in value and "@" in value:
         password = value.partition("://")[2].rpartition("@")[0].partition(":")[2]
         found += [unquote(password)]
@@ -46,6 +49,22 @@ def secrets_in(name: str, value: str) -> list[str]:
     if _names_a_secret(name) and not is_file:
         found += [value, *(line for line in map(str.strip, value.splitlines()) if len(line) >= 16)]
     return [secret for secret in found if len(secret.strip("*")) >= SHORTEST]
+
+
+def _connection_passwords(value: str) -> Iterator[str]:
+    """Find the passwords in a connection string, as the server is given them."""
+    for match in re.finditer(r"(?i)\b(?:password|pwd) *= *", value):
+        rest = value[match.end() :]
+        if braced := re.match(IN_BRACES, rest):
+            yield braced[1].replace("}}", "}")
+        elif quoted := re.match(r"""(['"])((?:\\.|\1\1|(?!\1).)+)\1""", rest):
+            quote, inside = quoted.groups()
+            yield inside.replace(quote * 2, quote)  # as ADO.NET reads it
+            yield re.sub(r"\\(.)", r"\1", inside)  # as libpq does
+        else:
+            yield re.split(r"""[\s;&'"]""", rest)[0]
+            if ";" in value:
+                yield rest.partition(";")[0].strip()
 
 
 def _names_a_secret(name: str) -> bool:
@@ -76,6 +95,11 @@ class Secret:
         self._most = len(value) // 2 if len(value) >= 4 * _FRAGMENT else len(value)
         self._head, self._tail = _Fragment(value[:_FRAGMENT]), _Fragment(value[-_FRAGMENT:])
         self._encoded = _encoded(value.encode("utf-8", "replace")) if len(value) >= 8 else set()
+
+    @property
+    def clues(self) -> set[str]:
+        """A text that holds none of these does not show the secret."""
+        return {self._head.unescaped, self._tail.unescaped, *self._encoded}
 
     def find(self, text: str) -> list[Span]:
         spans: list[Span] = []
@@ -165,6 +189,7 @@ def _spellings(char: str) -> list[re.Pattern[str]]:
     ]
     literal = re.escape(char)
     others = {"\\": [literal * 2, literal * 4], "'": ["''"], '"': ['""'], "%": ["%25"]}
+    others["}"] = [literal * 2]
     plain = literal if char == "\\" else rf"\\{{0,3}}{literal}"
     return [
         re.compile(each) for each in (f"(?i:{'|'.join(escapes)})", *others.get(char, ()), plain)

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pytest_error_triage.model.nodeids import card_id
 from pytest_error_triage.text.masking import Masker
 
 # Made of parts, so that no scanner takes this file for a leak.
@@ -28,6 +29,14 @@ SECRETS = [
     ("password={}", "hunter2"),
     ("password: {}", "swordfish"),
     ("Server=db;Pwd={};Port=1", "hunter2"),
+    ("Server=db;Pwd={{{}}};Port=1", "m4Rk82qLz0Wd"),
+    ("Server=db;PWD={{{}}}", "swordfish"),
+    ("jdbc:sqlserver://db;password={{{}}};encrypt=true", "a;b}}c 'd"),
+    ('Server=db;Password="{}";Port=1', 'ab""cd;ef'),
+    ("Server=db;Password='{}'", "it''s mine"),
+    ("Server=db;Password={};Port=1", "two (w&rds), more"),
+    ("Server=db;Pwd={} was refused", "ab&c(d,ef"),
+    ("jdbc:oracle:thin:app/{}@db:1521/shop", "hunter2"),
     ("connect(password='{}')", "two words"),
     ('{{"client_secret": "{}"}}', "abcdefgh"),
     ('"{{\\"token\\": \\"{}\\"}}"', "abcd3fgh"),
@@ -91,6 +100,11 @@ def test_what_is_shaped_like_a_secret_is_masked_and_the_rest_stays(template, sec
         "Node(token=plus_sign)",
         "password: '<hidden>', password='{{ db_pw }}', secret='[FILTERED]', token='${TOKEN}'",
         'url = f"postgres://{user}:{password}@{host}"',
+        'f"Server={host};Pwd={value};Port=1"',
+        "Server={0};Pwd={1};Password={db_password};Token={self.value};Secret={env['A']}",
+        "Server=db;Pwd=%s;Password=${DB_PW};Token={{ value }};Secret=<hidden>;",
+        "Client(credentials={'user': 'ada'})",
+        "a=1; token=fetch(user)",
         "fields = ('token', 'created')",
         "['docker', 'run', '-p', '5432:5432', 'mysql']",
         "Basic authentication is required",
@@ -213,17 +227,54 @@ def test_a_known_secret_is_masked_inside_base64_and_hex(before, after, middle):
         assert Masker({"DB_PASSWORD": secret})(f"sent {form.decode()}.") == "sent ***."
 
 
+def test_a_path_and_a_tests_names_stay_while_its_parameters_are_masked():
+    mask = Masker({"DB_PASSWORD": "postgres16"})
+    text = "run `pytest 'tests/postgres16/test_postgres16.py::test_postgres16[{0}]'` as {0}"
+    assert mask(text.format("postgres16")) == text.format("***")
+
+
 @pytest.mark.parametrize(
-    "nodeid",
+    "parameters",
+    ["", "[token]", "[password-short]", "[postgres]", "[secret-None-True]", "[http://a:80/b@c]"],
+)
+def test_a_harmless_id_is_not_concealed(parameters):
+    mask, nodeid = Masker({"DB_PASSWORD": "postgres"}), f"t.py::test_password{parameters}"
+    assert mask.nodeid(nodeid) == mask(nodeid) == nodeid
+
+
+@pytest.mark.parametrize("around", ["{}", "[a]] {}"])
+def test_an_id_with_a_secret_is_concealed_once_and_keeps_its_card(around):
+    mask = Masker({"TOKEN": "tulip-4417"})
+    for template, secret in [*SECRETS, ("{}", "tulip-4417"), ("{}", "sk-proj-" + BODY)]:
+        nodeid = f"t.py::TestDb::test_open[{around.format(template.format(secret))}]"
+        hidden = mask.nodeid(nodeid)
+        assert hidden.startswith("t.py::TestDb::test_open[")
+        assert secret not in hidden
+        assert card_id(hidden) == card_id(nodeid)
+        assert mask.nodeid(hidden) == mask(hidden) == hidden
+        assert mask(f"tulip-4417 in {hidden} is tulip-4417") == f"*** in {hidden} is ***"
+
+
+def test_one_masker_adopts_what_another_has_noted():
+    worker, controller = Masker({"DB_PASSWORD": "postgres"}), Masker({})
+    for number in range(100):
+        worker.note(b"API_TOKEN", b"tulip-%d-4417" % number)
+    controller.adopt(json.loads(json.dumps(worker.known())))
+    assert controller("tulip-57-4417 a:postgres@db") == "*** a:***@db"
+
+
+@pytest.mark.parametrize(
+    ("written", "password"),
     [
-        "tests/postgres16/test_postgres16.py::test_up[postgres16]",
-        "tests/test_login.py::TestForm::test_bad[password=hunter2]",
-        "tests/test_db.py::test_url[mysql://a:bcdef@db-two words]",
+        ("{tulip;44}}17}", "tulip;44}17"),
+        ('"tulip ""4417"', 'tulip "4417'),
+        (r"'tulip \'4417'", "tulip '4417"),
+        ("tulip &4417", "tulip &4417"),
     ],
 )
-def test_a_node_id_is_never_damaged(nodeid):
-    mask = Masker({"DB_PASSWORD": "postgres16"})
-    assert mask(f"run `pytest '{nodeid}'` as postgres16") == f"run `pytest '{nodeid}'` as ***"
+def test_a_quoted_password_in_a_variable_is_known_without_its_quotes(written, password):
+    mask = Masker({"SHOP_DB": f"Server=db;Password={written};Encrypt=yes"})
+    assert mask(f"refused {password}.") == "refused ***."
 
 
 def test_a_secret_that_follows_a_node_id_is_masked():
