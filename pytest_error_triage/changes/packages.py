@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import re
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from pytest_error_triage.model import Package
@@ -53,6 +55,45 @@ def is_lock_file(path: str) -> bool:
 def pinned(text: str) -> dict[str, str]:
     """Read the exact versions in a lock file or a requirements file."""
     return {normal_name(name): version for pin in _PINS for name, version in re.findall(pin, text)}
+
+
+def included_files(root: Path) -> set[str]:
+    """List the files that the project's requirements take in by `-r` or `-c`, under any name."""
+    from pytest_error_triage.system.dependencies import locks, requirements
+
+    found: set[str] = set()
+    for path in filter(locks.is_requirements_file, locks.usual_locks(root)):
+        found |= requirements.files_read_with(path, locks.files_in(root))
+    return found
+
+
+def locked_versions_before(
+    locks: Mapping[str, tuple[bytes | None, bytes | None]],
+    installed_now: Mapping[str, str],
+    root: Path,
+) -> dict[str, str]:
+    """Give the version of every installed package at a commit, as far as its lock files tell.
+
+    `locks` has the old and the new content of the changed files for which `is_lock_file` holds,
+    and of those among `included_files`. Files that have not changed are read from `root`.
+    """
+    if not locks:
+        return dict(installed_now)
+    from pytest_error_triage.changes import pins  # the parsers are slow to load
+
+    changed_locks = list(filter(is_lock_file, locks))
+    return {**installed_now, **pins.versions_before(root, locks, changed_locks, installed_now)}
+
+
+def source_of(root: Path, name: str) -> str:
+    """Say where a package comes from, such as "a local path". Empty means the public index.
+
+    A package with a source must never be fetched by its name, which a stranger may hold there.
+    """
+    from pytest_error_triage.system.dependencies.manifests import Dependencies
+
+    source = Dependencies(root).source(name)
+    return source.where if source else ""
 
 
 def upgrades(before: dict[str, str], now: dict[str, str]) -> list[Upgrade]:

@@ -85,6 +85,8 @@ def obstacle(candidate: Candidate, root: Path, settings: Settings) -> str | None
     """Say why the settings do not let `fix` try a candidate, or None if they do."""
     allowed = settings.destructive_commands
     if package := candidate.package:
+        if package.source:
+            return f"{package.requirement} comes from {package.source}"
         if not package.declared:
             return "the project does not declare it"
         setting = f"allow_{package.installer}_install"
@@ -124,7 +126,7 @@ def step_for(proposed: Iterable[Candidate], root: Path, settings: Settings) -> S
 
 def by_hand(candidate: Candidate, reason: str) -> str:
     """Tell a person to do what `fix` may not."""
-    if candidate.package:
+    if candidate.package and candidate.package.command:
         return f"run `{command_line(candidate.package.command)}` ({reason})"
     return f"{candidate.description}, by hand: {reason}"
 

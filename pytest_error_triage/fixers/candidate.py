@@ -14,10 +14,16 @@ class MissingPackage(NamedTuple):
     installer: str
     requirement: str
     declared: bool
+    #: Where it comes from, if not from the public index. It is then never fetched by its name.
+    source: str = ""
+    #: The command that installs it from that source, if one is known.
+    source_command: tuple[str, ...] = ()
 
     @property
     def command(self) -> tuple[str, ...]:
         """What a person would type."""
+        if self.source:
+            return self.source_command
         if self.installer == "pip":
             return ("python", "-m", "pip", "install", self.requirement)
         return ("npm", "install") if self.declared else ("npm", "install", self.requirement)

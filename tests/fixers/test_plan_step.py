@@ -41,6 +41,62 @@ def test_a_declared_package_is_installed_only_if_that_is_allowed(project, declar
     assert step(found, destructive_commands=DestructiveCommands(allow_pip_install=True)).automatic
 
 
+POETRY = "--- pyproject.toml\n[tool.poetry.group.test.dependencies]\nleft-pad = "
+
+
+@pytest.mark.parametrize(
+    ("declaration", "wanted"),
+    [
+        (POETRY + "'1.2.3'", "left-pad==1.2.3"),
+        (POETRY + "'*'", "left-pad"),
+        (POETRY + "'^0.2.3'", "left-pad>=0.2.3,<0.3"),
+        (POETRY + "'~1.2.3'", "left-pad>=1.2.3,<1.3"),
+        (POETRY + "'~=1.2'", "left-pad~=1.2"),
+        (POETRY + "'>= 1.2 < 1.5 || 2.*'", "left-pad==2.*"),
+        (POETRY + "{version = '^1.2', extras = ['fast']}", "left-pad[fast]>=1.2,<2"),
+        (
+            POETRY + "[{version = '1', python = '<3'}, {version = '2', python = '^3'}]",
+            "left-pad==2",
+        ),
+        (
+            POETRY + "'^1'\n--- poetry.lock\n[[package]]\nname='left-pad'\nversion='1.4'",
+            "left-pad==1.4",
+        ),
+        ("--- requirements.txt\nleft-pad==1; os_name == 'x'\nleft-pad==2", "left-pad==2"),
+        ("--- requirements.txt\nleft-pad\n-c pins.txt\n--- pins.txt\nleft-pad==3", "left-pad==3"),
+        ("--- setup.cfg\n[options]\ninstall_requires =\n  a\n  left-pad<4  # why", "left-pad<4"),
+        ("--- setup.py\nsetup(install_requires=['a[b]', 'left-pad<5'])", "left-pad<5"),
+        ("--- requirements.txt\nleft-pad==1; os_name == 'x'", None),
+    ],
+)
+def test_the_version_to_install_is_one_that_the_project_allows_here(project, declaration, wanted):
+    found = project(f"import left_pad\n{declaration}\n")
+    packages = [each.package for each in fixers.candidates(found.failure, found.root)]
+    assert [package.requirement for package in packages] == ([wanted] if wanted else [])
+
+
+@pytest.mark.parametrize(
+    ("declaration", "advice"),
+    [
+        (
+            "--- pyproject.toml\n[project]\ndependencies = ['left-pad']\n"
+            "[tool.uv.sources]\nleft-pad = {workspace = true}",
+            "run `uv sync` (left-pad comes from this workspace)",
+        ),
+        (POETRY + "{path = '../a'}", "run `poetry install` (left-pad comes from a local path)"),
+        (
+            "--- requirements.txt\n-i https://packages.invalid/simple\nleft-pad",
+            "run `python -m pip install -r requirements.txt`"
+            " (left-pad comes from an index of the project's choice)",
+        ),
+    ],
+)
+def test_a_package_from_elsewhere_is_never_fetched_by_its_name(project, declaration, advice):
+    found = project(f"import left_pad\n{declaration}\n")
+    allowed = DestructiveCommands(allow_pip_install=True)
+    assert step(found, destructive_commands=allowed) == Step(advice, "medium")
+
+
 def test_an_undeclared_package_is_never_installed(project):
     found = project("import left_pad\n")
     allowed = DestructiveCommands(allow_pip_install=True)

@@ -19,7 +19,7 @@ def propose(context: FailureContext) -> Iterator[Candidate]:
     if context.search("partially initialized|circular import"):
         return
     missing = context.search(r"No module named '([\w.]+)'")
-    if missing and packages.declared(context.root, missing[1]):
+    if missing and packages.declared(context.index, missing[1]):
         return
     name = context.search(r"cannot import name '(\w+)'")
     for source, line in context.places():
