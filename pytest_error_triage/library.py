@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 from pytest_error_triage.classify import Classifier
 from pytest_error_triage.config.settings import Retry
 from pytest_error_triage.model import Action, ErrorType, Rule, Verdict
-from pytest_error_triage.retry.backoff import delay_for
+from pytest_error_triage.retry.policy import delay_for
 
 Error = BaseException | str | bytes
 OnRetry = Callable[[int, float, Exception], object]

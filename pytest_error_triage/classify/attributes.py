@@ -12,7 +12,7 @@ from pytest_error_triage.classify import endpoints, retry_signals, waits
 from pytest_error_triage.classify.evidence import Evidence
 from pytest_error_triage.classify.frames import is_library
 from pytest_error_triage.classify.mentions import asserted_status
-from pytest_error_triage.classify.objects import get
+from pytest_error_triage.classify.objects import get, is_mock, result_of
 from pytest_error_triage.text.clipping import bounded
 
 _BODY_SIZE = 4_000
@@ -96,8 +96,7 @@ def _codes(error: BaseException, types: tuple[str, ...]) -> Iterator[str]:
         yield from (f"MySQL:{each}" for each in numbers if type(each) is int)
     code = get(error, "code")
     if "grpc.RpcError" in types and callable(code):
-        with suppress(Exception):
-            code = code().name
+        code = get(result_of(code), "name")
     named = (
         code,
         get(error, "error_code"),
@@ -135,7 +134,9 @@ def _headers(holder: object) -> dict[str, str]:
         botocore = type(holder) is dict
         headers = get(holder, *(("ResponseMetadata", "HTTPHeaders") if botocore else ("headers",)))
         if headers is None:  # gRPC's are its trailing metadata
-            headers = dict(tuple(get(holder, "trailing_metadata")()))
+            headers = dict(tuple(result_of(get(holder, "trailing_metadata"))))
+        if is_mock(headers):
+            return {}
         return {str(name).lower(): str(value) for name, value in headers.items()}
     except Exception:
         return {}
@@ -161,9 +162,10 @@ def _parsed_body(error: BaseException) -> str:
 
 def _peek(stream: Any) -> object:
     """Peek at the unread body of urllib's HTTPError."""
+    connection = get(stream, "fp", "raw", "_sock")
+    if connection is None or is_mock(connection):
+        return result_of(get(stream, "getvalue"))
     with suppress(Exception):
-        if (connection := get(stream, "fp", "raw", "_sock")) is None:
-            return stream.getvalue()
         timeout = connection.gettimeout()
         connection.settimeout(0)
         try:

@@ -31,7 +31,7 @@ class ChainMatch(NamedTuple):
 
 
 def match_chain(evidence: Evidence, rules: Sequence[Rule], path: str) -> ChainMatch:
-    """Match the user's rules, then the built-in ones, and never rerun against a library's word."""
+    """Match the user's rules, then the built-in ones, and never rerun what a library forbids."""
     if rules and (own := match_user(rules, evidence, path)):
         return ChainMatch(own, (evidence,))
     signal = retry_signals.strongest(evidence)
@@ -52,8 +52,8 @@ def _forbids(signal: RetrySignal, found: ChainMatch) -> bool:
     return signal.advice is Advice.NEVER or (signal.advice is Advice.UNMARKED and not known)
 
 
-def _invites(signal: RetrySignal, own: RuleMatch) -> bool:
-    """Tell whether a library's word makes transient an error that the rules would not rerun."""
+def _signal_allows_retry(signal: RetrySignal, own: RuleMatch) -> bool:
+    """Tell whether a retry signal makes transient an error that the rules would not rerun."""
     if own.rule.category in (ErrorType.TRANSIENT, ErrorType.CONTEXT) or own.tier <= Tier.CERTAIN:
         return False
     lasting = own.rule.id in _OUTLASTS_A_RUN and own.tier <= Tier.GENERAL
@@ -74,7 +74,7 @@ def _match_links(
         worst = max(matches, key=lambda each: (each.category.rank, -each.match.tier))
         return ChainMatch(worst.match, (evidence, *worst.chain))
     own = match(evidence)
-    if signal and _invites(signal, own):
+    if signal and _signal_allows_retry(signal, own):
         own = RuleMatch(Tier.SPECIFIC, RETRYABLE, signal.reason, evidence, structural=True)
     if evidence.cause and own.rule.id == "key-missing" and evidence.name != "KeyError":
         # A lookup's own error derives from KeyError for its callers' sake, whatever went wrong.

@@ -103,7 +103,7 @@ class Classifier:
             decided = self._deciding(error, path)
             own = own_frames((frame for each in decided.chain for frame in each.frames), root)
             frames = tuple(f._replace(path=found) for f in own if (found := locate(f.path)))
-            return Failure(phase, explain(decided, frames[-1] if frames else None), frames)
+            return Failure(phase, explain(decided, frames[-1] if frames else None, root), frames)
         except KeyboardInterrupt:
             raise
         except BaseException as fault:

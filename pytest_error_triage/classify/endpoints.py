@@ -109,6 +109,6 @@ def _of_database(fields: Mapping[str, Any]) -> str:
     addresses.append((get(settings, "HOST"), get(settings, "PORT")))
     for host, port in addresses:
         with suppress(TypeError, ValueError):
-            if found := of_address((host, int(port))):
+            if isinstance(port, int | str | bytes) and (found := of_address((host, int(port)))):
                 return found
     return ""

@@ -9,6 +9,7 @@ from pytest_error_triage.classify import endpoints, waits
 from pytest_error_triage.classify.chains import ChainMatch
 from pytest_error_triage.classify.comparisons import comparison
 from pytest_error_triage.classify.evidence import Evidence
+from pytest_error_triage.classify.frames import is_library, own_frames, package_of
 from pytest_error_triage.classify.patterns import captured, regex
 from pytest_error_triage.classify.rulebook import RuleMatch
 from pytest_error_triage.classify.rules import SPECS
@@ -44,11 +45,15 @@ _TRIMMINGS = (
 )
 
 
-def explain(decided: ChainMatch, where: Frame | None) -> Verdict:
+def explain(decided: ChainMatch, where: Frame | None, root: str | None) -> Verdict:
     tier, rule, reason, evidence, *_ = decided.match
     subject = evidence.subject
     if not subject and tier is not Tier.USER and rule.id in _SUBJECTS:
         subject = captured(_SUBJECTS[rule.id], evidence.words)
+    if rule.id == "warning" and tier is not Tier.USER:
+        subject = _warning_package(evidence)
+    elif rule.id == "name-clash" and (in_project := own_frames([Frame(subject, 0)], root)):
+        subject = in_project[0].path
     remote = rule.category is not ErrorType.VALIDATION or evidence.status
     endpoint = _endpoint(decided) if remote and not evidence.subject else ""
     wait = _wait(decided) if rule.category is ErrorType.TRANSIENT else None
@@ -92,6 +97,21 @@ def explain(decided: ChainMatch, where: Frame | None) -> Verdict:
         tokens=tokens,
         limit=limit,
     )
+
+
+def _warning_package(warning: Evidence) -> str:
+    """Name the installed package that issued a warning, or that used what Python warns of."""
+    if warning.name == "ResourceWarning" or "never awaited" in warning.message:
+        return ""  # Python issues these wherever it happens to free the object
+    for frame in reversed(warning.frames):
+        package = package_of(frame.path)
+        if package == "_pytest":
+            # pytest's own warnings are about one test or one mark, each at its own place.
+            return ""
+        # typing_extensions only lends other packages its decorator for deprecations.
+        if package not in ("", "typing_extensions") or not is_library(frame.path):
+            return package
+    return ""
 
 
 def _fill(template: str, facts: Mapping[str, str]) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import posixpath
 import sys
 from collections.abc import Iterable
 from functools import lru_cache
@@ -77,7 +76,7 @@ def own_frames(frames: Iterable[Frame], root: str | None) -> tuple[Frame, ...]:
 
 @lru_cache(maxsize=4096)
 def _inside(path: str, root: str | None) -> str:
-    path = posixpath.normpath(path.replace("\\", "/"))
+    path = _normal(path.replace("\\", "/"))
     if path.startswith(("<", "../", _STDLIB)):
         return ""
     if root is not None and (path.startswith("/") or path[1:3] == ":/"):
@@ -87,3 +86,21 @@ def _inside(path: str, root: str | None) -> str:
             return ""
         path = path[len(base) :]
     return "" if is_library(path) else path
+
+
+def _normal(path: str) -> str:
+    """Drop the "." and ".." of a path. `normpath` would call `os.fspath`, which may be a mock."""
+    kept: list[str] = []
+    for part in path.split("/"):
+        if part == ".." and kept and kept[-1] != "..":
+            kept.pop()
+        elif part not in ("", "."):
+            kept.append(part)
+    root = "/" if path.startswith("/") else ""
+    return root + "/".join(kept)
+
+
+def package_of(path: str) -> str:
+    """Name the installed package that a file belongs to, as it is imported. Else return ""."""
+    found = regex(r".*/(?:site|dist)-packages/(\w+)").match("/" + path.replace("\\", "/"))
+    return found[1] if found else ""

@@ -1,25 +1,25 @@
 """Read the evidence in a live exception, and in the errors that it wraps.
 
-This runs while a test's fakes are still in place, so it opens no file and imports nothing.
+This runs while a test's fakes are still in place, so it imports nothing and calls no mock.
 """
 
 from __future__ import annotations
 
-from contextlib import suppress
 from types import TracebackType
 
-from pytest_error_triage.classify import attributes, endpoints, sockets
+from pytest_error_triage.classify import attributes, endpoints
 from pytest_error_triage.classify.evidence import Evidence
 from pytest_error_triage.classify.frames import is_library, raised_by_environ
-from pytest_error_triage.classify.objects import get
+from pytest_error_triage.classify.objects import entries_of, get, is_raise_statement, places_of
 from pytest_error_triage.classify.output import errors_in, reported_bug
+from pytest_error_triage.classify.source_code import Statement
 from pytest_error_triage.classify.text import parse
-from pytest_error_triage.classify.tracebacks import entries_of, is_raise_statement, places_of
 from pytest_error_triage.model import Frame
 from pytest_error_triage.text.clipping import bounded
 
 _MESSAGE_SIZE = 8_000
-_MAX_DEPTH = 24
+#: What lies deeper in a chain stays unread, so it makes nothing transient.
+_MAX_DEPTH = 48
 #: pytest's and doctest's envelopes, which say nothing of their own.
 _ENVELOPES = {"CollectError", "ConftestImportFailure", "UnexpectedException"}
 #: Where libraries keep the error that they wrap.
@@ -40,15 +40,13 @@ class _Reader:
 
     def read(self, error: BaseException, outer: tuple[int, ...]) -> Evidence:
         name = type(error).__name__
-        if self._allowance < 0 or id(error) in outer or len(outer) > 2 * _MAX_DEPTH:
+        if self._allowance < 0 or id(error) in outer or len(outer) > _MAX_DEPTH:
             return Evidence(name, live=True)
         outer = (*outer, id(error))
         cause = _wrapped(error)
         if cause is not None and name in _ENVELOPES:
             inner = self.read(cause, outer)
             return inner._replace(frames=(*_own_place(error), *inner.frames))
-        if cause is not None and len(outer) == _MAX_DEPTH:
-            cause = _root_of(cause)
         evidence = self._alone(error)
         self._allowance -= 300 + len(evidence.words)
         if members := _members(error):
@@ -68,7 +66,7 @@ class _Reader:
         top = BaseException.__traceback__.__get__(error)  # type: ignore[union-attr]
         entries, frames = list(entries_of(top)), places_of(top)
         stack = [entry.tb_frame for entry in entries]
-        message = bounded(_message(error), _MESSAGE_SIZE if self._long_messages > 0 else 1_000)
+        message = bounded(message_of(error), _MESSAGE_SIZE if self._long_messages > 0 else 1_000)
         self._long_messages -= len(message) > 1_000
         evidence = Evidence(
             name=kind.__name__,
@@ -90,9 +88,10 @@ class _Reader:
         if evidence.endpoint or evidence.subject:
             return evidence
         if isinstance(error, OSError) and entries and not is_library(frames[-1].path):
-            with suppress(Exception):
-                if given := sockets.argument_of(entries[-1]):
-                    return evidence._replace(nearby=endpoints.of_socket(*given))
+            # A socket's error names no address, and the frame may hold several.
+            statement = Statement(frames[-1], stack[-1])
+            if given := statement.argument_of("connect", "bind"):
+                return evidence._replace(nearby=endpoints.of_socket(*given))
         if isinstance(error, OSError) or kind.__module__ != "builtins":
             return evidence._replace(nearby=endpoints.in_frames(stack))
         return evidence
@@ -103,7 +102,7 @@ def _raised_by_project(error: BaseException, last: TracebackType) -> bool:
     return in_project and is_raise_statement(last) and not get(error, "__context__")
 
 
-def _message(error: BaseException) -> str:
+def message_of(error: BaseException) -> str:
     name = type(error).__name__
     try:
         if name == "FixtureLookupError":
@@ -178,15 +177,6 @@ def _wrapped(error: BaseException) -> BaseException | None:
     if type(arguments := get(error, "args")) is tuple:
         held += arguments[:4]
     return next((e for e in held if issubclass(type(e), BaseException) and e is not error), None)
-
-
-def _root_of(error: BaseException) -> BaseException:
-    """Skip the middle of a very long chain."""
-    for _ in range(200_000):
-        if not isinstance(cause := get(error, "__cause__"), BaseException):
-            break
-        error = cause
-    return error
 
 
 def _members(error: BaseException) -> list[BaseException]:

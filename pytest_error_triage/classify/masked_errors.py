@@ -7,28 +7,39 @@ then loses its connection. Only the source tells the bug from the handled error.
 
 from __future__ import annotations
 
-import ast
-import linecache
-import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
 from pytest_error_triage.classify.frames import is_library
-from pytest_error_triage.classify.objects import get
-from pytest_error_triage.system.syntax import parse_quietly
+from pytest_error_triage.classify.objects import entries_of, get
+from pytest_error_triage.classify.source_code import syntax_tree
+from pytest_error_triage.classify.unpatched import ast
 
 
-def chain(error: BaseException | None) -> Iterator[BaseException]:
-    """Yield the error, and all that it wraps or groups."""
-    waiting, seen = [error], set()
+def members_of(error: BaseException) -> Sequence[BaseException]:
+    """List the errors of an exception group. Other errors have none."""
+    if "ExceptionGroup" not in type(error).__name__:
+        return ()
+    return get(error, "exceptions") or ()
+
+
+def _linked(error: BaseException) -> Iterable[object]:
+    return get(error, "__cause__"), get(error, "__context__"), *members_of(error)
+
+
+def chain(
+    error: BaseException | None, follow: Callable[[BaseException], Iterable[object]] = _linked
+) -> Iterator[BaseException]:
+    """Yield the error and each that `follow` leads to: by default, all that it wraps or groups."""
+    waiting: list[object] = [error]
+    seen = set()
     while waiting:
         link = waiting.pop()
         if isinstance(link, BaseException) and id(link) not in seen:
             seen.add(id(link))
             yield link
-            members = get(link, "exceptions") if "ExceptionGroup" in type(link).__name__ else ()
-            waiting += [get(link, "__cause__"), get(link, "__context__"), *(members or ())]
+            waiting += follow(link)
 
 
 def masked_errors(error: BaseException) -> Iterator[BaseException]:
@@ -54,10 +65,10 @@ def _was_propagating(earlier: BaseException, later: BaseException) -> bool:
     if reached is None or earlier is later.__cause__:
         return False
     frame, path = reached.tb_frame, reached.tb_frame.f_code.co_filename
-    lines = [line for other, line in traceback.walk_tb(later.__traceback__) if other is frame]
+    lines = [e.tb_lineno for e in entries_of(later.__traceback__) if e.tb_frame is frame]
     if not lines:
         return False
-    statements = _try_statements("".join(linecache.getlines(path)))
+    statements = _try_statements(syntax_tree(path))
     if statements is None:
         # Without the source, as under `python -c`, the reading that cannot hide a bug wins.
         return not is_library(path) and not later.__suppress_context__
@@ -70,8 +81,7 @@ def _was_propagating(earlier: BaseException, later: BaseException) -> bool:
 
 
 @lru_cache(maxsize=32)
-def _try_statements(source: str) -> list[Any] | None:
-    tree = parse_quietly(source) if source else None
+def _try_statements(tree: ast.Module | None) -> list[Any] | None:
     return [node for node in ast.walk(tree) if hasattr(node, "handlers")] if tree else None
 
 

@@ -1,7 +1,12 @@
 """Say what a verdict means to the rest of the package, which never compares a rule's id itself."""
 
+from collections.abc import Iterable
+
 from pytest_error_triage.classify.rulebook import UNRECOGNISED
-from pytest_error_triage.model import Verdict
+from pytest_error_triage.model import Rule, Verdict
+
+#: The id of a verdict that no rule gives, because it rests on what the run has seen.
+LEFT_BEHIND = "left-by-another-test"
 
 
 def is_unrecognised(verdict: Verdict) -> bool:
@@ -34,3 +39,65 @@ def is_missing_thing(verdict: Verdict) -> bool:
 def is_about_waiting(verdict: Verdict) -> bool:
     """Tell whether time ran out, or a lock was not to be had."""
     return "lock" in verdict.rule or "time" in verdict.rule
+
+
+def says_nothing(verdict: Verdict) -> bool:
+    """Tell whether any stray line of output could have got this verdict."""
+    return verdict.rule in (UNRECOGNISED.id, "complaint")
+
+
+def is_timeout(verdict: Verdict) -> bool:
+    """Tell whether a wait ran out, by its own limit or by pytest-timeout's."""
+    return verdict.rule in ("timeout", "pytest-timeout")
+
+
+def is_unanswered(verdict: Verdict) -> bool:
+    """Tell whether no connection could be made."""
+    return verdict.rule in ("connection-refused", "unreachable")
+
+
+def is_cut_off(verdict: Verdict) -> bool:
+    """Tell whether a connection ended before the whole answer had come."""
+    return verdict.rule in ("connection-reset", "response-truncated")
+
+
+def is_outage(verdict: Verdict) -> bool:
+    """Tell whether a service was away, so that its connections are lost."""
+    away = verdict.rule in ("not-ready", "unavailable")
+    return away or is_unanswered(verdict) or is_lost_connection(verdict)
+
+
+def is_port_in_use(verdict: Verdict) -> bool:
+    return verdict.rule == "port-in-use"
+
+
+def is_bare_exit_status(verdict: Verdict) -> bool:
+    """Tell whether a command failed, and nothing says why."""
+    return verdict.rule == "command-failed"
+
+
+def is_own_mistake(verdict: Verdict) -> bool:
+    """Tell whether the code is wrong as it is written, whatever else went wrong."""
+    return verdict.rule in ("name-undefined", "syntax-error", "module-missing", "import-error")
+
+
+def is_from_rules(verdict: Verdict, rules: Iterable[Rule]) -> bool:
+    return any(verdict.rule == rule.id for rule in rules)
+
+
+def is_name_clash(verdict: Verdict) -> bool:
+    """Tell whether two test files have one module name. The subject is the other file."""
+    return verdict.rule == "name-clash"
+
+
+def is_package_warning(verdict: Verdict) -> bool:
+    """Tell whether an installed package issued a warning that is an error. It is the subject."""
+    return verdict.rule == "warning" and bool(verdict.subject)
+
+
+def is_from_another_test(verdict: Verdict) -> bool:
+    """Tell whether an earlier test left what failed this one, or may have.
+
+    The test then passes alone, and no change to it would help.
+    """
+    return verdict.rule == LEFT_BEHIND

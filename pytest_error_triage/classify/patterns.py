@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from functools import cache
+
+from pytest_error_triage.classify.unpatched import re
 
 
 @cache

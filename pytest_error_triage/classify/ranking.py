@@ -6,11 +6,11 @@ step. What follows that report is mostly its consequences, and the cleaning up.
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 
 from pytest_error_triage.classify.patterns import regex
+from pytest_error_triage.classify.unpatched import math
 
 _LINE_READ = 400
 _PLACE = r"(?<![^\s(\['\"])[\w./\\@~+:-]{1,300}?\.\w{1,8}(?::\d+|\(\d+[,)]|:\[\d+,|: (?:line )?\d+)"

@@ -6,12 +6,10 @@ Signals are known by their shape, so a library that was never tried here is unde
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from inspect import iscoroutinefunction
 from types import FrameType
 
 from pytest_error_triage.classify.evidence import Advice, Evidence, RetrySignal
-from pytest_error_triage.classify.objects import get
+from pytest_error_triage.classify.objects import get, result_of
 from pytest_error_triage.classify.patterns import regex
 
 _ABLE = r"(?:retry_?able|retriable|transient)"
@@ -98,10 +96,7 @@ def _flags(holder: object) -> Iterator[RetrySignal]:
 
 def _value(holder: object, name: str) -> object:
     value = get(holder, name)
-    with suppress(Exception):
-        # Calling a coroutine function would leave a "never awaited" warning in the user's run.
-        return value() if callable(value) and not iscoroutinefunction(value) else value
-    return None
+    return result_of(value) if callable(value) else value
 
 
 def _labels(error: BaseException) -> Iterator[RetrySignal]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_error_triage.classify import Classifier
+from pytest_error_triage.classify import Classifier, meanings
 from pytest_error_triage.hidden.swallowed import ErrorSource, SwallowedError
 from pytest_error_triage.hidden.ties import Tie
 from pytest_error_triage.model import Attempt, ErrorType, Failure, HiddenError
@@ -75,7 +75,7 @@ class CauseChooser:
     def _says_something(self, error: SwallowedError) -> bool:
         """Tell whether an error is more use than the symptom: stray output is not."""
         failure = self.of(error)
-        return bool(error.frames) or failure.verdict.rule not in ("unrecognised", "complaint")
+        return bool(error.frames) or not meanings.says_nothing(failure.verdict)
 
     def _shown(self, error: SwallowedError) -> HiddenError:
         failure = self.of(error)

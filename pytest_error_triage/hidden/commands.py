@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import re
-import traceback
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_error_triage.hidden.objects import attributes, reachable
+from pytest_error_triage.classify import meanings
+from pytest_error_triage.classify.objects import attributes, stack_of
+from pytest_error_triage.classify.unpatched import re
+from pytest_error_triage.hidden.objects import reachable
 from pytest_error_triage.hidden.swallowed import (
     OUTPUT_READ,
     ErrorSource,
@@ -43,7 +44,7 @@ def errors_of_commands(symptom: Symptom, stderr: str) -> Iterator[tuple[Swallowe
     if is_result(symptom.error):
         fields = attributes(symptom.error)
         # The classifier has read the output that the error itself holds.
-        if symptom.failure.verdict.rule == "command-failed" and fields.get("stderr") is None:
+        if meanings.is_bare_exit_status(symptom.failure.verdict) and fields.get("stderr") is None:
             yield from ((error, True) for error in _inherited(fields.get("cmd"), stderr))
         return
     if stderr and (call := re.match(_BARE_STATUS, symptom.statement.source)):
@@ -110,6 +111,6 @@ def _inherited(command: object, stderr: str) -> Iterator[SwallowedError]:
 
 def _exited_for(exit_: SystemExit) -> BaseException | None:
     """Find the error for which a command exited. click holds it beside its call of `exit`."""
-    beside = [frame.f_locals.values() for frame, _ in traceback.walk_tb(exit_.__traceback__)][-1:]
+    beside = [frame.f_locals.values() for frame in stack_of(exit_)][-1:]
     held = [exit_.__context__, *reachable((value for each in beside for value in each), 1)]
     return next(filter(was_raised, held), None)  # type: ignore[return-value]

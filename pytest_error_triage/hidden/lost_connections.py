@@ -6,14 +6,14 @@ database each of them fails at another line, with an error that says nothing of 
 
 from __future__ import annotations
 
-import re
-import traceback
-import weakref
 from collections import deque
 from contextlib import suppress
 
+from pytest_error_triage.classify import meanings
 from pytest_error_triage.classify.frames import is_library
 from pytest_error_triage.classify.masked_errors import chain
+from pytest_error_triage.classify.objects import stack_of
+from pytest_error_triage.classify.unpatched import re, weakref
 from pytest_error_triage.hidden.objects import reachable
 from pytest_error_triage.model import ErrorType, Failure, Frame
 
@@ -23,7 +23,6 @@ _DEAD = re.compile(
 )
 #: SQLAlchemy says this after any failed flush, and quotes the error, which may be a bug.
 _NOT_ROLLED_BACK = "rolled back due to a previous exception"
-_OUTAGES = ("connection-reset", "connection-refused", "not-ready", "unreachable", "unavailable")
 _CONNECTION = re.compile(r"(?i)\w*connection|(?:async)?session")
 _NEXT_STEP = (
     "Run these tests again: they share a connection that was lost in an outage and never "
@@ -52,7 +51,7 @@ class LostConnections:
                     )
         # A socket's own errors leave no connection of a database driver behind.
         by_driver = not isinstance(error, OSError)
-        if by_driver and transient and verdict.rule in _OUTAGES:
+        if by_driver and transient and meanings.is_outage(verdict):
             # All the tests that it takes down need the same place, to be one cause.
             outage = failure._replace(text="", frames=failure.frames or (Frame(test_file, 0),))
             for each in _connections(error):
@@ -63,7 +62,7 @@ class LostConnections:
 
 def _connections(error: BaseException) -> list[object]:
     """List the connections and sessions that libraries were using when they raised."""
-    frames = (frame for link in chain(error) for frame, _ in traceback.walk_tb(link.__traceback__))
+    frames = (frame for link in chain(error) for frame in stack_of(link))
     owners = [f.f_locals.get("self") for f in frames if is_library(f.f_code.co_filename)]
     found = reachable(reversed(owners), 1)
     named = (each for each in found if _CONNECTION.fullmatch(type(each).__name__))

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import gc
-import sys
 import types
 from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from pytest_error_triage.classify.unpatched import gc, sys
 from pytest_error_triage.hidden.swallowed import ErrorSource, SwallowedError
 
 #: These belong to no one test, or lead to everything.
@@ -17,15 +16,6 @@ _COMMON = (
     *(types.ModuleType, types.FunctionType, types.BuiltinFunctionType, types.FrameType),
 )
 _CONTAINERS = (dict, list, tuple, set, frozenset, deque)
-
-
-def attributes(value: object) -> dict[str, Any]:
-    """Read an object's own attributes, past any property or proxy."""
-    try:
-        found = object.__getattribute__(value, "__dict__")
-    except (AttributeError, TypeError):
-        return {}
-    return found if type(found) is dict else {}
 
 
 def reachable(roots: Iterable[object], depth: int, most: int = 2000) -> Iterator[object]:

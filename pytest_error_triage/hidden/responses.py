@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from urllib.parse import unquote, urlsplit
 
 from pytest_error_triage.classify.frames import is_library
-from pytest_error_triage.classify.objects import get
-from pytest_error_triage.hidden.objects import attributes
-from pytest_error_triage.hidden.source_code import handlers_at
+from pytest_error_triage.classify.objects import attributes, get, is_mock
+from pytest_error_triage.classify.source_code import handlers_at
+from pytest_error_triage.classify.unpatched import re
 from pytest_error_triage.hidden.swallowed import ErrorSource, SwallowedError
 from pytest_error_triage.hidden.symptom import Symptom
 
@@ -97,7 +96,14 @@ class FailedResponse:
     def _path(self) -> str:
         request = get(self._response, "request")
         places = get(request, "PATH_INFO"), get(self._response, "url"), get(request, "url")
-        return next((unquote(urlsplit(str(url)).path) for url in places if url is not None), "")
+        return next(
+            (
+                unquote(urlsplit(str(url)).path)
+                for url in places
+                if url is not None and not is_mock(url)
+            ),
+            "",
+        )
 
 
 def ended_a_request(error: SwallowedError) -> bool:

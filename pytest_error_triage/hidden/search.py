@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,11 +16,9 @@ from pytest_error_triage.hidden.responses import FailedResponse
 from pytest_error_triage.hidden.swallowed import ErrorSource, SwallowedError
 from pytest_error_triage.hidden.symptom import Symptom
 from pytest_error_triage.hidden.ties import Tie, carried_errors, ended_a_process, ties
-from pytest_error_triage.model import ErrorType, Failure
+from pytest_error_triage.model import ErrorType, Failure, Rule
 
 _MOST_READ = 50
-#: A failure by these rules is the test's own mistake, whatever else went wrong.
-_OWN_MISTAKES = ("name-undefined", "syntax-error", "module-missing", "import-error")
 
 
 class Captured(NamedTuple):
@@ -37,7 +35,7 @@ class Captured(NamedTuple):
 class HiddenErrorSearch:
     """Serves a whole run, because a server that has crashed fails the tests that follow too."""
 
-    def __init__(self, classifier: Classifier, root: Path, user_rules: Collection[str]) -> None:
+    def __init__(self, classifier: Classifier, root: Path, user_rules: Sequence[Rule]) -> None:
         self._classifier = classifier
         self._root = root
         self._user_rules = user_rules
@@ -60,7 +58,7 @@ class HiddenErrorSearch:
 
     def explain(self, failure: Failure, error: BaseException, captured: Captured) -> Explanation:
         """Give the failure with its real cause, and with the other errors that were swallowed."""
-        if failure.verdict.rule in self._user_rules:
+        if meanings.is_from_rules(failure.verdict, self._user_rules):
             return Explanation(failure)
         failure, cause = self._in_this_attempt(failure, error, captured)
         failure = self._lost.traced(failure, error if cause is None else cause, captured.path)
@@ -74,7 +72,7 @@ class HiddenErrorSearch:
         if parts := checks or carried_errors(error):
             # Each of these has failed the test, so a rerun needs all of them to be transient.
             cause = next((part for part in parts if chooser.is_lasting(part)), parts[0])
-            if not (checks and chooser.of(cause).verdict.rule == "assertion"):
+            if not (checks and meanings.is_assertion(chooser.of(cause).verdict)):
                 return chooser.with_cause(failure, Tie(cause, True), parts)
             failure = chooser.of(cause)._replace(text=failure.text)
             parts.remove(cause)
@@ -82,9 +80,9 @@ class HiddenErrorSearch:
         errors = self._gather(symptom, captured)
         complete = len(errors) <= _MOST_READ and len(captured.stderr) <= swallowed.OUTPUT_READ
         errors = chooser.without_copies(errors[-_MOST_READ:], failure)
-        own_mistake = failure.verdict.rule in _OWN_MISTAKES
+        own_mistake = meanings.is_own_mistake(failure.verdict)
         tied = [] if own_mistake else list(ties(symptom, errors, captured.stderr))
-        # A hang keeps its single rerun, and a library's word against a retry stands.
+        # A hang keeps its single rerun, and a library's refusal of a retry stands.
         settled = (
             meanings.is_hang(failure.verdict) or failure.verdict.category is ErrorType.PERMANENT
         )

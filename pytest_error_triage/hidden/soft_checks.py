@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import os
-import re
-import traceback
-
 from pytest_error_triage.classify.text import undecorated
+from pytest_error_triage.classify.unpatched import os, re
 from pytest_error_triage.hidden.swallowed import ErrorSource, SwallowedError
 
 _PLACE = re.compile(r"(?:^|, )(\S+\.py):(\d+) in (\w+)(\(\))? -> (.*)", re.MULTILINE)
@@ -16,8 +13,8 @@ _RAISED = re.compile(r"^[A-Za-z_][\w.]*(?:: |$)", re.MULTILINE)
 
 def failed_checks(error: BaseException) -> list[SwallowedError]:
     """List what pytest-check's one error stands for, as tracebacks. Empty for other errors."""
-    top = next(traceback.walk_tb(error.__traceback__), None)
-    if top is None or top[0].f_globals.get("__name__") != "pytest_check.plugin":
+    top = error.__traceback__
+    if top is None or top.tb_frame.f_globals.get("__name__") != "pytest_check.plugin":
         return []
     parts = _SUMMARY.split(undecorated(str(error)), maxsplit=1)
     if len(parts) != 3:
@@ -39,5 +36,10 @@ def _as_traceback(check: str) -> str:
         places, error = in_block, check[raised.start() :].strip()
     elif places and re.search(r"\braises\((?!.*msg=).*\):$", places[-1][5]) and message != "None":
         error = f"Exception: {message}"  # the error's type is not kept
-    frames = (f'  File "{os.path.abspath(p[1])}", line {p[2]}, in {p[3]}\n' for p in places)  # noqa: PTH100
+    frames = (f'  File "{_absolute(p[1])}", line {p[2]}, in {p[3]}\n' for p in places)
     return f"Traceback (most recent call last):\n{''.join(frames)}{error}\n"
+
+
+def _absolute(path: str) -> str:
+    """Undo pytest-check's naming of a file from the working folder, without `os.path`."""
+    return path if re.match(r"/|\w:", path) else f"{os.getcwd()}/{path}"

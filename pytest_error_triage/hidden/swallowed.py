@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-import traceback
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
@@ -11,12 +9,16 @@ from functools import cached_property
 from logging import LogRecord
 from types import FrameType
 
+from pytest_error_triage.classify.live import message_of
+from pytest_error_triage.classify.objects import places_of, stack_of
+from pytest_error_triage.classify.source_code import source_of
 from pytest_error_triage.classify.text import parse, undecorated
-from pytest_error_triage.classify.tracebacks import places_of
+from pytest_error_triage.classify.unpatched import re
 from pytest_error_triage.model import Frame
 
 #: Only the end of a longer output is read.
 OUTPUT_READ = 300_000
+_FRAMES_PRINTED = 40
 
 _TRACEBACK = re.compile(
     r"^Traceback \(most recent call last\):\n(?:[ \t].*\n)+\S.*\n?(?:[ \t]+[^\s+].*\n?)*"
@@ -72,8 +74,7 @@ class SwallowedError:
     @cached_property
     def stack(self) -> list[FrameType]:
         """List the live frames, from the one that caught the error to the one that raised it."""
-        top = self.exception.__traceback__ if self.exception is not None else None
-        return [frame for frame, _ in traceback.walk_tb(top)]
+        return [] if self.exception is None else stack_of(self.exception)
 
     @cached_property
     def frames(self) -> tuple[Frame, ...]:
@@ -83,7 +84,16 @@ class SwallowedError:
         return tuple(places_of(self.exception.__traceback__))
 
     def printed(self) -> str:
-        return self.text or "".join(traceback.format_exception(self.exception))
+        """Give the traceback as text. The `traceback` module would go through a test's mocks."""
+        if self.text or self.exception is None:
+            return self.text
+        lines = ["Traceback (most recent call last):"]
+        for path, line, function in self.frames[-_FRAMES_PRINTED:]:
+            lines.append(f'  File "{path}", line {line}, in {function}')
+            for source in source_of(path).splitlines()[line - 1 : line]:
+                lines.append(f"    {source.decode(errors='replace').strip()}")
+        lines.append(f"{type(self.exception).__name__}: {message_of(self.exception)}")
+        return "\n".join(lines) + "\n"
 
 
 def in_log(records: Iterable[LogRecord], *, earlier: bool = False) -> Iterator[SwallowedError]:

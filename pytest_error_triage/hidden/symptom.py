@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import re
-import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from types import FrameType
 
+from pytest_error_triage.classify import meanings
+from pytest_error_triage.classify.objects import entries_of
+from pytest_error_triage.classify.source_code import Statement
+from pytest_error_triage.classify.unpatched import re
 from pytest_error_triage.hidden.objects import reachable
-from pytest_error_triage.hidden.source_code import Statement
 from pytest_error_triage.model import Failure
 
 _WAIT_ERRORS = ("Empty", "QueueEmpty", "CancelledError", "BrokenBarrierError")
@@ -36,8 +37,8 @@ class Symptom:
     def stack(self) -> list[FrameType]:
         """List the live frames that are the project's own."""
         own = {(frame.line, frame.function) for frame in self.failure.frames}
-        entries = traceback.walk_tb(self.error.__traceback__)
-        return [frame for frame, line in entries if (line, frame.f_code.co_name) in own]
+        entries = entries_of(self.error.__traceback__)
+        return [e.tb_frame for e in entries if (e.tb_lineno, e.tb_frame.f_code.co_name) in own]
 
     @cached_property
     def statement(self) -> Statement:
@@ -46,7 +47,7 @@ class Symptom:
             return Statement(None)
         live = [frame for frame in self.stack if frame.f_code.co_name == where.function]
         return Statement(
-            where._replace(path=str(self.root / where.path)), live[-1] if live else None
+            where._replace(path=f"{self.root}/{where.path}"), live[-1] if live else None
         )
 
     @cached_property
@@ -71,7 +72,7 @@ class Symptom:
     def timed_out(self) -> bool:
         """Tell whether the error itself says that a wait ran out."""
         verdict = self.failure.verdict
-        return verdict.rule in ("timeout", "pytest-timeout") or verdict.error_type in _WAIT_ERRORS
+        return meanings.is_timeout(verdict) or verdict.error_type in _WAIT_ERRORS
 
     @cached_property
     def waited(self) -> bool:
@@ -79,16 +80,15 @@ class Symptom:
         if self.timed_out:
             return self.is_local
         verdict = self.failure.verdict
-        if verdict.rule == "assertion" and re.search(_WAIT_CALL, self.statement.source):
+        if meanings.is_assertion(verdict) and re.search(_WAIT_CALL, self.statement.source):
             return True
         own_words = not self.message.startswith("assert") and self.is_local
         return own_words and bool(re.search(_WAIT_WORDS, self.message.partition("\n")[0]))
 
     @property
     def refused(self) -> bool:
-        return self.failure.verdict.rule in ("connection-refused", "unreachable") and self.is_local
+        return meanings.is_unanswered(self.failure.verdict) and self.is_local
 
     @property
     def disconnected(self) -> bool:
-        rule = self.failure.verdict.rule
-        return rule in ("connection-reset", "response-truncated") and self.is_local
+        return meanings.is_cut_off(self.failure.verdict) and self.is_local

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import re
-import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from pytest_error_triage.classify import meanings
 from pytest_error_triage.classify.frames import is_library
 from pytest_error_triage.classify.masked_errors import chain
-from pytest_error_triage.classify.tracebacks import entries_of
+from pytest_error_triage.classify.objects import attributes, entries_of
+from pytest_error_triage.classify.source_code import handlers_at
+from pytest_error_triage.classify.unpatched import re, sys
 from pytest_error_triage.hidden import swallowed
 from pytest_error_triage.hidden.commands import errors_of_commands
-from pytest_error_triage.hidden.objects import attributes, reachable
+from pytest_error_triage.hidden.objects import reachable
 from pytest_error_triage.hidden.responses import FailedResponse, ended_a_request
-from pytest_error_triage.hidden.source_code import handlers_at
 from pytest_error_triage.hidden.swallowed import ErrorSource, SwallowedError
 from pytest_error_triage.hidden.symptom import Symptom
 from pytest_error_triage.model import ErrorType
@@ -95,7 +95,7 @@ def _left_unanswered(symptom: Symptom, error: SwallowedError) -> bool:
 
 def _left_undone(symptom: Symptom, error: SwallowedError) -> bool:
     """Tell whether an assertion is about an object on which the error cut some work short."""
-    if symptom.failure.verdict.rule != "assertion" or error.earlier:
+    if not meanings.is_assertion(symptom.failure.verdict) or error.earlier:
         return False
     if error.source is ErrorSource.PROCESS:
         return "exitcode" in symptom.statement.names

@@ -70,6 +70,8 @@ class Stop(_Word):
     STAND_IN = "stand-in"
     PARAMETERS = "parameters"
     SESSION_TIMEOUT = "session-timeout"
+    IN_PROCESS = "in-process"
+    HIDDEN_BUG = "hidden-bug"
 
 
 Outcome = Literal["recovered", "failed", "escalated", "quarantined"]
@@ -165,6 +167,8 @@ class Failure(NamedTuple):
     hidden: tuple[HiddenError, ...] = ()
     #: The few lines of a command's output around the error, as they were printed.
     excerpt: str = ""
+    #: Other tests or files that must run before for it to show.
+    needs: tuple[str, ...] = ()
 
     @property
     def where(self) -> Frame | None:

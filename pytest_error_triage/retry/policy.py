@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence, Set
+from random import SystemRandom
 
 from pytest_error_triage.classify import meanings
 from pytest_error_triage.config.settings import Retry
 from pytest_error_triage.model import Attempt, ErrorType, Record, Stop
-from pytest_error_triage.retry.backoff import delay_for
 from pytest_error_triage.retry.breaker import Breaker
 from pytest_error_triage.retry.clock import REAL, Clock
+
+# The shared generator belongs to the tests, which may have seeded or patched it.
+_random = SystemRandom().random
 
 
 class Policy:
@@ -68,3 +71,11 @@ class Policy:
             if len(services) == 1:
                 retries = reruns if record.stop is Stop.RETRIES else self.retry.max_retries
                 self.breaker.trip(failure, retries, activity)
+
+
+def delay_for(retry: Retry, attempt: int) -> float:
+    """Give the wait after failed attempt number `attempt`, counted from 0."""
+    delay = retry.base_delay * 2.0 ** min(attempt, 64)
+    if retry.jitter:
+        delay *= 1 + retry.jitter * _random()
+    return min(delay, retry.max_delay)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from logging import LogRecord
 
 import pytest
 
 from pytest_error_triage.classify import Classifier
+from pytest_error_triage.classify.unpatched import os
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.hidden import swallowed
 from pytest_error_triage.hidden.choice import Explanation
@@ -27,8 +27,7 @@ class HiddenErrors:
 
     def __init__(self, config: pytest.Config, classifier: Classifier, settings: Settings) -> None:
         self._config = config
-        rules = {rule.id for rule in settings.rules}
-        self._search = HiddenErrorSearch(classifier, config.rootpath, rules)
+        self._search = HiddenErrorSearch(classifier, config.rootpath, settings.rules)
         self._sections: list[tuple[str, str]] = []
         self._setup_records: list[LogRecord] = []
         #: What was logged since the report before this one, which may be a subtest's.

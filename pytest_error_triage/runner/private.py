@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import argparse
 import copy
-import inspect
-import os
 import sys
-import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -17,6 +14,9 @@ from types import MethodType
 from typing import Any, TextIO
 
 import pytest
+
+from pytest_error_triage.classify import unpatched
+from pytest_error_triage.classify.objects import stack_of
 
 
 def spare_from_rewriting(config: Any) -> None:
@@ -107,7 +107,7 @@ def monkeypatched_values(item: Any) -> list[object]:
     """Give what the `monkeypatch` fixture has put in place for this test."""
     patch = (getattr(item, "funcargs", None) or {}).get("monkeypatch")
     patched = getattr(patch, "_setattr", ())
-    return [inspect.getattr_static(target, name, None) for target, name, *_ in patched]
+    return [unpatched.inspect.getattr_static(target, name, None) for target, name, *_ in patched]
 
 
 def _allow_another_executor(test: Any) -> None:
@@ -127,7 +127,7 @@ def unreported_errors(item: Any) -> list[BaseException]:
 
 def fixtures_at_work(error: BaseException, method: str) -> Iterator[tuple[Any, Any]]:
     """Yield each fixture, with its request, that an error left in "execute" or in "finish"."""
-    for frame, _ in traceback.walk_tb(error.__traceback__):
+    for frame in stack_of(error):
         if frame.f_code.co_name == method and frame.f_globals.get("__name__") == "_pytest.fixtures":
             yield frame.f_locals["self"], frame.f_locals["request"]
 
@@ -261,7 +261,7 @@ def late_stderr(config: pytest.Config) -> str:
     capture = config.pluginmanager.getplugin("capturemanager")
     stream = getattr(getattr(capture, "_global_capturing", None), "err", None)
     try:
-        return os.pread(stream.tmpfile.fileno(), 1 << 20, 0).decode(errors="replace")  # type: ignore[union-attr]
+        return unpatched.os.pread(stream.tmpfile.fileno(), 1 << 20, 0).decode(errors="replace")  # type: ignore[union-attr]
     except (AttributeError, OSError):  # no capture of descriptors, or Windows
         return ""
 

@@ -14,8 +14,8 @@ from types import FrameType, FunctionType, TracebackType
 
 import pytest
 
-from pytest_error_triage.classify.tracebacks import entries_of, is_raise_statement
-from pytest_error_triage.hidden.objects import attributes
+from pytest_error_triage.classify.masked_errors import chain, members_of
+from pytest_error_triage.classify.objects import attributes, entries_of, get, is_raise_statement
 from pytest_error_triage.model import Verdict
 from pytest_error_triage.runner import private
 from pytest_error_triage.system.layout import is_test_code
@@ -58,7 +58,7 @@ class StandIns:
 
     def behind(self, error: BaseException, swallowed: BaseException | None = None) -> str | None:
         """Name what made up this error, one that it passes on, or the hidden one behind it."""
-        for link in (*_origins(error), *(_origins(swallowed) if swallowed else ())):
+        for link in (*chain(error, _sources), *chain(swallowed, _sources)):
             if entries := list(entries_of(link.__traceback__)):  # noqa: SIM102
                 if name := self._raiser(link, entries) or self._canned_reply(link, entries[-1]):
                     return name
@@ -147,7 +147,7 @@ def _maker_of(reply: object) -> str | None:
         # A client wraps what its transport gave it. A real one streams; a mock has the bytes.
         stream = attributes(held.get("stream")).get("_stream")
         stream = attributes(stream).get("_httpcore_stream", stream)
-        host = getattr(getattr(held.get("_request"), "url", None), "host", None)
+        host = get(held, "_request", "url", "host")
         # Starlette's test client has the bytes too, but they are the application's answer.
         canned = type(stream).__name__ == "ByteStream" and host != "testserver"
         return "a mock transport" if canned else None
@@ -160,21 +160,9 @@ def _library(module: object) -> str | None:
     return _LIBRARIES.get(str(module)) or _LIBRARIES.get(str(module).partition(".")[0])
 
 
-def _origins(error: BaseException) -> Iterator[BaseException]:
-    """Yield an error and those that it passes on, but none that was dealt with before it."""
-    waiting, seen = [error], set()
-    while waiting:
-        link = waiting.pop()
-        if id(link) not in seen:
-            seen.add(id(link))
-            yield link
-            waiting += _sources(link)
-
-
 def _sources(error: BaseException) -> Iterator[BaseException]:
     """Yield a group's members, and the error that a handler raised this one in place of."""
-    if "ExceptionGroup" in type(error).__name__:
-        yield from getattr(error, "exceptions", ())
+    yield from members_of(error)
     earlier, entries = error.__context__, list(entries_of(error.__traceback__))
     if error.__cause__:
         yield error.__cause__

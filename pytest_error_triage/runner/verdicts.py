@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
-import re
 from typing import Any
 
 import pytest
 
 from pytest_error_triage.classify import meanings
+from pytest_error_triage.classify.unpatched import os, re
 from pytest_error_triage.model import ErrorType, Failure, Frame, Verdict
 from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.runner.marker import category_named, marker_of

@@ -41,6 +41,7 @@ EXAMPLES = {
     "syntax-error": ["IndentationError: unexpected indent", "構文エラー"],
     "module-missing": ["ModuleNotFoundError: No module named 'forbidden'", "找不到模块“shop”"],
     "import-error": ["ImportError: cannot import name 'ReadTimeout' from 'shop'"],
+    "name-clash": ["import file mismatch:\nimported module 'test_cart' has this __file__"],
     "name-undefined": ["NameError: name 'timeout' is not defined"],
     "fixture-missing": ["E       fixture 'rate_limit' not found"],
     "attribute-missing": ["start failed: module 'shop' has no attribute 'Timeout'"],

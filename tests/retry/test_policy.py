@@ -2,9 +2,8 @@ import pytest
 
 from pytest_error_triage.config.settings import Retry
 from pytest_error_triage.model import Attempt, ErrorType, Failure, Frame, Record, Stop, Verdict
-from pytest_error_triage.retry.backoff import delay_for
 from pytest_error_triage.retry.clock import Clock
-from pytest_error_triage.retry.policy import Policy
+from pytest_error_triage.retry.policy import Policy, delay_for
 
 
 class Time:

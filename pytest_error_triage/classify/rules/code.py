@@ -113,12 +113,24 @@ SPECS = (
         r" ['\"]?([\w@./-]+)",
     ),
     RuleSpec(
+        "name-clash",
+        ErrorType.VALIDATION,
+        "{subject} has the same module name | two files have one module name",
+        "Rename this file or {subject}, give their folders an __init__.py, or use"
+        " --import-mode=importlib. If the file has only moved, delete __pycache__."
+        " | Give the two files different names, or give their folders an __init__.py.",
+        types="ImportPathMismatchError",
+        says=r"^import file mismatch:",
+        tier=Tier.REFINED,
+        subject=r"__file__ attribute:\s+(.+)|\A\('[\w.]+', '([^']+)'",
+    ),
+    RuleSpec(
         "import-error",
         ErrorType.VALIDATION,
         "cannot import name '{subject}' | {message}",
         "Correct the import{at}: {message}.",
-        types="ImportError ImportPathMismatchError",
-        says=r"cannot import name |import file mismatch|does not provide an export named",
+        types="ImportError",
+        says=r"cannot import name |does not provide an export named",
         tier=Tier.CERTAIN,
         keywords=r"import error|导入(错误|失败)|インポートエラー",
         subject=r"cannot import name '?(\w+)",
@@ -198,8 +210,9 @@ SPECS = (
     RuleSpec(
         "warning",
         ErrorType.VALIDATION,
-        "{error}",
-        "Deal with the warning from {code}, or filter it: {message}.",
+        "{subject} warns: {message} | {error}",
+        "Deal with the warning that {subject} gives{at}, or filter it: {message}."
+        " | Deal with the warning from {code}, or filter it: {message}.",
         types="Warning *Warning",
         tier=Tier.CERTAIN,
     ),

@@ -8,7 +8,7 @@ from pytest_error_triage.model import ErrorType, Rule
 
 
 class Tier(IntEnum):
-    """How much a sign proves. The first tier that speaks wins, then the higher category."""
+    """How much a sign proves. The first tier that matches wins, then the higher category."""
 
     USER = 0
     #: An exception to a later tier: the ImportError that is about a shared library.
@@ -50,7 +50,7 @@ class RuleSpec(NamedTuple):
     general_types: str = ""
     general_codes: str = ""
     keywords: str = ""
-    #: Words that are better than nothing, where no other rule speaks. Never TRANSIENT.
+    #: Words that are better than nothing, where no other rule matches. Never TRANSIENT.
     hints: str = ""
     #: Class names (or none) and a pattern, which together overrule every other sign.
     refined: tuple[tuple[str, str], ...] = ()

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 import platform
-import re
 import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import pytest
 
+from pytest_error_triage.classify.masked_errors import chain
+from pytest_error_triage.classify.unpatched import inspect, re
 from pytest_error_triage.runner.marker import checked_number
 
 _DESCRIPTION = (
@@ -47,9 +47,9 @@ class FlakyMarker(NamedTuple):
 
     def accepts(self, error: BaseException | None) -> bool:
         """Apply `only_rerun` and `rerun_except`. Only the first looks at a handled error."""
-        if self.only_rerun and not _matches(self.only_rerun, _chain(error, context=True)):
+        if self.only_rerun and not _matches(self.only_rerun, chain(error, _cause_or_context)):
             return False
-        return not _matches(self.rerun_except, _chain(error, context=False))
+        return not _matches(self.rerun_except, chain(error, _cause))
 
 
 def register_flaky_marker(config: pytest.Config) -> None:
@@ -101,10 +101,11 @@ def _matches(patterns: tuple[Pattern, ...], errors: Iterator[BaseException]) -> 
     )
 
 
-def _chain(error: BaseException | None, *, context: bool) -> Iterator[BaseException]:
-    seen = set()
-    while error is not None and id(error) not in seen:
-        seen.add(id(error))
-        yield error
-        handled = error.__context__ if context and not error.__suppress_context__ else None
-        error = error.__cause__ or handled
+def _cause(error: BaseException) -> list[object]:
+    return [error.__cause__]
+
+
+def _cause_or_context(error: BaseException) -> list[object]:
+    if error.__cause__ is not None or error.__suppress_context__:
+        return [error.__cause__]
+    return [error.__context__]

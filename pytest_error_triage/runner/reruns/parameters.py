@@ -6,11 +6,7 @@ checked. They are not copied, because tests rely on their identity and many cann
 
 from __future__ import annotations
 
-import io
 import logging
-import marshal
-import operator
-import zlib
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,7 +15,8 @@ from functools import cache
 from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
 
-from pytest_error_triage.hidden.objects import attributes
+from pytest_error_triage.classify.objects import attributes
+from pytest_error_triage.classify.unpatched import io, marshal, operator, zlib
 
 #: This many objects are watched one by one. Beyond that, only plain data can be checked.
 WATCHED = 500
@@ -86,7 +83,7 @@ class ParameterSnapshot:
 
 
 def _checksum(values: list[object]) -> object:
-    """Sum up plain data, without running any of its code. For other data, no two are equal."""
+    """Sum up plain data, without running any of its code. Other data counts as changed."""
     try:
         return zlib.crc32(marshal.dumps(values, 2))  # later formats depend on reference counts
     except ValueError:
@@ -122,7 +119,7 @@ def _is_slot(member: object) -> bool:
 
 
 def _progress(value: Any) -> object:
-    """Measure what no attribute shows. Where it cannot be measured, no two answers are equal."""
+    """Read a position or a checksum that no attribute shows. An unreadable one counts as changed."""
     kind = type(value)
     try:
         if issubclass(kind, io.IOBase):

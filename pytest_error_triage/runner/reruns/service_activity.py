@@ -6,12 +6,12 @@ to. A driver written in C shows none, so the names of the code that it uses stan
 
 from __future__ import annotations
 
-import sys
 from functools import cache
 from typing import Any
 
 import pytest
 
+from pytest_error_triage.classify.unpatched import sys
 from pytest_error_triage.model import Failure
 
 ports: set[str] = set()
@@ -23,11 +23,21 @@ def watch() -> None:
     sys.addaudithook(_audit)
 
 
-def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event == "socket.connect" and isinstance(arguments[1], tuple) and len(arguments[1]) > 1:
-        ports.add(str(arguments[1][1]))
-    elif event == "http.client.send":  # a connection that was kept alive
-        ports.add(str(getattr(arguments[0], "port", "")))
+def _audit(
+    event: str, arguments: tuple[Any, ...], own_attribute: Any = object.__getattribute__
+) -> None:
+    """Note a port. This runs inside the test's own calls, so it looks up not even a builtin."""
+    try:
+        if event == "socket.connect":
+            port = arguments[1][1]
+        elif event == "http.client.send":  # a connection that was kept alive
+            port = own_attribute(arguments[0], "__dict__")["port"]
+        else:
+            return
+    except Exception:  # an error here would fail the test's call
+        return
+    if port.__class__ is (0).__class__:
+        ports.add(f"{port}")
 
 
 def of_failure(failure: Failure) -> set[str]:

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import ast
-import inspect
-import linecache
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from types import FrameType
 
+from pytest_error_triage.classify.unpatched import ast, inspect, io, re, warnings
 from pytest_error_triage.model import Frame
-from pytest_error_triage.system.syntax import FUNCTIONS, parse_quietly
+from pytest_error_triage.system.syntax import FUNCTIONS
 
 
 class Statement:
@@ -49,10 +46,29 @@ class Statement:
         scope = {**self._frame.f_globals, **local}
         for node in (node for part in self._parts for node in ast.walk(part)):
             # Every method of a test class names `self`, so that says nothing.
-            if not (isinstance(node, ast.Name) and node.id == "self"):
+            is_self = isinstance(node, ast.Name) and node.id == "self"
+            if not (is_self or isinstance(node, ast.Constant | ast.Tuple)):
                 with suppress(LookupError, AttributeError):
                     found.append(_value_of(node, scope))
         return found
+
+    def argument_of(self, *methods: str) -> tuple[object] | None:
+        """Give what it passes to a call of one of these methods. None if it makes no such call.
+
+        The value is None where only running the code would tell it.
+        """
+        arguments = []
+        for part in self._parts:
+            for node in ast.walk(part):
+                if isinstance(node, ast.Call) and getattr(node.func, "attr", None) in methods:
+                    arguments += node.args[:1]
+        if not arguments or self._frame is None:
+            return None
+        scope = {**self._frame.f_globals, **self._frame.f_locals}
+        with suppress(LookupError, AttributeError):
+            if len(arguments) == 1:
+                return (_value_of(arguments[0], scope),)
+        return (None,)
 
     @cached_property
     def _nodes(self) -> list[ast.stmt | ast.ExceptHandler]:
@@ -83,6 +99,10 @@ def handlers_at(place: Frame) -> str | None:
 
 def _value_of(node: ast.AST, scope: dict[str, object]) -> object:
     """Look up `a.b[0]` without running any of the project's code."""
+    if isinstance(node, ast.Constant):
+        return node.value
+    if isinstance(node, ast.Tuple):
+        return tuple(_value_of(member, scope) for member in node.elts)
     if isinstance(node, ast.Name):
         return scope[node.id]
     if isinstance(node, ast.Attribute):
@@ -98,8 +118,8 @@ def _value_of(node: ast.AST, scope: dict[str, object]) -> object:
 
 def _around(place: Frame) -> list[ast.stmt | ast.ExceptHandler]:
     """List the statements that hold a line, outermost first."""
-    tree = _parsed("".join(linecache.getlines(place.path)))
-    return list(_holding(tree, place.line))
+    tree = syntax_tree(place.path)
+    return list(_holding(tree, place.line)) if tree else []
 
 
 def _holding(parent: ast.AST, line: int) -> Iterator[ast.stmt | ast.ExceptHandler]:
@@ -114,6 +134,24 @@ def _holding(parent: ast.AST, line: int) -> Iterator[ast.stmt | ast.ExceptHandle
                 return
 
 
-@lru_cache(maxsize=8)
-def _parsed(source: str) -> ast.Module:
-    return parse_quietly(source) or ast.Module([], [])
+def syntax_tree(path: str) -> ast.Module | None:
+    """Parse a file, or return None if it cannot be read or is not Python."""
+    return _parsed(source_of(path))
+
+
+def source_of(path: str) -> bytes:
+    """Read a file past a test's mocks and fake file system, as `linecache` would not."""
+    try:
+        with io.FileIO(path) as file:
+            return file.readall()
+    except (OSError, ValueError):
+        return b""
+
+
+@lru_cache(maxsize=32)
+def _parsed(source: bytes) -> ast.Module | None:
+    # A warning about the source would land in the user's run, and under -W error be an error.
+    with warnings.catch_warnings(), suppress(SyntaxError, ValueError, RecursionError):
+        warnings.simplefilter("ignore")
+        return ast.parse(source) if source else None
+    return None
