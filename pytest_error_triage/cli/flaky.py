@@ -12,8 +12,9 @@ from rich.text import Text
 
 from pytest_error_triage.cards.flaky import FlakyTest, flaky_tests
 from pytest_error_triage.cli.project import CliProject
-from pytest_error_triage.model import Quarantine, digest
-from pytest_error_triage.plan.quarantine import in_force
+from pytest_error_triage.model import Quarantine
+from pytest_error_triage.model.nodeids import card_id
+from pytest_error_triage.plan.quarantine import entry_for, in_force
 from pytest_error_triage.report.card import diagnosis_text
 from pytest_error_triage.store.retention import KEPT_RUNS
 from pytest_error_triage.text.phrases import count, duration
@@ -92,17 +93,24 @@ def _show_entries(project: CliProject, tests: Sequence[FlakyTest]) -> None:
     until = date.today() + timedelta(days=QUARANTINE_DAYS)
     for test in tests:
         owners = test.card.owners if test.card else ()
-        # A JSON string is YAML too, and holds any node id.
-        project.say(f"  - test: {json.dumps(test.nodeid, ensure_ascii=False)}")
-        project.say(f"    owner: {json.dumps(' '.join(owners) or 'your name', ensure_ascii=False)}")
+        project.say(f"  - test: {_quoted(entry_for(test.nodeid))}")
+        project.say(f"    owner: {_quoted(' '.join(owners) or 'your name')}")
         project.say(f"    reason: flaky, {_failed(test)}")
         project.say(f"    until: {until}")
+
+
+def _quoted(text: str) -> str:
+    """Write any text as a YAML string that is printed, and so read back, as it is."""
+    quoted = json.dumps(text, ensure_ascii=False)
+    quoted = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in quoted)
+    # Printing would defuse this, since GitHub Actions takes it for a command.
+    return quoted.replace("##[", r"##\x5b")
 
 
 def _as_json(project: CliProject, test: FlakyTest) -> dict[str, Any]:
     diagnosis, entry = test.card.diagnosis if test.card else None, _quarantine(project, test)
     return {
-        "id": digest(test.nodeid),
+        "id": card_id(test.nodeid),
         "nodeid": test.nodeid,
         "reruns": sum(entry.attempts > 1 for entry in test.entries),
         "runs": len(test.entries),

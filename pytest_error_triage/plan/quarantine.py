@@ -7,17 +7,42 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from functools import cache
 
 from pytest_error_triage.model import History, Quarantine
+from pytest_error_triage.model.nodeids import card_id, file_of, is_concealed, without_parameters
 from pytest_error_triage.text.phrases import count
 
 #: At most this many entries are named for each kind of note.
 _NAMED = 3
 #: After this many passes in a row, the note advises ending the quarantine.
 _STEADY = 10
+#: An entry that starts with this names one test, letter for letter.
+_EXACTLY = "="
 
 
 def covers(entry: Quarantine, nodeid: str) -> bool:
     """Tell whether an entry names this test, or its function, class, file or folder."""
-    return _pattern(entry.test)(nodeid) is not None
+    named = entry.test.removeprefix(_EXACTLY)
+    if not is_exact(entry) and _pattern(named)(nodeid):
+        return True
+    if is_concealed(named) or is_concealed(nodeid):
+        same_function = without_parameters(named) == without_parameters(nodeid)
+        return same_function and card_id(named) == card_id(nodeid)
+    return named == nodeid
+
+
+def is_exact(entry: Quarantine) -> bool:
+    """Tell whether `*` and `?` stand for themselves in an entry, as in a concealed id's `***`."""
+    return entry.test.startswith(_EXACTLY) or is_concealed(entry.test)
+
+
+def file_named_by(entry: Quarantine) -> str:
+    return file_of(entry.test.removeprefix(_EXACTLY))
+
+
+def entry_for(nodeid: str) -> str:
+    """Give the `test` of an entry that covers this test and no other."""
+    # No other test's id starts with a function's, but parameters can hold any text.
+    is_plain_function = re.fullmatch(r"\w[\w./-]*\.py(?:::\w+)+", nodeid)
+    return nodeid if is_plain_function else _EXACTLY + nodeid
 
 
 def in_force(entries: Iterable[Quarantine], nodeid: str, today: str) -> Quarantine | None:

@@ -1,14 +1,15 @@
 import json
 
-from pytest_error_triage.model import Diagnosis, digest
+from pytest_error_triage.model import Diagnosis
+from pytest_error_triage.model.nodeids import card_id
 from pytest_error_triage.store.store import Store
 
-COIN = 'test_it.py::test_coin[a: "b" *]'
+COIN = 'test_it.py::test_coin[a: "b" * ##[c]]'
 SUITE = """
     import os, pytest
     calls = []
 
-    @pytest.mark.parametrize("name", ['a: "b" *'])
+    @pytest.mark.parametrize("name", ['a: "b" * ##[c]'])
     def test_coin(name): assert os.environ["SIDE"] == "heads"
     def test_reset():
         calls.append(1)
@@ -32,10 +33,10 @@ def test_flaky_tests_are_listed_with_rate_diagnosis_and_an_entry_that_works(
         ("test_it.py::test_reset", 1, 3),
     ]
     assert rows[0]["outcomes"] == ["passed", "failed", "passed"]
-    assert f"  error-triage diagnose {digest(COIN)}" in command("flaky").outlines
+    assert f"  error-triage diagnose {card_id(COIN)}" in command("flaky").outlines
 
     found = Diagnosis("flaky", "pytest", detail="it depends on SIDE")
-    Store(pytester.path / ".triage").change(digest(COIN), lambda c: c._replace(diagnosis=found))
+    Store(pytester.path / ".triage").change(card_id(COIN), lambda c: c._replace(diagnosis=found))
     listing = command("flaky")
     listing.stdout.fnmatch_lines(["  failed 1 of 3 runs (33%)  .F.", "*depends on SIDE", "*rrr"])
     entry = listing.outlines[listing.outlines.index("quarantine:") :]

@@ -6,7 +6,8 @@ import gauntlet
 import pytest
 
 from pytest_error_triage.model import History, Quarantine
-from pytest_error_triage.plan.quarantine import covers, in_force, quarantine_notes
+from pytest_error_triage.model.nodeids import concealed
+from pytest_error_triage.plan.quarantine import covers, entry_for, in_force, quarantine_notes
 
 SUITE = """
     import os, pytest
@@ -102,6 +103,45 @@ def test_it_covers_nothing_but_its_own_test_until_its_date(run_suite):
 )
 def test_an_entry_covers_whole_names(glob, covered):
     assert covers(Quarantine(glob, "2030-01-01"), "t/a.py::test_x[1-a]") is covered
+
+
+def test_the_entry_for_a_test_covers_that_test_alone():
+    endings = ("[*]", "[?]", "[a]", "[a][b]", "[a]::b]", "[a]@b]", "[a]/b]", "_too")
+    tests = [f"a.py::test_x{ending}" for ending in endings] + ["a.yml::x", "a.yml::x/y"]
+    for test in tests:
+        entry = Quarantine(entry_for(test), "2030-01-01")
+        assert [other for other in tests if covers(entry, other)] == [test]
+
+
+def test_an_entry_finds_a_test_whichever_of_them_is_concealed():
+    real, other = "a.py::test_x[pw=one]", "a.py::test_x[pw=two]"
+    hidden, other_hidden = concealed(real, "pw=***"), concealed(other, "pw=***")
+    for named in (real, hidden, entry_for(real), entry_for(hidden)):
+        entry = Quarantine(named, "2030-01-01")
+        covered = [test for test in (real, hidden, other, other_hidden) if covers(entry, test)]
+        assert covered == [real, hidden]
+
+
+@pytest.mark.parametrize(
+    ("ending", "flags"),
+    [
+        ("os._exit(1)", ("-pxdist", "-n1", "--max-worker-restart=0")),
+        ("request.addfinalizer(lambda: pytest.exit('enough', 0)); 1 / 0", ()),
+    ],
+)
+def test_tests_that_an_excused_failure_left_unrun_fail_the_run(run_suite, ending, flags):
+    suite = f"""
+        import os, pytest
+
+        def test_excused(): 1 / 0
+        def test_ends_the_run(request): {ending}
+        def test_never_run(): pass
+    """
+    entries = settings("test_it.py::test_excused", "=test_it.py::test_ends_the_run")
+    run = run_suite({"test_it.py": suite, "triage.yaml": f"quarantine:\n{entries}"}, *flags)
+    assert run.code == 1
+    assert run.report["result"] != "success"
+    assert "left 1 test unrun" in run.said
 
 
 def test_an_entry_holds_on_its_last_day():
