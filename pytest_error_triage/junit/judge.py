@@ -12,6 +12,7 @@ from junitparser.junitparser import Result, Skipped
 
 from pytest_error_triage.classify import Classifier, meanings, places
 from pytest_error_triage.junit.document import seconds
+from pytest_error_triage.junit.layout import gives_no_reason
 from pytest_error_triage.junit.pytest_cases import phase_of
 from pytest_error_triage.model import Attempt, ErrorType, Failure, Frame, Kind, Record, Stop, digest
 from pytest_error_triage.model.nodeids import file_of
@@ -19,10 +20,6 @@ from pytest_error_triage.plan import cause_id
 
 # A colour code, after XML has made it harmless.
 _COLOUR = r"#x1B\[[\d;]*m"
-#: Says that the test failed, and neither why nor where.
-_NO_REASON = (
-    r"(?i)(?:(?:test|process) )?(?:fail\w*|error|abort\w*|exit\w*)?(?: with [a-z ]{1,20}\d+)?\.?"
-)
 # What `go test` says of a test that failed only because one of its subtests did.
 _GO_PARENT = r"(?:\s*(?:===|---) [A-Z]+:? [^\n]*\n?)+"
 
@@ -80,7 +77,7 @@ class CaseJudge:
             words, root=there, phase=phase, path=path, locate=lambda file: find_here(locate(file))
         )
         # Output is full of errors that were survived, so it decides only as a last resort.
-        if output and re.fullmatch(_NO_REASON, words):
+        if output and gives_no_reason(words):
             logged = self._classifier.output_failures(
                 output, root=self._root, ranked=False, locate=find_here
             )[0]
@@ -121,7 +118,7 @@ def _grouped(record: Record) -> Record:
     """Make one cause of one specific error, on every shard, where the runner gives no place."""
     verdict = record.verdict
     placeless = record.kind == "foreign" and record.failure.where is None and not record.cause
-    if not placeless or meanings.is_assertion(verdict) or re.fullmatch(_NO_REASON, verdict.message):
+    if not placeless or meanings.is_assertion(verdict) or gives_no_reason(verdict.message):
         return record
     # Some errors name a service or a missing thing, by which the planner groups them already.
     if cause_id(record) == cause_id(record._replace(nodeid="")):

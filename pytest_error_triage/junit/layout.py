@@ -23,6 +23,15 @@ _NOT_STARTED = (
     *("Unable to find executable", "Required Files Missing", "Fixture dependency failed"),
     *("Missing Configuration", "Failed to "),
 )
+_NO_REASON = (
+    r"(?i)(?:(?:test|process) )?(?:fail\w*|error|abort\w*|exit\w*)?"
+    r"(?: (?:with|code|status)[a-z ]{0,20}-?\d+)?\.?"
+)
+
+
+def gives_no_reason(words: str) -> bool:
+    """Tell whether a failure says that the test failed, and neither why nor where."""
+    return bool(re.fullmatch(_NO_REASON, words))
 
 
 def make_regular(top: Element, name: str) -> Element:
@@ -39,6 +48,7 @@ def make_regular(top: Element, name: str) -> Element:
     # Innermost first, since an outer suite counts the failures of the inner ones too.
     for suite in reversed(list(root.iter("testsuite"))):
         _add_suite_failures(suite)
+        _share_log(suite)
     if claim := _unmet_claim(root):
         suite = SubElement(root, "testsuite", name=root.get("name") or name)
         if root.find("testsuite/properties/property[@name='go.version']") is not None:
@@ -126,6 +136,29 @@ def _add_suite_failures(suite: Element) -> None:
         _add_case(suite, own)
     elif claim := _unmet_claim(suite):
         _add_case(suite, [Element("error", message=f"{suite.get('name') or 'a suite'} {claim}")])
+
+
+def _share_log(suite: Element) -> None:
+    """Copy a suite's output to its only testcase, if that failed and does not say why.
+
+    A wrapper such as Bazel's writes a whole program as one testcase. With several testcases,
+    the output could be any one's.
+    """
+    inside = children(suite, *_PLACED)
+    if len(inside) != 1 or inside[0].tag != "testcase":
+        return
+    case = inside[0]
+    failures = children(case, *FAILED)
+    said = [
+        text.strip() for each in failures for text in (each.get("message", ""), each.text or "")
+    ]
+    if not failures or not all(map(gives_no_reason, said)):
+        return
+    for tag in OUTPUT:
+        log = suite.findtext(tag, "")
+        if log.strip() and not case.findtext(tag, "").strip():
+            remove(case, children(case, tag))
+            SubElement(case, tag).text = log
 
 
 def _add_case(suite: Element, results: list[Element]) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import json
 import re
 from functools import lru_cache
 from pathlib import Path
@@ -14,6 +13,7 @@ from xml.parsers import expat
 from pytest_error_triage.junit.document import FAILED, FLAKY, OUTPUT, RERUN, SUITES, legal
 from pytest_error_triage.junit.layout import make_regular
 from pytest_error_triage.model.errors import Refusal
+from pytest_error_triage.system.decoding import encoding_of
 
 MAX_MEBIBYTES = 256
 MAX_DEPTH = 100
@@ -51,7 +51,7 @@ def _text(file: IO[bytes], name: str) -> str:
     if len(data) > MAX_MEBIBYTES << 20:
         raise Refusal(f"{name}: the file is larger than the limit of {MAX_MEBIBYTES} MiB")
     declared = re.match(_DECLARED_ENCODING, data)
-    encoding = declared[1].decode() if declared else json.detect_encoding(data)
+    encoding = declared[1].decode() if declared else encoding_of(data)
     try:
         # Some runners copy a test's output byte for byte.
         text = data.decode(encoding, "backslashreplace")

@@ -1,23 +1,21 @@
-"""Find the JUnit files among the files, folders and zip archives that the user names."""
+"""Find the JUnit files among the files, folders and archives that the user names."""
 
 from __future__ import annotations
 
-import calendar
+import io
 import os
-import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO, NamedTuple
 from xml.etree.ElementTree import Element
 
+from pytest_error_triage.junit import archives
 from pytest_error_triage.junit.read import MAX_MEBIBYTES, NotJUnit, read
 from pytest_error_triage.model.errors import Refusal
+from pytest_error_triage.system.layout import is_environment
 
-#: An archive may hold this many XML files, which unpack to this much in all.
+#: An archive may hold this many XML files and archives, which unpack to this much in all.
 MAX_MEMBERS, MAX_ARCHIVE_MEBIBYTES = 10_000, 1024
-#: A file of over 16 MiB may have been packed this tightly. Real results stay far below that.
-MAX_RATIO = 500
 
 
 class InputFile(NamedTuple):
@@ -36,80 +34,64 @@ def read_sources(paths: Iterable[Path], warn: Callable[[str], object]) -> Iterat
     seen = set()
     for named in paths:
         in_folder = named.is_dir()
-        for path in _files_in(named) if in_folder else [named]:
+        for path in _files_in(named, warn) if in_folder else [named]:
             # Two overlapping globs must not count a shard twice.
             if (real := os.path.realpath(path)) in seen:
                 continue
             seen.add(real)
             try:
-                if path.suffix.lower() == ".zip" or (path.is_file() and zipfile.is_zipfile(path)):
-                    yield from _read_archive(path, warn)
-                    continue
-                with path.open("rb") as file:
-                    modified = path.stat().st_mtime
-                    yield from _parse(file, str(path), modified, warn if in_folder else None)
+                yield from _read_file(path, warn, in_folder=in_folder)
             except OSError as error:
                 raise Refusal(f"{path}: cannot read the file: {error.strerror or error}") from None
 
 
-def _files_in(top: Path) -> Iterator[Path]:
+def _files_in(top: Path, warn: Callable[[str], object]) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         raise Refusal(f"{error.filename}: cannot read the folder: {error.strerror}")
 
     for folder, folders, names in os.walk(top, onerror=refuse):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        paths = (Path(folder, name) for name in sorted(names) if _is_named(name, ".xml", ".zip"))
-        yield from filter(Path.is_file, paths)
+        folders[:] = [name for name in sorted(folders) if _is_searched(Path(folder, name), warn)]
+        for name in filter(archives.may_hold_results, sorted(names)):
+            path = Path(folder, name)
+            if path.is_file():
+                yield path
+            else:
+                warn(f"{path} is not a file that can be read, and was passed over")
 
 
-def _is_named(name: str, *suffixes: str) -> bool:
-    # macOS adds a ._ file beside each file that it packs.
-    return name.lower().endswith(suffixes) and not PurePosixPath(name).name.startswith("._")
+def _is_searched(folder: Path, warn: Callable[[str], object]) -> bool:
+    """Leave out links and hidden folders, and say so where results could be in them."""
+    if folder.is_symlink():
+        warn(f"{folder} is a link, and was passed over; name it to have it read")
+        return False
+    if not folder.name.startswith("."):
+        return True
+    if folder.name != ".git" and not is_environment(folder):
+        names = (name for _, _, names in os.walk(folder) for name in names)
+        if any(map(archives.may_hold_results, names)):
+            warn(f"{folder} is hidden, and was passed over; name it to have it read")
+    return False
 
 
-def _read_archive(path: Path, warn: Callable[[str], object]) -> Iterator[InputFile]:
-    """Read the members in memory. Nothing is unpacked, so their names cannot lead anywhere."""
-    name = str(path)
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = [
-                member for member in archive.infolist() if _is_named(member.filename, ".xml")
-            ]
-            _check_limits(path, members)
-            for member in members:
-                name = f"{path}/{member.filename}"
-                with archive.open(member) as file:
-                    yield from _parse(file, name, calendar.timegm(member.date_time), warn)
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError) as error:
-        raise Refusal(f"{name}: the archive is damaged ({error}); download it again") from None
-
-
-def _check_limits(path: Path, members: list[zipfile.ZipInfo]) -> None:
-    """Refuse by the sizes that the archive states, beyond which zipfile unpacks nothing."""
-    advice = "unpack it yourself, and name the folder"
-    if len(members) > MAX_MEMBERS:
-        raise Refusal(f"{path}: it holds more than the limit of {MAX_MEMBERS:,} files; {advice}")
-    if sum(member.file_size for member in members) > MAX_ARCHIVE_MEBIBYTES << 20:
-        limit = f"{MAX_ARCHIVE_MEBIBYTES:,} MiB"
-        raise Refusal(f"{path}: it unpacks to more than the limit of {limit}; {advice}")
-    for member in members:
-        name = f"{path}/{member.filename}"
-        if member.file_size > MAX_MEBIBYTES << 20:
-            raise Refusal(f"{name}: the file is larger than the limit of {MAX_MEBIBYTES} MiB")
-        if member.file_size > max(16 << 20, MAX_RATIO * member.compress_size):
-            raise Refusal(f"{name}: it is packed beyond the limit of {MAX_RATIO} to 1; {advice}")
-        # With any other method, zipfile unpacks a whole block, whatever size was stated.
-        plain = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-        if not plain or member.flag_bits & 1:
-            raise Refusal(f"{name}: it is encrypted, or not packed with deflate; {advice}")
-
-
-def _parse(
-    file: IO[bytes], name: str, modified: float, warn: Callable[[str], object] | None
+def _read_file(
+    path: Path, warn: Callable[[str], object], *, in_folder: bool
 ) -> Iterator[InputFile]:
-    try:
-        yield InputFile(name, read(file, name), modified)
-    except NotJUnit:
-        if warn is None:
-            raise
-        warn(f"{name} is not JUnit, and was passed over")
+    name = str(path)
+    with path.open("rb") as opened:
+        file = opened if opened.seekable() else _drained(opened, name)
+        whole = archives.Member(name, file, path.stat().st_mtime)
+        unpacker = archives.Unpacker(name, MAX_MEMBERS, MAX_ARCHIVE_MEBIBYTES, warn)
+        for member in unpacker.plain_files(whole):
+            try:
+                yield InputFile(member.name, read(member.file, member.name), member.modified)
+            except NotJUnit:
+                if member.name == name and not in_folder:
+                    raise
+                warn(f"{member.name} is not JUnit, and was passed over")
+
+
+def _drained(pipe: IO[bytes], name: str) -> IO[bytes]:
+    content = pipe.read((MAX_MEBIBYTES << 20) + 1)
+    if len(content) > MAX_MEBIBYTES << 20:
+        raise Refusal(f"{name}: the file is larger than the limit of {MAX_MEBIBYTES} MiB")
+    return io.BytesIO(content)
