@@ -15,6 +15,7 @@ from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.command.transcript import STDOUT, Transcript
 from pytest_error_triage.model import Attempt, Failure
 from pytest_error_triage.model.errors import Refusal
+from pytest_error_triage.system.decoding import encoding_of
 from pytest_error_triage.text.phrases import one_line
 
 #: One error has few lines that are not indented. A text with more is a log.
@@ -72,4 +73,4 @@ def _standard_input() -> Iterator[str]:
         return iter(())
     start = sys.stdin.buffer.read(_CHUNK_BYTES)
     rest = iter(lambda: sys.stdin.buffer.read(_CHUNK_BYTES), b"")
-    return codecs.iterdecode(chain([start], rest), json.detect_encoding(start), "replace")
+    return codecs.iterdecode(chain([start], rest), encoding_of(start), "replace")

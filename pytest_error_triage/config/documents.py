@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from pytest_error_triage.config.settings import SettingsError
+from pytest_error_triage.system.decoding import decode
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 20
@@ -166,8 +167,7 @@ def _read(path: Path, name: str) -> str:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise SettingsError(f"{name}: the file is larger than the limit of 1 MiB")
-        # Text that was pasted from a web page has no-break spaces where it shows spaces.
-        return data.decode(json.detect_encoding(data)).replace("\xa0", " ")
+        return decode(data, "strict")
     except OSError as error:
         raise SettingsError(f"{name}: cannot read the file: {error.strerror or error}") from None
     except UnicodeDecodeError as error:
