@@ -127,6 +127,11 @@ class Index:
         """Return how often each file has the word."""
         return dict(self._matching(word, rf"\b{re.escape(word)}\b"))
 
+    def count_word(self, word: str) -> int:
+        """Count a lower-case word, also where it is capitalised or is a part of a longer name."""
+        pattern = rf"(?:(?<![A-Za-z]){re.escape(word)}|{re.escape(word.capitalize())})(?![a-z])"
+        return sum(count for _, count in self._matching(word[1:], pattern))
+
     def mentioning(self, word: str, before: str = "") -> list[Source]:
         """Return the files that have the word, after the pattern `before`."""
         found = self._matching(word, rf"{before}\b{re.escape(word)}\b")

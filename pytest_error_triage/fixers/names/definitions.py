@@ -3,18 +3,15 @@
 import ast
 import re
 from collections.abc import Iterator
-from functools import cache
 
 from pytest_error_triage.fixers.candidate import Candidate
+from pytest_error_triage.fixers.code.index import Index
 from pytest_error_triage.fixers.code.outline import blank
 from pytest_error_triage.fixers.code.source import Edit, Source, last_name
 from pytest_error_triage.fixers.code.spelling import Spelling, words
 from pytest_error_triage.fixers.context import FailureContext, respell
 from pytest_error_triage.system.layout import is_test_code
 from pytest_error_triage.system.syntax import FUNCTIONS
-
-#: British spellings, which are no typos though Python's manual lacks them.
-_BRITISH = r"is(e[drs]?|ing|ation)s?$|our|(tre|ogue|ence)s?$|ll(ed|ing|er)$|grey|yse"
 
 
 def misspelt_definition(
@@ -26,7 +23,8 @@ def misspelt_definition(
     if source is None or match.guess:
         return
     renamed = match._replace(name=wanted)
-    if is_test_code(user.path) and not is_test_code(source.path) and _is_typo(match.name, wanted):
+    is_wanted_by_test = is_test_code(user.path) and not is_test_code(source.path)
+    if is_wanted_by_test and _is_typo(context.index, match.name, wanted):
         code = blank(source.text)
         if not re.search(rf"\bimport\b.*\b{wanted}\b|(def|class) {wanted}\b", code):
             found = re.finditer(rf"\b{match.name}\b", code)
@@ -41,26 +39,18 @@ def misspelt_definition(
                 yield respell(source, name, renamed, source.rename(node, name, wanted))
 
 
-def _is_typo(name: str, other: str) -> bool:
-    """Tell whether `name` has a garbled form of an English word that `other` has."""
+def _is_typo(index: Index, name: str, other: str) -> bool:
+    """Tell whether `name` garbles a word that `other`, and the rest of the project, spell alike."""
     ours, theirs = set(words(name)) - set(words(other)), set(words(other)) - set(words(name))
     if len(ours) != 1 or len(theirs) != 1:
         return False
     [odd], [word] = ours, theirs
-    if odd.rstrip("s") == word.rstrip("s") or re.search(_BRITISH, odd):
+    # One letter in place of another often makes a word too, as with `cart` and `card`.
+    if len(odd) == len(word) and sorted(odd) != sorted(word):
         return False
-    return _stem(word) in _english() and _stem(odd) not in _english()
+    return _stands_elsewhere(index, word, other) and not _stands_elsewhere(index, odd, name)
 
 
-def _stem(word: str) -> str:
-    return re.sub(r"(?<=...)(e[ds]?|ing|ions?|(?<!s)s)$", "", word)
-
-
-@cache
-def _english() -> frozenset[str]:
-    """Return the words of Python's own help, which is the one dictionary that every machine has."""
-    try:
-        from pydoc_data.topics import topics
-    except ImportError:
-        return frozenset()
-    return frozenset(map(_stem, set(re.findall(r"[a-z]{4,}", " ".join(topics.values()).lower()))))
+def _stands_elsewhere(index: Index, word: str, name: str) -> bool:
+    """Tell whether the project has a word outside one name, in another name or in its prose."""
+    return index.count_word(word) > sum(index.mentions(name).values())
