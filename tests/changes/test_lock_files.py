@@ -145,6 +145,7 @@ UV_INDEX = f'[[tool.uv.index]]\nname = "ours"\nurl = "{PRIVATE}"\n'
         ("requirements.txt", "-e git+https://a.invalid/b#egg=rates", "a repository"),
         ("requirements.txt", f"rates==1\n--extra-index-url {PRIVATE}", INDEX),
         ("requirements.txt", "rates==1", ""),
+        ("uv.lock", "<<<<<<< HEAD", "an unknown place, since uv.lock cannot be parsed"),
     ],
 )
 def test_a_package_from_elsewhere_is_known_as_such(tmp_path, path, text, source):

@@ -171,8 +171,8 @@ def test_two_equally_likely_spellings_are_marked_as_tied(project):
         ("def «calcualte|calculate»(): return 1  # Calculate it.", "main.calculate()"),
         ("def calculate(): return 1", "main.«calcualte|calculate»()"),
         ("max_width = 9\ndef pad(«widht|width»): return «widht|width»", "main.pad(width=1)"),
-        ("def normalise(): return 1  # normalize it", "main.«normalize|normalise»()"),
-        ("def colour(): return 1  # a color, or colour_name", "main.«color|colour»()"),
+        ("def normalise(): return 1  # normalize_all", "main.«normalize|normalise»()"),
+        ("def colour(): return 1  # color_map, colour_name", "main.«color|colour»()"),
     ],
 )
 def test_between_a_test_and_a_definition_the_garbled_one_is_mended(project, code, use):

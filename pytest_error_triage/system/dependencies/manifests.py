@@ -27,6 +27,7 @@ from pytest_error_triage.system.dependencies.requirements import (
     Dependency,
     Reader,
     index_source,
+    is_broken,
     parse_requirement,
     project_name,
     read_toml,
@@ -64,10 +65,15 @@ class Dependencies:
         self._declared += _in_pipfile(read_toml(read("Pipfile")))
         #: What only says which version to take, or from where.
         self._others: list[Dependency] = []
+        maybe_broken = ["pyproject.toml", "uv.toml", "Pipfile"]
         for path in locks.usual_locks(root):
-            for each in locks.read_lock(path, read):
+            found = locks.read_lock(path, read)
+            if not found and not locks.is_requirements_file(path):
+                maybe_broken.append(path)
+            for each in found:
                 asked_for = locks.is_requirements_file(path) and not each.is_constraint
                 (self._declared if asked_for else self._others).append(each)
+        self._broken = [path for path in maybe_broken if is_broken(path, read)]
         workspace = _workspace_of(root)
         self._uses_uv = workspace != root or (root / "uv.lock").is_file()
         for folder in dict.fromkeys((root, workspace)):
@@ -113,6 +119,8 @@ class Dependencies:
             return Source(WORKSPACE, self._command("pyproject.toml"))
         if self._has_other_index:
             return Source(OTHER_INDEX, self._command("pyproject.toml"))
+        if self._broken:
+            return Source(f"an unknown place, since {self._broken[0]} cannot be parsed")
         return _installed_source(name)
 
     def _command(self, file: str) -> tuple[str, ...]:

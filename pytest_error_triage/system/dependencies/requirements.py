@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import posixpath
 import re
 import sys
@@ -93,6 +94,18 @@ def read_toml(data: bytes | None) -> dict[str, Any]:
         return tomllib.loads(decode(data or b""))
     except (ValueError, RecursionError):
         return {}
+
+
+def is_broken(path: str, read: Reader) -> bool:
+    """Tell whether a TOML or JSON file is there and cannot be parsed, as in a merge conflict."""
+    data = read(path)
+    parse = json.loads if path.endswith("Pipfile.lock") else tomllib.loads
+    try:
+        if data:
+            parse(decode(data))
+    except (ValueError, RecursionError):
+        return True
+    return False
 
 
 def parse_requirement(text: str, file: str, read: Reader) -> Dependency | None:
