@@ -14,7 +14,8 @@ from pytest_error_triage.changes.comparison import (
     merge_base,
     pull_request_base,
 )
-from pytest_error_triage.changes.footprints import Footprint, footprints
+from pytest_error_triage.changes.footprints import Footprint, Mark, file_marks, footprints
+from pytest_error_triage.changes.versions import ChangedFiles
 from pytest_error_triage.model import RunIdentity
 from pytest_error_triage.model.errors import Refusal
 
@@ -36,6 +37,7 @@ class Baselines:
         """`base` is a ref or a commit id. `content` reads an uncommitted file of a run."""
         self._root, self._now, self._read, self._content = root, now, last_passes, content
         self._comparisons: dict[str, tuple[Comparison, list[Footprint]]] = {}
+        self._files: dict[str, ChangedFiles] = {}
         self.base = base or pull_request_base(os.environ)
         #: Why `base` could not be used.
         self.problem = ""
@@ -84,10 +86,30 @@ class Baselines:
         return not self._merge_base and baseline.id == self._now.commit
 
     def changes(self, baseline: RunIdentity) -> tuple[Comparison, list[Footprint]]:
+        """Compare everything with a baseline. That is slow, and waits until a test has failed."""
         if baseline.id not in self._comparisons:
-            found = compare(self._root, baseline, self._now, self._content)
-            self._comparisons[baseline.id] = (
-                found,
-                footprints(found.hunks, found.upgrades, found.files),
-            )
+            found = compare(self._changed_files(baseline))
+            changes = footprints(found.hunks, found.upgrades, found.files)
+            self._comparisons[baseline.id] = found, changes
         return self._comparisons[baseline.id]
+
+    def changed_paths(self, baseline: RunIdentity) -> set[str]:
+        """Name the files that differ from a baseline, without reading any."""
+        try:
+            return self._changed_files(baseline).paths
+        except Refusal:  # `changes` will say why, if a test fails
+            return set()
+
+    def marks_to_watch(self, baseline: RunIdentity, modules: Collection[str]) -> set[Mark]:
+        """Give the marks of the upgrades, of the data files, and of these modules only."""
+        paths = self.changed_paths(baseline)
+        found = compare(self._changed_files(baseline), only=paths.intersection(modules))
+        marks = set(file_marks(paths))
+        for change in footprints(found.hunks, found.upgrades, found.files):
+            marks.update(change.marks)
+        return marks
+
+    def _changed_files(self, baseline: RunIdentity) -> ChangedFiles:
+        if baseline.id not in self._files:
+            self._files[baseline.id] = ChangedFiles(self._root, baseline, self._now, self._content)
+        return self._files[baseline.id]

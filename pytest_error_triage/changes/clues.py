@@ -10,8 +10,8 @@ from collections import defaultdict
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
-from pytest_error_triage.changes.footprints import Footprint, is_code
-from pytest_error_triage.changes.hunks import Hunk
+from pytest_error_triage.changes.footprints import Footprint
+from pytest_error_triage.changes.hunks import Hunk, is_code
 from pytest_error_triage.changes.packages import Upgrade
 from pytest_error_triage.classify import meanings
 from pytest_error_triage.model import ErrorType, Record, Stop

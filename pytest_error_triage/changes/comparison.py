@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from pytest_error_triage.changes import packages
+from pytest_error_triage.changes.credentials import is_withheld
 from pytest_error_triage.changes.hunks import Hunk, Versions, find_hunks
-from pytest_error_triage.changes.identity import LARGEST_FILE, identify
+from pytest_error_triage.changes.identity import identify
 from pytest_error_triage.changes.packages import Upgrade
+from pytest_error_triage.changes.versions import ChangedFiles, Reading
 from pytest_error_triage.model import RunIdentity
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.system import git
 
-#: A change to more files than this says little about any one failure.
-MOST_FILES = 400
 _FETCH = "run `git fetch --unshallow`, or set fetch-depth: 0 (GitHub) or GIT_DEPTH: 0 (GitLab)"
 
 
@@ -25,41 +24,68 @@ class Comparison(NamedTuple):
     upgrades: list[Upgrade]
     #: The changed files as they are now.
     files: dict[str, bytes | None]
-    #: Why the code could not be compared, and what to do about it.
+    #: Why the code, or some of it, could not be compared, and what to do about it. While there is
+    #: a problem, undoing every hunk does not give the baseline.
     problem: str = ""
+    #: The files that have changed in ways that no hunk shows, each with its own problem.
+    unknown: Mapping[str, str] = {}
+    #: The interpreter, if its version has changed. No installer can put it back.
+    python: Upgrade | None = None
 
 
-def compare(
-    root: Path,
-    baseline: RunIdentity,
-    now: RunIdentity,
-    content: Callable[[str], bytes | None] = lambda digest: None,
-) -> Comparison:
-    """`content` gives the stored content of a file that was uncommitted in the baseline."""
-    files: dict[str, Versions] = {}
-    problem = ""
+def compare(changed: ChangedFiles, only: Collection[str] | None = None) -> Comparison:
+    """Compare the packages, and the files: all that have changed, or `only` these of them."""
+    root, baseline, now = changed.root, changed.baseline, changed.now
+    python = None
+    if baseline.python and now.python and baseline.python != now.python:
+        python = Upgrade("python", baseline.python, now.python, frozenset())
     try:
-        files = _changed_files(root, baseline, now, content)
+        paths = changed.paths
+        locks = set(filter(packages.is_lock_file, paths))
+        if any(path.endswith((".txt", ".in", ".pip")) for path in paths - locks):
+            locks |= packages.included_files(root) & paths
+        reading = changed.read(paths if only is None else {*only, *locks})
+        lock_versions = {path: reading.files.pop(path) for path in locks & reading.files.keys()}
+        hunks = _hunks(reading)
     except Refusal as refusal:
-        problem = str(refusal)
-    before, after = dict(baseline.packages), dict(now.packages)
-    locks = [files.pop(path) for path in list(files) if packages.is_lock_file(path)]
-    if not before:
-        # A commit knows its packages only through its lock files.
-        before = dict(after)
-        for versions in locks:
-            old, new = (packages.pinned((data or b"").decode("latin-1")) for data in versions)
-            before |= {
-                name: old[name] for name in old if name in after and old[name] != new.get(name)
-            }
+        return Comparison([], _upgrades(changed, {}), {}, str(refusal), python=python)
+
+    current = {path: new for path, (_, new) in reading.files.items()}
+    # A module is what a reader most needs to hear of.
+    first = min(reading.unknown, key=lambda path: (not path.endswith(".py"), path), default="")
+    problem = reading.unknown.get(first, "")
+    upgrades = _upgrades(changed, lock_versions)
+    return Comparison(hunks, upgrades, current, problem, reading.unknown, python)
+
+
+def _hunks(reading: Reading) -> list[Hunk]:
+    hunks = []
+    all_hunks = find_hunks(reading.files)
+    private = set(reading.private)
+    private.update(hunk.path for hunk in all_hunks if hunk.renamed_from in reading.private)
+    for hunk in all_hunks:
+        if any(map(is_withheld, hunk.removed)):
+            reading.unknown[hunk.path] = (
+                f"{hunk.path}:{hunk.start} held a secret when the tests last passed,"
+                " so its old text was not stored"
+            )
+        else:
+            hunks.append(hunk._replace(private=hunk.path in private))
+    return hunks
+
+
+def _upgrades(changed: ChangedFiles, locks: Mapping[str, Versions]) -> list[Upgrade]:
+    root, after = changed.root, dict(changed.now.packages)
+    # A commit knows its packages only through its lock files.
+    before = dict(changed.baseline.packages) or packages.locked_versions_before(locks, after, root)
     # The project's own version may follow its commit, and ours breaks no test.
-    upgrades = [
+    return [
         found
         for found in packages.upgrades(before, after)
-        if "pytest_error_triage" not in found.modules and not _is_own(root, found)
+        if found.name != "pytest-error-triage"
+        and "pytest_error_triage" not in found.modules
+        and not _is_own(root, found)
     ]
-    current = {path: new for path, (_, new) in files.items()}
-    return Comparison(find_hunks(files), upgrades, current, problem)
 
 
 def _is_own(root: Path, upgrade: Upgrade) -> bool:
@@ -77,7 +103,7 @@ def commit_baseline(commit: str) -> RunIdentity:
 def merge_base(root: Path, ref: str) -> str:
     """Find the commit at which HEAD left `ref`. Raises Refusal, with advice, if there is none."""
     if not git.ask(root, "rev-parse", "--verify", "HEAD"):
-        raise Refusal(f"cannot compare with {ref}: that needs git, and a checkout with a commit")
+        raise Refusal(f"cannot compare with {ref}: that needs {git.why_unusable(root)}")
     # CI often has a branch only as the remote's.
     for name in (ref, f"origin/{ref}"):
         if base := git.ask_text(root, "merge-base", "--end-of-options", name, "HEAD"):
@@ -99,48 +125,10 @@ def pull_request_base(environ: Mapping[str, str]) -> str:
 def since_base(root: Path, ref: str) -> list[Hunk]:
     """List what has changed since the merge base with `ref`, uncommitted edits included."""
     baseline = commit_baseline(merge_base(root, ref))
-    return find_hunks(_changed_files(root, baseline, identify(root).identity, lambda _: None))
-
-
-def _changed_files(
-    root: Path, baseline: RunIdentity, now: RunIdentity, content: Callable[[str], bytes | None]
-) -> dict[str, Versions]:
-    if baseline.code and baseline.code == now.code:
-        return {}
-    if not now.commit:
-        raise Refusal("naming the changed line needs git, and a checkout with a commit")
-    if not baseline.commit:
-        raise Refusal("the last passing run had no commit; --triage-base REF compares with one")
-    then, edits = dict(baseline.edits), dict(now.edits)
-    paths = {*then, *edits}
-    if baseline.commit != now.commit:
-        flags = ("-r", "--name-only", "-z", "--end-of-options")
-        names = git.ask(root, "diff-tree", *flags, baseline.commit, now.commit)
-        if names is None:
-            raise Refusal(
-                f"the tests last passed on {baseline.commit[:7]}, which this clone lacks;"
-                " fetch it, or give --triage-base REF"
-            )
-        paths.update(git.from_root(root, os.fsdecode(names).split("\0")[:-1]))
-    paths -= {path for path in then if then[path] == edits.get(path)}
-    if len(paths) > MOST_FILES:
-        paths = {path for path in paths if path.endswith(".py") or packages.is_lock_file(path)}
-    if len(paths) > MOST_FILES:
-        raise Refusal(
-            f"{len(paths):,} modules have changed since {baseline.commit[:7]};"
-            " give a nearer base with --triage-base REF"
-        )
-    committed = git.read_files(root, baseline.commit, sorted(paths)) if paths else {}
-    files: dict[str, Versions] = {}
-    for path in sorted(paths):
-        old = committed.get(path)
-        if then.get(path) == "":
-            old = None
-        elif path in then and (kept := content(then[path])) is not None:
-            old = kept  # one that held a secret was not kept, so the commit's version stands in
-        file = root / path
-        if not file.is_file():
-            files[path] = old, None
-        elif os.access(file, os.R_OK) and file.stat().st_size <= 5 * LARGEST_FILE:
-            files[path] = old, file.read_bytes()
-    return {path: (old, new) for path, (old, new) in files.items() if old != new}
+    changed = ChangedFiles(root, baseline, identify(root).identity, lambda digest: None)
+    reading = changed.read(changed.paths)
+    # A caller that took an unreadable module for an unchanged one would pass over its tests.
+    for path, problem in reading.unknown.items():
+        if path.endswith(".py"):
+            raise Refusal(problem)
+    return _hunks(reading)

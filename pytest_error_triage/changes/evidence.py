@@ -14,6 +14,7 @@ from pytest_error_triage.changes.footprints import Footprint, Mark
 from pytest_error_triage.changes.hunks import Hunk
 from pytest_error_triage.changes.packages import Upgrade
 from pytest_error_triage.changes.references import References
+from pytest_error_triage.changes.trace import Trace
 from pytest_error_triage.classify import meanings
 from pytest_error_triage.model import ErrorType, Record
 from pytest_error_triage.model.nodeids import file_of
@@ -23,15 +24,6 @@ from pytest_error_triage.system import budget
 _SETTINGS = r"(^|/)(\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml|\.env[^/]*)$"
 #: The weight of a chain of names beside a traced run, and of a change that is merely not ruled out.
 _BY_NAME, NOT_RULED_OUT = 0.6, 0.005
-
-
-class Trace(NamedTuple):
-    """What the tests of a run were seen to do."""
-
-    #: By node id. A test that touched no change is absent.
-    marks: Mapping[str, frozenset[Mark]]
-    #: Lines were watched, so a test that lacks a line's mark did not run it in this process.
-    has_lines: bool
 
 
 class ChangeTie(NamedTuple):
@@ -103,7 +95,7 @@ class Gatherer:
         if isinstance(change.change, Upgrade):
             return self._trace.has_lines
         # Only the first test to call a cached function runs its lines.
-        if any("cache" in word for d in change.definitions for word in d.words(on_import=True)):
+        if any("cache" in word for d in change.definitions for word in d.words_on_import):
             return False
         return self._trace.has_lines and all(mark.kind == "line" for mark in change.marks)
 

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
-from pytest_error_triage.changes.hunks import Hunk
-from pytest_error_triage.changes.outline import Definition, at_line, outline
+from pytest_error_triage.changes.hunks import Hunk, indent_of, is_code
+from pytest_error_triage.changes.outline import Definition, Outline, outline_of
 from pytest_error_triage.changes.packages import Upgrade
 
-_DEFINED = r"(?m)^\s*(?:async +)?(?:def|class) +(\w+)"
-_BOUND = r"(?m)^\s*(\w+) *[:=.[]|(?:import|,|as) +(\w+) *(?=,|$)"
+#: Among what a run traced, this comes before the path of a changed module that was imported.
+LOADED = "loaded:"
+
+_DEFINED = r"^[ \t]*(?:async +)?(?:def|class) +(\w+)"
+_BOUND = r"^[ \t]*(\w+) *[:=.[]|(?:import|,|as) +(\w+) *(?=,|$)"
 _PROSE = r"(?i)\.(md|rst)$|(^|/)(readme|changes|changelog|license|notice|authors|\.git)[^/]*$"
+#: A value from which more names than this are computed is used by nearly every test anyway.
+_MOST_DERIVED_NAMES = 200
 
 
 class Mark(NamedTuple):
@@ -24,6 +29,8 @@ class Mark(NamedTuple):
     #: The path from the root, or the name.
     what: str
     line: int = 0
+    #: In a module that was watched whole, one mark stands for all the lines up to this one.
+    last_line: int = 0
 
 
 class Footprint(NamedTuple):
@@ -36,20 +43,27 @@ class Footprint(NamedTuple):
     @property
     def names(self) -> set[str]:
         """Give the words by which other code refers to what changed, other than a function."""
-        files = [PurePosixPath(mark.what) for mark in self.marks if mark.kind == "file"]
-        named = {mark.what for mark in self.marks if mark.kind in ("name", "module")}
-        return named.union(*((file.name, file.stem) for file in files))
+        names = set()
+        for mark in self.marks:
+            if mark.kind == "file":
+                file = PurePosixPath(mark.what)
+                names |= {file.name, file.stem}
+            elif mark.kind != "line":
+                names.add(mark.what)
+        return names
 
 
 def footprints(
-    hunks: Sequence[Hunk], upgrades: Sequence[Upgrade], files: dict[str, bytes | None]
+    hunks: Sequence[Hunk], upgrades: Sequence[Upgrade], files: Mapping[str, bytes | None]
 ) -> list[Footprint]:
-    """`files` holds the changed files as they are now."""
-    modules = {path: _Module(data) for path, data in files.items() if path.endswith(".py")}
-    found = [
-        modules[hunk.path].footprint(hunk) if hunk.path in modules else _of_data(hunk)
-        for hunk in hunks
-    ]
+    """Give each change its footprint. `files` holds the changed files as they are now."""
+    found = []
+    for hunk in hunks:
+        if hunk.path.endswith(".py"):
+            found.append(_of_code(hunk, outline_of(files[hunk.path])))
+        else:
+            marks = file_marks(filter(None, (hunk.path, hunk.renamed_from)))
+            found.append(Footprint(hunk, dict.fromkeys(marks, hunk.start)))
     for upgrade in upgrades:
         # Every test goes through pytest and its plugins, so that says nothing.
         watched = () if upgrade.runs_the_tests else upgrade.modules
@@ -57,98 +71,79 @@ def footprints(
     return found
 
 
+def file_marks(paths: Iterable[str]) -> list[Mark]:
+    """Give the marks of the data files among these paths. That needs none of their content."""
+    return [Mark("file", path) for path in paths if not (path.endswith(".py") or is_prose(path))]
+
+
 def is_prose(path: str) -> bool:
-    return bool(re.search(_PROSE, path))
+    return not path.endswith(".py") and bool(re.search(_PROSE, path))
 
 
-def is_code(line: bytes) -> bool:
-    return line.strip()[:1] not in (b"", b"#")
+def _of_code(hunk: Hunk, module: Outline) -> Footprint:
+    # Each line to watch, with the line to name for it.
+    watched = {n: n for n, line in enumerate(hunk.added, hunk.start) if is_code(line)}
+    if not watched and (stand_in := module.line_in_place_of(hunk)):
+        watched = {stand_in: hunk.start}
+    old_words = set(re.findall(r"\w+", hunk.removed_text))
+    changed_words = old_words.symmetric_difference(re.findall(r"\w+", hunk.added_text))
+
+    marks: dict[Mark, int] = {}
+    inside: dict[Definition, None] = {}
+    for line, named_line in watched.items():
+        here = module.at_line(line)
+        # Of the many names in one import, those that changed are the ones that matter.
+        for definition in [found for found in here if found.names & changed_words] or here:
+            if line in definition.docstring_lines:
+                continue
+            marks[Mark("line", hunk.path, line)] = named_line
+            if definition not in inside:
+                inside[definition] = None
+                _mark_values(definition, module, marks, named_line)
+
+    in_function = any(definition.is_function for definition in inside)
+    for name in _lost_names(hunk, module, in_function=in_function):
+        marks.setdefault(Mark("name", name), hunk.start)
+    return Footprint(hunk, marks, tuple(inside))
 
 
-def _of_data(hunk: Hunk) -> Footprint:
-    paths = [path for path in (hunk.path, hunk.renamed_from) if path and not is_prose(path)]
-    return Footprint(hunk, {Mark("file", path): hunk.start for path in paths})
+def _mark_values(changed: Definition, module: Outline, marks: dict[Mark, int], line: int) -> None:
+    """Mark the name of a changed value, and of the values that the module computes from it."""
+    if changed.is_function:
+        return
+    pending = sorted(changed.names)
+    # A framework, and not the project, may be what reads a class's attribute.
+    if changed.owner:
+        pending.append(changed.owner)
+    derived = 0
+    while pending:
+        name = pending.pop()
+        if Mark("name", name) in marks:
+            continue
+        marks[Mark("name", name)] = line
+        if changed.is_import:
+            continue
+        for user in module.computed_from(name)[: _MOST_DERIVED_NAMES - derived]:
+            if user.start > changed.end:
+                pending += user.names
+                derived += 1
 
 
-class _Module:
-    def __init__(self, source: bytes | None) -> None:
-        self._lines = (source or b"").splitlines()
-        self._definitions = outline(source)
-
-    def footprint(self, hunk: Hunk) -> Footprint:
-        marks: dict[Mark, int] = {}
-        inside: dict[Definition, None] = {}
-        words = set(re.findall(r"\w+", hunk.removed_text)) ^ set(
-            re.findall(r"\w+", hunk.added_text)
-        )
-        for line, named_line in self._watched_lines(hunk):
-            here = at_line(self._definitions, line)
-            # Of the many names in one import, those that changed are the ones that matter.
-            for definition in [d for d in here if d.names & words] or here:
-                if line not in definition.docstring_lines:
-                    inside[definition] = None
-                    marks[Mark("line", hunk.path, line)] = named_line
-                    for name in self._affected_names(definition):
-                        marks.setdefault(Mark("name", name), named_line)
-        lost = self._lost_names(hunk, in_function=any(d.is_function for d in inside))
-        for name in lost | self._class_that_lost(lost, hunk):
-            marks.setdefault(Mark("name", name), hunk.start)
-        return Footprint(hunk, marks, tuple(inside))
-
-    def _watched_lines(self, hunk: Hunk) -> Iterator[tuple[int, int]]:
-        added = [n for n, line in enumerate(hunk.added, hunk.start) if is_code(line)]
-        removed = next(filter(is_code, hunk.removed), None)
-        if added:
-            yield from ((line, line) for line in added)
-        elif removed and (line := self._line_in_its_place(hunk.start, removed)):
-            yield line, hunk.start
-
-    def _line_in_its_place(self, start: int, removed: bytes) -> int:
-        """Find the line that now runs whenever a deleted one would have. 0 if there is none."""
-        depth, lines = _indent(removed), self._lines
-        after = (n for n in range(start, len(lines) + 1) if is_code(lines[n - 1]))
-        line = next(after, 0)
-        if line and removed.lstrip().startswith(b"@"):
-            return line
-        if line and _indent(lines[line - 1]) == depth:
-            line = next(after, line) if lines[line - 1].strip() == b"else:" else line
-        else:
-            before = (n for n in range(min(start - 1, len(lines)), 0, -1) if is_code(lines[n - 1]))
-            line = next((n for n in before if _indent(lines[n - 1]) <= depth), 0)
-        around = at_line(self._definitions, line)
-        return line if any(_indent(lines[d.start - 1]) < depth for d in around) else 0
-
-    def _affected_names(self, definition: Definition) -> set[str]:
-        """Name a changed value, and the values that the module computes from it."""
-        if definition.is_function:
-            return set()
-        # A framework, and not the project, may be what reads a class's attribute.
-        names = {*definition.names, *filter(None, [definition.owner])}
-        for later in self._definitions:
-            derived = later.start > definition.end and not (later.is_function or later.is_import)
-            if derived and not definition.is_import and later.words() & names:
-                names |= later.names
-        return names
-
-    def _lost_names(self, hunk: Hunk, *, in_function: bool) -> set[str]:
-        pattern = _DEFINED if in_function else f"{_DEFINED}|{_BOUND.removeprefix('(?m)')}"
-        old, new = (
-            {"".join(filter(None, found.groups())) for found in re.finditer(pattern, text)}
-            for text in (hunk.removed_text, hunk.added_text)
-        )
-        if re.search(_DEFINED, hunk.removed_text):  # its local variables went with it
-            old &= set(re.findall(_DEFINED, hunk.removed_text))
-        return old - new
-
-    def _class_that_lost(self, names: set[str], hunk: Hunk) -> set[str]:
-        """Name the class that lost a special method, which Python calls without naming it."""
-        if not any(name.startswith("__") for name in names):
-            return set()
-        before = [found for found in self._definitions if found.start < hunk.start][-1:]
-        indented = _indent(next(filter(is_code, hunk.removed)))
+def _lost_names(hunk: Hunk, module: Outline, *, in_function: bool) -> set[str]:
+    """Name what a hunk took away, and the class that it was taken from."""
+    # When a function goes, its local variables go with it.
+    only_functions = in_function or re.search(_DEFINED, hunk.removed_text, re.MULTILINE)
+    pattern = _DEFINED if only_functions else f"{_DEFINED}|{_BOUND}"
+    lost = _names_matching(pattern, hunk.removed_text) - _names_matching(pattern, hunk.added_text)
+    first_removed = next(filter(is_code, hunk.removed), b"")
+    if lost and not in_function and indent_of(first_removed):
+        # A member may be used without being named: by an operator, a base class or a framework.
         # What comes before a member is another member, or the class's heading.
-        return {name for d in before if indented for name in ([d.owner] if d.owner else d.names)}
+        for line in range(hunk.start - 1, 0, -1):
+            if before := module.at_line(line):
+                return lost | ({before[-1].owner} if before[-1].owner else before[-1].names)
+    return lost
 
 
-def _indent(line: bytes) -> int:
-    return len(line) - len(line.lstrip())
+def _names_matching(pattern: str, text: str) -> set[str]:
+    return {match[match.lastindex or 0] for match in re.finditer(pattern, text, re.MULTILINE)}

@@ -6,23 +6,30 @@ import hashlib
 import os
 import platform
 import re
+import stat
 import sys
 import time
-from collections.abc import Callable, Collection, Iterator
-from functools import cache
+from collections.abc import Callable, Collection, Iterable
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_error_triage.changes import checkouts
+from pytest_error_triage.changes.credentials import is_credential_file, without_secrets
 from pytest_error_triage.changes.packages import installed
 from pytest_error_triage.model import Condition, EditedFile, RunIdentity, digest
 from pytest_error_triage.system import git
-from pytest_error_triage.system.layout import is_environment
+from pytest_error_triage.system.layout import is_test_code
 
 #: Beyond this many edited files, the code counts as unknown.
 MOST_FILES = 3000
-#: A larger file is known by its size and time, and is not read.
-LARGEST_FILE = 1_000_000
+#: A larger file is known by its size and time, and is not read. So is all beyond `MOST_BYTES`.
+LARGEST_FILE = 5_000_000
+MOST_BYTES = 20_000_000
+#: Begins the digest of a submodule, or of an editable package's checkout. Its commit follows.
+AT_COMMIT = "commit:"
+#: Begins the digest of a file that was not read.
+_BY_SIZE_AND_TIME = "stat:"
 #: The environment variables that change results and are no secret.
 CONDITIONS = (
     *("PYTHONHASHSEED", "PYTHONUTF8", "TZ"),
@@ -39,23 +46,33 @@ _JOBS = (
 )
 #: CI checks out a detached commit, and names the branch in one of these.
 _BRANCHES = ("GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME", "BRANCH_NAME")
-_NOT_SOURCE = re.compile(
-    r"(^|/)(\.[^/]+|__pycache__|node_modules|site-packages|htmlcov|[^/]+\.egg-info)/"
-    r"|(\.py[co]|\.log|\.swp|~)$|(^|/)\.coverage[^/r]*$"
-)
+_ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.\w+|xml\.gz)$")
+#: How a file of results begins: JUnit, a coverage report, and each of triage's own reports.
+_RESULTS = {
+    ".xml": re.compile(rb"<(testsuites?|coverage)[\s>]"),
+    ".json": re.compile(rb'\A\{\s*"version": \d+,\s*"result": '),
+    ".md": re.compile(rb"\A## Triage\s"),
+    ".html": re.compile("<title>Triage · ".encode()),
+}
 
 
 class Snapshot(NamedTuple):
     identity: RunIdentity
-    #: The content of each uncommitted file, by its digest.
+    #: The content of each uncommitted file that a baseline needs, by its digest.
     contents: dict[str, bytes]
 
 
 def identify(root: Path) -> Snapshot:
     """Describe the project as it is now. This needs no git, and writes nothing."""
-    commit, branch, paths = _ask_git(root) or ("", "", _source_files(root))
-    found = [_read(root, path) for path in islice(paths, MOST_FILES + 1)]
-    edits = tuple(sorted(edit for edit, _ in found))
+    root = root.resolve()
+    status = checkouts.status_of(root)
+    if status is None:
+        files = list(islice(checkouts.source_files(root), MOST_FILES + 1))
+        status = checkouts.Status("", "", [], files, {})
+    checkouts.add_editable_packages(status, root)
+    edits, contents = _read_edits(root, status)
+    is_complete = len(status.edited) + len(status.untracked) <= MOST_FILES
+
     environ = os.environ
     conditions = {name: environ.get(name, "") for name in CONDITIONS}
     conditions |= {
@@ -66,17 +83,15 @@ def identify(root: Path) -> Snapshot:
     identity = RunIdentity(
         id=os.urandom(12).hex(),
         time=time.time(),
-        commit=commit,
-        branch=branch or next(filter(None, map(environ.get, _BRANCHES)), ""),
-        edits=edits[:MOST_FILES],
-        code=digest(commit, edits) if len(edits) <= MOST_FILES else "",
+        commit=status.commit,
+        branch=status.branch or next(filter(None, map(environ.get, _BRANCHES)), ""),
+        edits=edits,
+        code=digest(status.commit, edits) if is_complete else "",
         python=sys.version.split()[0],
         packages=installed(),
         ci_job=" ".join(environ[name] for name in job),
         conditions=tuple(map(Condition._make, conditions.items())),
     )
-    # Without a commit to start from, the whole project would have to be stored.
-    contents = {edit.digest: data for edit, data in found if data is not None and commit}
     return Snapshot(identity, contents)
 
 
@@ -85,76 +100,125 @@ def for_storage(
 ) -> Snapshot:
     """Make a snapshot from the start of a run fit to be stored at its end.
 
-    A file that the run wrote is no part of its code, and one that holds a secret is not kept.
+    A file that the run wrote is no part of its code, and a line that holds a secret is not kept.
     """
     identity = snapshot.identity
-    rewritten = {edit for edit in identity.edits if _read(root, edit.path)[0] != edit}
-    written = {
-        edit
-        for edit in identity.edits
-        if not edit.path.endswith(".py") and (edit in rewritten or root / edit.path in outputs)
-    }
-    edits = tuple(edit for edit in identity.edits if edit not in written)
-    # If a module was edited in mid-run, nobody knows which version the tests imported.
-    code = digest(identity.commit, edits) if identity.code and rewritten <= written else ""
-    contents = {
-        edit.digest: data
-        for edit in edits
-        if (data := snapshot.contents.get(edit.digest)) is not None
-        and not Path(edit.path).name.startswith(".env")
-        and mask(text := data.decode("utf-8", "replace")) == text
-    }
-    return Snapshot(identity._replace(edits=edits, code=code), contents)
+    edits = []
+    is_known = bool(identity.code)
+    for edit in identity.edits:
+        rewritten = not is_still(edit, root)
+        if edit.path.endswith(".py"):
+            # If a module was edited in mid-run, nobody knows which version the tests imported.
+            is_known = is_known and not rewritten
+        elif rewritten or root / edit.path in outputs:
+            continue
+        edits.append(edit)
+
+    contents = {}
+    for key in snapshot.contents.keys() & {edit.digest for edit in edits}:
+        harmless = without_secrets(snapshot.contents[key], mask)
+        if harmless is not None:
+            contents[key] = harmless
+    code = digest(identity.commit, tuple(edits)) if is_known else ""
+    return Snapshot(identity._replace(edits=tuple(edits), code=code), contents)
 
 
-def _read(root: Path, path: str) -> tuple[EditedFile, bytes | None]:
-    file = root / path
+def copies_to_keep(root: Path, commit: str, paths: Iterable[str]) -> set[str]:
+    """Tell the store's migration which of a stored run's copies of files it may keep.
+
+    `commit` is that run's, and `paths` are those of its edits. The rule is the one for new runs:
+    modules, and files that git tracks. If the clone has lost the commit, HEAD stands in for it.
+    """
+    root = root.resolve()
+    paths = list(paths)
+    needed = {path for path in paths if path.endswith(".py")}
+    if top := git.top_of(root):
+        named = checkouts.by_checkout(root, paths).get(top, {})
+        entries = git.entries(top, commit, list(named))
+        if entries is None:
+            entries = git.entries(top, "HEAD", list(named)) or {}
+        for name in named.keys() & entries.keys():
+            if entries[name].mode == git.SYMLINK:
+                needed.discard(named[name])
+            else:
+                needed.add(named[name])
+    return _safe_to_copy(root, needed) if commit else set()
+
+
+def is_still(edit: EditedFile, root: Path) -> bool:
+    """Tell whether a file is as it was when it got this digest."""
+    if edit.digest.startswith(AT_COMMIT):
+        return True
+    limit = -1 if edit.digest.startswith(_BY_SIZE_AND_TIME) else LARGEST_FILE
+    return _read(root / edit.path, limit)[0] == edit.digest
+
+
+def _read_edits(
+    root: Path, status: checkouts.Status
+) -> tuple[tuple[EditedFile, ...], dict[str, bytes]]:
+    """Give every uncommitted file its digest, and keep the content of those that may be stored."""
+    tracked = set(status.edited)
+    # Modules come first, so that a folder of photos cannot use up what may be read.
+    files = sorted(
+        {*status.edited, *status.untracked},
+        key=lambda file: (file.suffix != ".py", file not in tracked, file),
+    )
+    digests = {}
+    needed = {}
+    bytes_left = MOST_BYTES
+    for file in files[:MOST_FILES]:
+        path = checkouts.path_from(root, file)
+        if file not in tracked and _is_result_of_a_run(file, path):
+            continue
+        digests[path], data = _read(file, min(LARGEST_FILE, bytes_left))
+        if data is None:
+            continue
+        bytes_left -= len(data)
+        # Without a commit to start from, the whole project would have to be stored.
+        is_needed = status.commit and (file in tracked or file.suffix == ".py")
+        if is_needed and not is_credential_file(path, data):
+            needed[path] = data
+    for checkout, commit in status.inner_commits.items():
+        digests[checkouts.path_from(root, checkout)] = AT_COMMIT + commit
+
+    edits = tuple(EditedFile(*pair) for pair in sorted(digests.items()))
+    return edits, {digests[path]: needed[path] for path in _safe_to_copy(root, needed)}
+
+
+def _read(file: Path, limit: int) -> tuple[str, bytes | None]:
+    """Give a file's digest, with its content if it is no larger than the limit."""
     try:
-        status = file.stat()
-        if status.st_size > LARGEST_FILE or not file.is_file():
-            return EditedFile(path, digest(status.st_size, status.st_mtime_ns)), None
+        facts = file.stat()
+        if facts.st_size > limit or not stat.S_ISREG(facts.st_mode):
+            return _BY_SIZE_AND_TIME + digest(facts.st_size, facts.st_mtime_ns), None
         data = file.read_bytes()
     except OSError:
-        return EditedFile(path), None
-    return EditedFile(path, hashlib.sha256(data).hexdigest()[:20]), data
+        return "", None
+    return hashlib.sha256(data).hexdigest()[:20], data
 
 
-def _ask_git(root: Path) -> tuple[str, str, Iterator[str]] | None:
-    """Return the commit, the branch and the edited files, if the root is under git's control."""
-    top = git.top_of(root)
-    flags = ("--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-z", "-uall")
-    answer = top and git.ask(top, "status", *flags, "--ignored=matching")
-    if not (top and answer):
-        return None
-    headers, paths = {}, []
-
-    @cache
-    def in_environment(folder: Path) -> bool:
-        return folder != top and (is_environment(folder) or in_environment(folder.parent))
-
-    for entry in os.fsdecode(answer).split("\0")[:-1]:
-        kind, rest = entry[0], entry[2:]
-        if kind == "#":
-            name, _, headers[name] = rest.partition(" ")
-        elif kind == "!" and root.resolve().is_relative_to(top / rest):
-            return None
-        elif kind in "1u":
-            paths.append(rest.split(" ", 7 if kind == "1" else 9)[-1])
-        elif kind == "?" and not (_NOT_SOURCE.search(rest) or in_environment((top / rest).parent)):
-            paths.append(rest)
-    commit, branch = headers["branch.oid"], headers["branch.head"]
-    if commit == "(initial)":
-        return None
-    return commit, branch.replace("(detached)", ""), git.from_root(root, paths)
+def _safe_to_copy(root: Path, paths: Iterable[str]) -> set[str]:
+    """Leave out links, files outside the checkout, credentials, and files behind a git filter."""
+    own_top = git.top_of(root)
+    safe = set()
+    for top, named in checkouts.by_checkout(root, paths).items():
+        if not (top and own_top and top.is_relative_to(own_top)):
+            continue
+        # A filter may be what keeps the file encrypted.
+        for name, attributes in (git.attributes(top, named, "filter") or {}).items():
+            if not (attributes or (top / name).is_symlink() or is_credential_file(name)):
+                safe.add(named[name])
+    return safe
 
 
-def _source_files(root: Path) -> Iterator[str]:
-    for folder, folders, names in os.walk(root):
-        here = Path(folder)
-        folders[:] = [
-            name
-            for name in folders
-            if not (_NOT_SOURCE.search(f"{name}/") or is_environment(here / name))
-        ]
-        prefix = "" if here == root else f"{here.relative_to(root).as_posix()}/"
-        yield from (prefix + name for name in names if not _NOT_SOURCE.search(name))
+def _is_result_of_a_run(file: Path, path: str) -> bool:
+    """Tell whether an untracked file is a report, or an archive such as CI offers for download."""
+    if _ARCHIVE.search(path):
+        return not is_test_code(path)
+    if file.suffix not in _RESULTS or not file.is_file():
+        return False
+    try:
+        with file.open("rb") as stream:
+            return bool(_RESULTS[file.suffix].search(stream.read(2000)))
+    except OSError:
+        return False

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import ast
-import difflib
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
 
 from pytest_error_triage.changes.comparison import Comparison
-from pytest_error_triage.changes.footprints import Footprint, Mark, is_code
-from pytest_error_triage.changes.hunks import Hunk, undone
+from pytest_error_triage.changes.footprints import Footprint, Mark
+from pytest_error_triage.changes.hunks import Hunk, is_code, undone
 from pytest_error_triage.changes.packages import Upgrade
 from pytest_error_triage.model.nodeids import function_of
 from pytest_error_triage.system import budget
@@ -99,10 +99,8 @@ def _weigh_edit(hunk: Hunk) -> float:
     if len(hunk.added) + len(hunk.removed) > 10:
         return 1
     old, new = (re.findall(_TOKEN, text) for text in (hunk.removed_text, hunk.added_text))
-    opcodes = difflib.SequenceMatcher(None, old, new).get_opcodes()
-    edits = [old[i:j] + new[k:m] for tag, i, j, k, m in opcodes if tag != "equal"]
-    one_token = len(edits) == 1 and len(edits[0]) == 2 and len(old) == len(new)
-    if one_token or sorted(old) == sorted(new):
+    lost, gained = Counter(old) - Counter(new), Counter(new) - Counter(old)
+    if lost.total() == gained.total() <= 1:
         return _SMALLEST
-    plain = len(edits) == 1 and all(re.fullmatch(_PLAIN, token) for token in edits[0])
+    plain = all(re.fullmatch(_PLAIN, token) for token in lost + gained)
     return _SMALL if plain else 1

@@ -8,9 +8,10 @@ from collections.abc import Collection, Sequence
 from itertools import combinations, islice
 from typing import NamedTuple
 
-from pytest_error_triage.changes.evidence import TiedChange, Trace
+from pytest_error_triage.changes.evidence import TiedChange
 from pytest_error_triage.changes.footprints import Mark
 from pytest_error_triage.changes.priors import Priors
+from pytest_error_triage.changes.trace import Trace
 from pytest_error_triage.system import budget
 
 #: By how much, in log-likelihood, two bugs must explain the results better than one.

@@ -16,7 +16,7 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from pytest_error_triage.changes.outline import Definition, outline
+from pytest_error_triage.changes.outline import Definition, outline_of
 from pytest_error_triage.model.nodeids import without_parameters
 
 #: This much source takes about a second. The files that are nearest to the tests are read first.
@@ -48,7 +48,7 @@ class References:
     def is_used_on_import(self, name: str) -> bool:
         """Tell whether a module calls a function, or decorates with it, as it is imported."""
         users = (self._outlines[path][number] for path, number in self._users.get(name, ()))
-        return any(name in user.words(on_import=True) for user in users if not user.is_import)
+        return any(name in user.words_on_import for user in users if not user.is_import)
 
     def weigh(
         self, tests: Iterable[str], names: Iterable[str], path: str = "", lines: Iterable[int] = ()
@@ -118,13 +118,13 @@ class References:
             with suppress(OSError):
                 source = (self._root / path).read_bytes()
                 left -= len(source)
-                self._outlines[path] = outline(source)
+                self._outlines[path] = outline_of(source).definitions
                 for number, found in enumerate(self._outlines[path]):
                     self._index((path, number), found)
                     queue.extend(_imported_files(path, found))
 
     def _index(self, key: _Key, found: Definition) -> None:
-        words = found.words()
+        words = found.words
         for word in words:
             self._users[word].append(key)
         if not found.is_import and not re.search(_TEST_FILE, key[0]):

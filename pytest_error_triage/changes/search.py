@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from itertools import islice
 from pathlib import Path
 
 from pytest_error_triage.changes import suspects
+from pytest_error_triage.changes.authors import with_commit
 from pytest_error_triage.changes.baselines import MOST_BASELINES, Baselines
-from pytest_error_triage.changes.evidence import Trace
+from pytest_error_triage.changes.comparison import Comparison
 from pytest_error_triage.changes.footprints import Mark
+from pytest_error_triage.changes.trace import read_trace
 from pytest_error_triage.model import Card, ErrorType, Record, RunIdentity, Suspect
 from pytest_error_triage.system.budget import Budget, OutOfTime
 
 SECONDS = 12
+#: Git is asked for the commits of this many suspects, first of those with the most tests.
+MOST_COMMITS = 24
 
 
 class SuspectSearch:
@@ -69,9 +74,26 @@ class SuspectSearch:
     ) -> None:
         comparison, changes = self._baselines.changes(baseline)
         changes = [c for c in changes if getattr(c.change, "path", "") not in self._written]
-        trace = Trace(self._marks, has_lines=baseline.id in self._traced)
-        self.suspects |= suspects.find_suspects(
+        trace = read_trace(self._marks, self._traced, baseline.id, changes)
+        found = suspects.find_suspects(
             self._root, comparison, changes, records, passed, trace, earlier
         )
+        self.suspects |= self._with_commits(found, comparison, baseline)
         if comparison.problem and any(r.verdict.category is ErrorType.VALIDATION for r in records):
             self.problems.append(comparison.problem)
+
+    def _with_commits(
+        self,
+        found: Mapping[str, tuple[Suspect, ...]],
+        comparison: Comparison,
+        baseline: RunIdentity,
+    ) -> dict[str, tuple[Suspect, ...]]:
+        by_tests = Counter(suspect for of_test in found.values() for suspect in of_test)
+        filled = {
+            suspect: with_commit(self._root, suspect, comparison.hunks, baseline.commit)
+            for suspect, _ in by_tests.most_common(MOST_COMMITS)
+        }
+        return {
+            test: tuple(filled.get(suspect, suspect) for suspect in of_test)
+            for test, of_test in found.items()
+        }

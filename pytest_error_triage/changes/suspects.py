@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from pytest_error_triage.changes.comparison import Comparison
-from pytest_error_triage.changes.evidence import NOT_RULED_OUT, Gatherer, TiedChange, Trace
-from pytest_error_triage.changes.footprints import Footprint, is_code
-from pytest_error_triage.changes.hunks import Hunk
+from pytest_error_triage.changes.evidence import NOT_RULED_OUT, Gatherer, TiedChange
+from pytest_error_triage.changes.footprints import Footprint
+from pytest_error_triage.changes.hunks import Hunk, is_code
 from pytest_error_triage.changes.packages import Upgrade
 from pytest_error_triage.changes.priors import Priors, adds_test
 from pytest_error_triage.changes.ranking import Group, Ranker
+from pytest_error_triage.changes.trace import Trace
 from pytest_error_triage.model import Record, Suspect
 
 #: How many removed lines a suspect shows, and how many added ones.
@@ -67,8 +68,7 @@ def suspect_of(hunk: Hunk, line: int = 0) -> Suspect:
         skipped = max(0, min(before_line - 1, len(shown) - DIFF_LINES))
         lines += [(sign, _text(raw)) for raw in shown[skipped : skipped + DIFF_LINES]]
     indent = min((len(text) - len(text.lstrip()) for _, text in lines), default=0)
-    # A .env file holds secrets, whether or not the environment has them too.
-    private = PurePosixPath(hunk.path).name.startswith(".env") or any("\0" in t for _, t in lines)
+    private = hunk.private or any("\0" in t for _, t in lines)
     diff = () if private else tuple(f"{sign} {text[indent:][:200]}" for sign, text in lines)
     return suspect._replace(diff=diff)
 

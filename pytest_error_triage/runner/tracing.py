@@ -2,29 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+import builtins
+import sys
+from collections.abc import Collection, Generator
 from itertools import islice
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import pytest
 
 from pytest_error_triage.changes.baselines import MOST_BASELINES, Baselines
-from pytest_error_triage.changes.footprints import Mark
-from pytest_error_triage.changes.tracer import Tracer
+from pytest_error_triage.changes.footprints import LOADED, Mark
+from pytest_error_triage.changes.tracer import ModulePaths, Tracer
+from pytest_error_triage.model import RunIdentity
 from pytest_error_triage.runner.run import Run
 
+# A fixture's patch of a builtin may be in force while the hooks below run. They use this copy.
+globals()["__builtins__"] = vars(builtins).copy()
+
+#: This much changed source is compared before the tests start, in about a fifth of a second.
+MOST_BYTES = 400_000
 #: The attribute of a report on which a worker sends a test's marks.
 _PAYLOAD = "error_triage_marks"
 
 
 class TracingPlugin:
     def __init__(self, run: Run, baselines: Baselines) -> None:
-        #: The ids of the baselines whose changed lines were watched.
+        #: The ids of the baselines whose changed lines were watched, and after `LOADED` the path
+        #: of each changed module that was imported. `LOADED` alone says that this was looked at.
         self.traced: set[str] = set()
         self._baselines = baselines
         self.marks: dict[str, frozenset[Mark]] = {}
         self._run = run
         self._tracer: Tracer | None = None
+        self._changed_modules: ModulePaths | None = None
         self._current: set[Mark] = set()
         self._fixtures: list[str] = []
         #: What each shared fixture did when it was set up, which all its tests depend on.
@@ -41,14 +53,42 @@ class TracingPlugin:
             # Which of the tests that never passed have failed before is not known yet.
             choices = (self._baselines.of(tests, failed) for failed in ((), tests))
             chosen = {run for found in choices for run in islice(found, MOST_BASELINES)}
-            changes = (change for run in chosen for change in self._baselines.changes(run)[1])
-            if marks := {mark for change in changes for mark in change.marks}:
-                self._tracer = Tracer(self._run.root, marks)
-                if self._tracer.start():
-                    self.traced = {run.id for run in chosen}
-            else:
+            self._start(chosen)
+            if not self._tracer:
                 config.pluginmanager.unregister(self)  # so that it costs the tests nothing
             getattr(config, "workeroutput", {})[_PAYLOAD] = list(self.traced)
+
+    def _start(self, baselines: Collection[RunIdentity]) -> None:
+        """Watch the changed lines of the modules that are loaded, and all lines of the others.
+
+        To compare a module when a test imports it would run git and the parser under that test's
+        mocks. Watching it whole needs no look at the file, and costs only where it runs.
+        """
+        root = self._run.root
+        paths = {path for run in baselines for path in self._baselines.changed_paths(run)}
+        modules = {path for path in paths if path.endswith(".py")}
+        self._changed_modules = ModulePaths(root, modules)
+        compared = _first_to_compare(root, self._note_loaded_modules())
+        marks: set[Mark] = set()
+        for run in baselines:
+            marks |= self._baselines.marks_to_watch(run, compared)
+        if marks or modules:
+            # A module without marks may be one that could not be compared.
+            with_marks = {mark.what for mark in marks if mark.kind == "line"}
+            self._tracer = Tracer(root, marks, whole=modules - with_marks)
+            if self._tracer.start():
+                self.traced.update(run.id for run in baselines)
+
+    def _note_loaded_modules(self) -> set[str]:
+        loaded = set()
+        for module in list(sys.modules.values()):
+            # Asking a lazy module for an attribute would load it.
+            if self._changed_modules and issubclass(type(module), ModuleType):
+                filename = object.__getattribute__(module, "__dict__").get("__file__")
+                if type(filename) is str and (path := self._changed_modules.path_of(filename)):
+                    loaded.add(path)
+        self.traced.update(LOADED + path for path in ("", *loaded))
+        return loaded
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
@@ -87,6 +127,22 @@ class TracingPlugin:
             self.marks[name] = self._distinct.setdefault(marks, marks)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionfinish(self) -> None:
-        if self._tracer:
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if not self._tracer:
+            return
+        with self._run.faults.guard("looking for what changed"):
             self._tracer.stop()
+            self._note_loaded_modules()
+            getattr(session.config, "workeroutput", {})[_PAYLOAD] = list(self.traced)
+
+
+def _first_to_compare(root: Path, modules: Collection[str]) -> list[str]:
+    """Choose as many modules as can be compared in little time, the smallest first."""
+    sizes = {path: (root / path).stat().st_size for path in modules if (root / path).is_file()}
+    chosen = []
+    bytes_left = MOST_BYTES
+    for path in sorted(sizes, key=lambda path: (sizes[path], path)):
+        bytes_left -= sizes[path]
+        if bytes_left >= 0:
+            chosen.append(path)
+    return chosen
