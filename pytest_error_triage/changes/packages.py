@@ -12,6 +12,12 @@ from typing import NamedTuple
 
 from pytest_error_triage.model import Package
 
+#: uv.lock, poetry.lock, pdm.lock and pylock.toml; Pipfile.lock; requirements files.
+_PINS = (
+    r'(?m)^name = "([\w.-]+)"\r?\nversion = "([^"]+)"',
+    r'"([\w.-]+)": \{[^{}]*?"version": "==([^"]+)"',
+    r"(?m)^([\w.-]+)(?:\[[^\]]*\])? *===? *([\w.!+-]+)",
+)
 _LOCK_FILE = r"(uv|poetry|pdm|Pipfile)\.lock$|pylock[^/]*\.toml$|(requirements|constraints).*\.txt$"
 
 
@@ -44,6 +50,11 @@ def installed() -> tuple[Package, ...]:
 
 def is_lock_file(path: str) -> bool:
     return bool(re.search(_LOCK_FILE, path))
+
+
+def pinned(text: str) -> dict[str, str]:
+    """Read the exact versions in a lock file or a requirements file."""
+    return {normal_name(name): version for pin in _PINS for name, version in re.findall(pin, text)}
 
 
 def included_files(root: Path) -> set[str]:
