@@ -18,6 +18,31 @@ ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
 MODULES = {"pytest": "pytest", "error-triage": "pytest_error_triage"}
 
+#: Tests that lead into the branch of each hook that the manual shows.
+FOR_EVERY_HOOK = """
+    def load_v1():
+        raise ValueError("use load_v2")
+
+    def test_load():
+        load_v1()
+
+    def test_marked_as_retryable():
+        error = AssertionError("busy")
+        error.retryable = True
+        raise error
+
+    def test_prompt(triage):
+        if len(triage.fit("word " * 400)) > 100:
+            raise RuntimeError("prompt is too long: 500 tokens > 100 maximum")
+"""
+#: What each of those hooks then adds to the report or to the output.
+EFFECTS = {
+    "classify": "a classify hook says TRANSIENT",
+    "compress": "1 passed",
+    "repairs": "call load_v2 in test_it.py",
+    "report": "VALIDATION 1 test_it.py:2 use load_v2",
+}
+
 
 def blocks(page, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"))
@@ -35,10 +60,14 @@ def examples(language, pages=PAGES):
 def test_python_example_runs(pytester, triaged, code):
     if "def pytest_" in code:
         pytester.makeconftest(code)
-        pytester.makepyfile(test_it="def test_it(): raise ValueError('bad')")
-        result = triaged()
-        result.assert_outcomes(failed=1)
+        pytester.makepyfile(test_it=FOR_EVERY_HOOK)
+        result = triaged("--triage-report=out.json")
         assert "triage: warning" not in result.stdout.str()
+        report = (pytester.path / "out.json").read_text(encoding="utf-8")
+        hooks = re.findall(r"def pytest_error_triage_(\w+)", code)
+        assert hooks
+        for hook in hooks:
+            assert EFFECTS[hook] in report + result.stdout.str(), hook
     elif "def test_" in code:
         pytester.makepyfile(test_it=code)
         assert triaged("--strict-markers").ret == 0
@@ -93,9 +122,24 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
 
 
-def undocumented(help_text):
-    """List the options of a help text of which the manual has no spelling."""
-    manual = " ".join(page.read_text("utf-8") for page in PAGES)
+def sections_on(name):
+    """Give the sections of the manual that name a command, in their text or their page's title."""
+    found = []
+    for page in PAGES:
+        text = page.read_text("utf-8")
+        title = text.partition("\n")[0]
+        if page.name != "CHANGELOG.md":
+            sections = re.split(r"(?m)^##+ ", text)
+            found += [section for section in sections if re.search(name, f"{title}\n{section}")]
+    return " ".join(found)
+
+
+def sections_on_command(command):
+    return sections_on(rf"(?:error-triage |`){command}\b")
+
+
+def undocumented(help_text, manual):
+    """List the options of a help text of which a part of the manual has no spelling."""
     known = set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", manual))
     options = [line.strip().split("  ")[0] for line in re.findall(r"(?m)^  -.*", help_text)]
     assert options
@@ -106,9 +150,16 @@ def undocumented(help_text):
 def test_every_option_of_a_command_is_in_the_manual(command, capsys):
     with pytest.raises(SystemExit):
         parse([command, "--help"])
-    assert undocumented(capsys.readouterr().out) == []
+    manual = sections_on_command(command)
+    assert undocumented(capsys.readouterr().out, manual) == []
+
+
+def test_a_flag_of_one_command_does_not_count_for_another():
+    flag = "  --shards N  how many"
+    assert undocumented(flag, sections_on_command("junit")) == []
+    assert undocumented(flag, sections_on_command("retry")) == ["--shards N"]
 
 
 def test_every_flag_of_the_plugin_is_in_the_manual(triaged):
     ours = triaged("--help").stdout.str().partition("error triage:\n")[2].partition("\n\n")[0]
-    assert undocumented(ours) == []
+    assert undocumented(ours, sections_on("--triage")) == []

@@ -70,8 +70,8 @@ def with_asserted_status(evidence: Evidence, stack: list[FrameType]) -> Evidence
 
 
 def output_of(error: BaseException) -> str:
-    """Return what a failed subprocess printed."""
-    if not isinstance(get(error, "returncode"), int):
+    """Return what a subprocess printed before it failed, or before its time ran out."""
+    if not isinstance(get(error, "returncode"), int) and get(error, "cmd") is None:
         return ""
     streams = (get(error, "stdout"), get(error, "stderr"))
     printed = [bounded(each, 30_000) for each in streams if isinstance(each, str | bytes)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_error_triage.classify import live
+from pytest_error_triage.classify import findings, live, meanings
 from pytest_error_triage.classify.chains import ChainMatch, match_chain
 from pytest_error_triage.classify.evidence import Evidence
 from pytest_error_triage.classify.explain import explain
@@ -13,6 +13,7 @@ from pytest_error_triage.classify.frames import own_frames
 from pytest_error_triage.classify.masked_errors import masked_errors
 from pytest_error_triage.classify.mentions import asserted_status
 from pytest_error_triage.classify.output import (
+    UNCAUGHT,
     final_error,
     listed_errors,
     ranked_error,
@@ -20,6 +21,7 @@ from pytest_error_triage.classify.output import (
 )
 from pytest_error_triage.classify.places import Locate, as_printed
 from pytest_error_triage.classify.rulebook import UNRECOGNISED, built_in_rules
+from pytest_error_triage.classify.rules.spec import Tier
 from pytest_error_triage.classify.text import parse, undecorated
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.model import ErrorType, Failure, Rule, Verdict
@@ -103,21 +105,16 @@ class Classifier:
             decided = self._deciding(error, path)
             own = own_frames((frame for each in decided.chain for frame in each.frames), root)
             frames = tuple(f._replace(path=found) for f in own if (found := locate(f.path)))
-            return Failure(phase, explain(decided, frames[-1] if frames else None, root), frames)
+            where = frames[-1] if frames else None
+            verdict = explain(decided, where, root)
+            if meanings.is_hang(verdict) and _was_printed_at_no_wait(decided.match.evidence):
+                verdict = findings.hung_inside(verdict, where)
+            return Failure(phase, verdict, frames)
         except KeyboardInterrupt:
             raise
         except BaseException as fault:
             # An error may be built to break whoever looks at it. It is then not rerun.
-            name = type(error).__name__
-            verdict = Verdict(
-                UNRECOGNISED.category,
-                UNRECOGNISED.id,
-                evidence=f"reading it raised {type(fault).__name__}",
-                cause=f"{name} could not be read",
-                next_step=f"Read the traceback of the {name}.",
-                error_type=name,
-            )
-            return Failure(phase, verdict)
+            return Failure(phase, unreadable(error, fault))
 
     def _deciding(self, error: object, path: str) -> ChainMatch:
         """Choose the error that decides. A transient one never hides a bug that it replaced."""
@@ -127,7 +124,20 @@ class Classifier:
                 earlier = match_chain(self._evidence(replaced), self._user_rules, path)
                 if earlier.category is not ErrorType.TRANSIENT:
                     return earlier
+        if decided.category is ErrorType.TRANSIENT and decided.match.tier is not Tier.USER:
+            return self._bug_printed_before(decided, path) or decided
         return decided
+
+    def _bug_printed_before(self, decided: ChainMatch, path: str) -> ChainMatch | None:
+        """Find a bug that ended a thread of the program, or that it logged before a timeout."""
+        timed_out = decided.match.rule.id in meanings.TIMEOUTS
+        for link in decided.chain:
+            for printed in link.earlier:
+                if timed_out or UNCAUGHT in printed.codes:
+                    found = match_chain(printed, self._user_rules, path)
+                    if found.category is ErrorType.VALIDATION:
+                        return found
+        return None
 
     def _evidence(self, error: object) -> Evidence:
         if isinstance(error, BaseException):
@@ -138,6 +148,27 @@ class Classifier:
             message = f"the response had status {status}"
             return Evidence(error.name, message, status=status, frames=error.frames)
         return error
+
+
+def _was_printed_at_no_wait(hang: Evidence) -> bool:
+    """Tell whether a printed traceback ends anywhere but in a read from a socket or a child."""
+    if hang.live or not hang.frames:
+        return False
+    files = [frame.path.replace("\\", "/").rpartition("/")[2] for frame in hang.frames]
+    return files[-1] not in ("socket.py", "ssl.py") and "subprocess.py" not in files[-4:]
+
+
+def unreadable(error: object, fault: BaseException) -> Verdict:
+    """Give the verdict on an error whose classification raised `fault`."""
+    name = type(error).__name__
+    return Verdict(
+        UNRECOGNISED.category,
+        UNRECOGNISED.id,
+        evidence=f"reading it raised {type(fault).__name__}",
+        cause=f"{name} could not be read",
+        next_step=f"Read the traceback of the {name}.",
+        error_type=name,
+    )
 
 
 def _as_a_guess(failure: Failure) -> Failure:

@@ -53,6 +53,8 @@ class Evidence(NamedTuple):
     context: "Evidence | None" = None
     #: The errors of a group.
     members: tuple["Evidence", ...] = ()
+    #: Tracebacks that the same program printed before, and went on from.
+    earlier: tuple["Evidence", ...] = ()
     #: The types and codes were read from an exception, so they outrank its words.
     live: bool = False
     #: A `raise` statement made it outside any library, with no other error in hand.

@@ -11,9 +11,9 @@ from pytest_error_triage.classify import attributes, endpoints
 from pytest_error_triage.classify.evidence import Evidence
 from pytest_error_triage.classify.frames import is_library, raised_by_environ
 from pytest_error_triage.classify.objects import entries_of, get, is_raise_statement, places_of
-from pytest_error_triage.classify.output import errors_in, reported_bug
+from pytest_error_triage.classify.output import earlier_errors, errors_in, reported_bug
 from pytest_error_triage.classify.source_code import Statement
-from pytest_error_triage.classify.text import parse
+from pytest_error_triage.classify.text import parse, undecorated
 from pytest_error_triage.model import Frame
 from pytest_error_triage.text.clipping import bounded
 
@@ -55,6 +55,9 @@ class _Reader:
             return evidence._replace(cause=self.read(cause, outer))
         if output := attributes.output_of(error):
             self._allowance -= len(output)
+            if get(error, "returncode") is None:
+                # It was stopped, so its last words are no error.
+                return evidence._replace(earlier=earlier_errors(undecorated(output)))
             printed = filter(None, (*errors_in(output), reported_bug(output)))
             return evidence._replace(cause=Evidence(members=tuple(each for each, _ in printed)))
         if isinstance(context := get(error, "__context__"), BaseException):

@@ -5,8 +5,11 @@ from collections.abc import Iterable
 from pytest_error_triage.classify.rulebook import UNRECOGNISED
 from pytest_error_triage.model import Rule, Verdict
 
-#: The id of a verdict that no rule gives, because it rests on what the run has seen.
+#: The ids of verdicts that no rule gives, because they rest on what the run has seen.
 LEFT_BEHIND = "left-by-another-test"
+SERVER_DIED = "server-died"
+
+TIMEOUTS = ("timeout", "pytest-timeout")
 
 
 def is_unrecognised(verdict: Verdict) -> bool:
@@ -48,7 +51,11 @@ def says_nothing(verdict: Verdict) -> bool:
 
 def is_timeout(verdict: Verdict) -> bool:
     """Tell whether a wait ran out, by its own limit or by pytest-timeout's."""
-    return verdict.rule in ("timeout", "pytest-timeout")
+    return verdict.rule in TIMEOUTS
+
+
+def is_refused(verdict: Verdict) -> bool:
+    return verdict.rule == "connection-refused"
 
 
 def is_unanswered(verdict: Verdict) -> bool:
@@ -65,6 +72,11 @@ def is_outage(verdict: Verdict) -> bool:
     """Tell whether a service was away, so that its connections are lost."""
     away = verdict.rule in ("not-ready", "unavailable")
     return away or is_unanswered(verdict) or is_lost_connection(verdict)
+
+
+def is_dead_server(verdict: Verdict) -> bool:
+    """Tell whether a process that the run started has died. The subject is its command."""
+    return verdict.rule == SERVER_DIED
 
 
 def is_port_in_use(verdict: Verdict) -> bool:

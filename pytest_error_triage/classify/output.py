@@ -10,7 +10,7 @@ from pytest_error_triage.classify.frames import frame_in
 from pytest_error_triage.classify.patterns import find_phrase, regex
 from pytest_error_triage.classify.ranking import likeliest_error
 from pytest_error_triage.classify.rules.code import ASSERTION, COMPILE_ERROR
-from pytest_error_triage.classify.text import SURVIVED, parse, undecorated
+from pytest_error_triage.classify.text import SURVIVED, parse, tracebacks_in, undecorated
 from pytest_error_triage.model import Frame
 from pytest_error_triage.text.clipping import bounded, clipped
 
@@ -52,6 +52,9 @@ _ERROR = (
     r"(?i)error|\berr\b|fatal|fail|exception|panic|cannot|can't|could not|couldn't|unable|denied"
     r"|refused|reset|timed? ?out|not found|no such|invalid|missing|curl: |错误|失败|エラー|失敗"
 )
+#: The code of an error that ended a thread, a task or a child of the program.
+UNCAUGHT = "reported:uncaught"
+_ANNOUNCES_UNCAUGHT = r"Exception in thread |future: <Task finished|Process \S+:$"
 #: Source code that a runner quotes around an error.
 _CODE_FRAME = r"^[ >]{0,12}\d{1,6} ?\|.*"
 #: The tools that print one error as several lines, each with the same label.
@@ -67,7 +70,10 @@ def listed_errors(output: str) -> list[tuple[Evidence, str]]:
     """Return each error that a test runner, or else a compiler, lists."""
     text = undecorated(bounded(output, _SCANNED))
     tests = _failed_tests(text)
-    errors = [(parse(block), block) for block in tests[:_MAX_TESTS]]
+    errors = []
+    for block in tests[:_MAX_TESTS]:
+        captured = regex(r"^-{3,} Captured .*\n").split(block, 1)[1:]
+        errors.append((parse(block)._replace(earlier=earlier_errors("".join(captured))), block))
     if len(tests) >= _MAX_TESTS:
         # What was not read cannot be called transient.
         errors.append((Evidence(message=f"over {_MAX_TESTS:,} tests failed"), ""))
@@ -76,8 +82,20 @@ def listed_errors(output: str) -> list[tuple[Evidence, str]]:
 
 def final_error(output: str) -> tuple[Evidence, str]:
     """Return the error with which the output ends, or else its last words."""
-    block = _final_block(undecorated(bounded(output[-2 * _END :], 2 * _END)))
-    return parse(block), block
+    text = undecorated(bounded(output[-2 * _END :], 2 * _END))
+    block = _final_block(text)
+    return parse(block)._replace(earlier=earlier_errors(text, block)), block
+
+
+def earlier_errors(text: str, final: str = "") -> tuple[Evidence, ...]:
+    """Read the Python tracebacks of an output, but for the `final` one."""
+    earlier = []
+    for heading, printed, _ in tracebacks_in(text):
+        if printed.strip() not in final:
+            codes = (UNCAUGHT,) if regex(_ANNOUNCES_UNCAUGHT).match(heading) else ()
+            evidence = parse(printed)
+            earlier.append(evidence._replace(codes=(*evidence.codes, *codes)))
+    return tuple(earlier[-_MAX_ERRORS:])
 
 
 def ranked_error(output: str) -> tuple[Evidence, str] | None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from pytest_error_triage.classify.evidence import Evidence
 from pytest_error_triage.classify.frames import frame_in, raised_by_environ
 from pytest_error_triage.classify.patterns import captured, regex
@@ -38,6 +40,14 @@ _HEAD = (
     r"((?:[\w$]+(?:\.|::)){0,12}(?:[A-Z_]\w*)?(?:Error|Exception|Warning|Failure|Failed|Exit|Group)"
     r"|(?:[a-z_]\w*\.){1,12}(?:[A-Z_]\w+|timeout|gaierror|error))(?: \[\w+\])?(?::\s+|:?$)"
 )
+_TRACEBACK = (
+    r"^Traceback \(most recent call last\):\n(?:[ \t].*\n)+\S.*\n?(?:[ \t]+[^\s+].*\n?)*"
+    r"|^  \+ Exception Group Traceback.*\n(?:  .*\n?)+"
+    r'|^  File "[^"\n]+", line \d+\n(?: .*\n){0,3}(?:Syntax|Indentation|Tab)Error.*'
+)
+_CHAINED = ("the following exception:", "another exception occurred:")
+#: pytest's mark before each line of an error, once a formatter has moved the lines.
+_MOVED_MARK = r"^[ \t]*E (?=[ \t]*\S)"
 
 
 def undecorated(text: str) -> str:
@@ -47,9 +57,27 @@ def undecorated(text: str) -> str:
     return regex(_PREFIX).sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
+def tracebacks_in(text: str) -> Iterator[tuple[str, str, str]]:
+    """Yield the line above each Python traceback, its text, and what was printed after it.
+
+    Tracebacks that are chained to each other count as one.
+    """
+    blocks = list(regex(_TRACEBACK).finditer(text))
+    start = None
+    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
+        start = block.start() if start is None else start
+        after = text[block.end() : following.start() if following else None].strip()
+        if not (following and after.endswith(_CHAINED)):
+            heading = text[max(0, start - 1000) : start].rstrip().rpartition("\n")[2]
+            yield heading, text[start : block.end()], after
+            start = None
+
+
 def parse(text: str | bytes) -> Evidence:
     """Read the last error in `text`, linked to those that led to it."""
     text = _without_margin(undecorated(bounded(text, TEXT_SIZE)))
+    if regex(r"^[ \t]*(?:> |\S+\.py:\d+: )").search(text):
+        text = regex(_MOVED_MARK).sub("E  ", text)
     # What a test printed on the way is not its error.
     text = regex(r"^-{3,} Captured \w+ \w+ -{3,}$").split(text)[0] or text
     group, *members = regex(_MEMBER).split(text)

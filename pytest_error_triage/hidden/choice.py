@@ -19,6 +19,8 @@ class Explanation(NamedTuple):
     failure: Failure
     #: The swallowed exception on which the verdict now is, if it is alive.
     exception: BaseException | None = None
+    #: The failure is a timeout, and the attempt also met a bug, which may be why.
+    bug_beside: bool = False
 
 
 class CauseChooser:
@@ -34,6 +36,12 @@ class CauseChooser:
             if error.source is ErrorSource.COMMAND:
                 found = self._classifier.output_failures(error.text, root=self._root)
                 failure = Attempt(found).failure or found[0]
+                if error.output and failure.verdict.category is ErrorType.TRANSIENT:
+                    # A bug may have come first, as in a thread that the command then waited for.
+                    found = self._classifier.output_failures(
+                        error.output, root=self._root, ranked=False
+                    )
+                    failure = Attempt(found).failure or failure
             else:
                 failure = self._classifier.failure(evidence, root=self._root, path=self._path)
             self._known[error] = failure._replace(phase=self._phase)
@@ -41,6 +49,10 @@ class CauseChooser:
 
     def is_lasting(self, error: SwallowedError) -> bool:
         return self.of(error).verdict.category is not ErrorType.TRANSIENT
+
+    def is_bug(self, error: SwallowedError) -> bool:
+        is_mistake = self.of(error).verdict.category is ErrorType.VALIDATION
+        return is_mistake and self._says_something(error)
 
     def without_copies(self, errors: list[SwallowedError], raised: Failure) -> list[SwallowedError]:
         """Drop the printed forms of errors that are at hand as exceptions."""

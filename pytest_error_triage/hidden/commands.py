@@ -69,15 +69,22 @@ def _errors_in(fields: dict[str, Any], symptom: Symptom, stderr: str) -> Iterato
         if (error := _exited_for(kept) if isinstance(kept, SystemExit) else kept) is not None:
             yield SwallowedError(ErrorSource.RESULT, error, reported=error is not kept)
     elif isinstance(piped := fields.get("stderr"), str | bytes):
-        yield from _last_error(bounded(piped, OUTPUT_READ))
+        yield from _own_error(bounded(piped, OUTPUT_READ))
     else:
         # stderr went to stdout, or `communicate()` has handed it to the test.
         held = symptom.locals if "pid" in fields else [fields.get("stdout")]
         texts = (bounded(each, OUTPUT_READ) for each in held if type(each) in (str, bytes))  # type: ignore[arg-type]
         if printed := next(filter(has_traceback, texts), ""):
-            yield from _last_error(printed)
+            yield from _own_error(printed)
         else:
             yield from _inherited(fields.get("args"), stderr)
+
+
+def _own_error(output: str) -> Iterator[SwallowedError]:
+    """Yield the last error of one command's output, with all that the command printed before."""
+    for error in _last_error(output):
+        error.output = output
+        yield error
 
 
 def _last_error(output: str) -> Iterator[SwallowedError]:

@@ -96,14 +96,10 @@ class FailedResponse:
     def _path(self) -> str:
         request = get(self._response, "request")
         places = get(request, "PATH_INFO"), get(self._response, "url"), get(request, "url")
-        return next(
-            (
-                unquote(urlsplit(str(url)).path)
-                for url in places
-                if url is not None and not is_mock(url)
-            ),
-            "",
-        )
+        for url in places:
+            if url is not None and not is_mock(url):
+                return unquote(urlsplit(str(url)).path)
+        return ""
 
 
 def ended_a_request(error: SwallowedError) -> bool:

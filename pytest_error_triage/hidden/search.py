@@ -11,6 +11,7 @@ from pytest_error_triage.classify import Classifier, meanings
 from pytest_error_triage.classify.masked_errors import chain
 from pytest_error_triage.hidden import objects, soft_checks, swallowed
 from pytest_error_triage.hidden.choice import CauseChooser, Explanation
+from pytest_error_triage.hidden.dead_servers import DeadServers
 from pytest_error_triage.hidden.lost_connections import LostConnections
 from pytest_error_triage.hidden.responses import FailedResponse
 from pytest_error_triage.hidden.swallowed import ErrorSource, SwallowedError
@@ -44,6 +45,7 @@ class HiddenErrorSearch:
         #: asyncio logs these errors whenever their tasks are collected, maybe in a later test.
         self._seen_tasks: deque[str] = deque(maxlen=200)
         self._lost = LostConnections()
+        self._dead = DeadServers()
 
     def note_setup(self, stderr: str, wider_fixtures: Iterable[str]) -> None:
         """Remember a program that crashed while fixtures were set up which later tests share."""
@@ -60,9 +62,15 @@ class HiddenErrorSearch:
         """Give the failure with its real cause, and with the other errors that were swallowed."""
         if meanings.is_from_rules(failure.verdict, self._user_rules):
             return Explanation(failure)
-        failure, cause = self._in_this_attempt(failure, error, captured)
-        failure = self._lost.traced(failure, error if cause is None else cause, captured.path)
-        return Explanation(failure, cause)
+        found = self._in_this_attempt(failure, error, captured)
+        decided_on = error if found.exception is None else found.exception
+        return found._replace(failure=self._lost.traced(found.failure, decided_on, captured.path))
+
+    def dead_server(self, failure: Failure, error: BaseException, kept: list[object]) -> Failure:
+        """Trace a failure to a child's death. `kept` is what the test's fixtures hold."""
+        if meanings.is_from_rules(failure.verdict, self._user_rules):
+            return failure
+        return self._dead.traced(Symptom(failure, error, self._root, {}), kept)
 
     def _in_this_attempt(
         self, failure: Failure, error: BaseException, captured: Captured
@@ -89,10 +97,16 @@ class HiddenErrorSearch:
         tie = chooser.choose(tied, may_rerun=complete and not checks and not settled)
         if tie and (endpoint := failure.verdict.endpoint) and ended_a_process(tie.error):
             self._crashes[endpoint] = tie.error
-        return chooser.with_cause(failure, tie, [*parts, *errors])
+        found = chooser.with_cause(failure, tie, [*parts, *errors])
+        if meanings.is_timeout(found.failure.verdict):
+            bugs = [error for error in errors if not error.earlier and chooser.is_bug(error)]
+            return found._replace(bug_beside=bool(bugs))
+        return found
 
     def _gather(self, symptom: Symptom, captured: Captured) -> list[SwallowedError]:
         errors = [error for error in captured.errors if not self._is_from_earlier_test(error)]
+        if not symptom.timed_out:
+            errors = [error for error in errors if not error.reported]
         if symptom.timed_out or symptom.refused or symptom.disconnected:
             held = objects.reachable([*symptom.locals, *captured.fixtures.values()], 3)
         else:

@@ -6,27 +6,21 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
-from logging import LogRecord
+from logging import ERROR, LogRecord
 from types import FrameType
 
 from pytest_error_triage.classify.live import message_of
 from pytest_error_triage.classify.objects import places_of, stack_of
 from pytest_error_triage.classify.source_code import source_of
-from pytest_error_triage.classify.text import parse, undecorated
+from pytest_error_triage.classify.text import parse, tracebacks_in, undecorated
 from pytest_error_triage.classify.unpatched import re
 from pytest_error_triage.model import Frame
 
 #: Only the end of a longer output is read.
 OUTPUT_READ = 300_000
 _FRAMES_PRINTED = 40
-
-_TRACEBACK = re.compile(
-    r"^Traceback \(most recent call last\):\n(?:[ \t].*\n)+\S.*\n?(?:[ \t]+[^\s+].*\n?)*"
-    r"|^  \+ Exception Group Traceback.*\n(?:  .*\n?)+"
-    r'|^  File "[^"\n]+", line \d+\n(?: .*\n){0,3}(?:Syntax|Indentation|Tab)Error.*',
-    re.MULTILINE,
-)
-_CHAINED = ("the following exception:", "another exception occurred:")
+#: An error in a log line that has no traceback, as `repr` or a format prints it.
+_NAMED_ERROR = r"\b([A-Z]\w+Error)(?:\(|: )"
 
 
 class ErrorSource(Enum):
@@ -68,8 +62,10 @@ class SwallowedError:
     after: str = ""
     #: It happened before the phase that failed.
     earlier: bool = False
-    #: A command reported it and exited, and did not crash.
+    #: It has no traceback: a command reported it and exited, or a log line names it.
     reported: bool = False
+    #: All that its command printed, where no other command wrote to the same stream.
+    output: str = ""
 
     @cached_property
     def stack(self) -> list[FrameType]:
@@ -113,25 +109,17 @@ def in_log(records: Iterable[LogRecord], *, earlier: bool = False) -> Iterator[S
             yield from in_text(
                 message.replace("Traceback (", "\nTraceback (", 1), ErrorSource.LOG, earlier
             )
+        elif record.levelno >= ERROR and (named := re.search(_NAMED_ERROR, message)):
+            text = f"{named[1]}: {message[named.end() :].removesuffix(')')}"
+            yield SwallowedError(ErrorSource.LOG, None, text, earlier=earlier, reported=True)
 
 
 def in_text(text: str, source: ErrorSource, earlier: bool = False) -> Iterator[SwallowedError]:
     """Yield each Python traceback of an output, together with those that it is chained to."""
     if not has_traceback(text := text[-OUTPUT_READ:]):
         return
-    text = undecorated(text)
-    blocks = list(_TRACEBACK.finditer(text))
-    start = None
-    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
-        start = block.start() if start is None else start
-        after = text[block.end() : following.start() if following else None].strip()
-        if not (following and after.endswith(_CHAINED)):
-            heading = text[max(0, start - 1000) : start].rstrip().rpartition("\n")[2]
-            printed = text[start : block.end()]
-            yield SwallowedError(
-                _announced(heading) or source, None, printed, heading, after, earlier
-            )
-            start = None
+    for heading, printed, after in tracebacks_in(undecorated(text)):
+        yield SwallowedError(_announced(heading) or source, None, printed, heading, after, earlier)
 
 
 def uncaught(text: str, exception: BaseException | None) -> Iterator[SwallowedError]:

@@ -22,6 +22,8 @@ _WHY_NOT = {
     Stop.STAND_IN: "a mock or a stand-in made the error up, so waiting cannot end it",
     Stop.PARAMETERS: "the first attempt changed its parameters",
     Stop.SESSION_TIMEOUT: "the wait would outlast --session-timeout",
+    Stop.IN_PROCESS: "what held it up is in its own process, so waiting cannot end it",
+    Stop.HIDDEN_BUG: "the attempt also met a bug, which a rerun could hide",
 }
 
 
@@ -71,7 +73,9 @@ def _probable_cause(record: Record) -> str:
         return f"it hung{f' at {place}' if place else ''}: a deadlock, or a call with no time limit"
     if verdict.category is not ErrorType.TRANSIENT or record.stop is Stop.STAND_IN:
         return verdict.cause
-    if verdict.endpoint and "refused" in verdict.cause:
+    if record.stop is Stop.HIDDEN_BUG and failure.hidden:
+        return f"{verdict.cause}, perhaps because of {one_line(failure.hidden[0].error, 120)}"
+    if verdict.endpoint and meanings.is_refused(verdict):
         return f"nothing listens on {verdict.endpoint}"
     at = f" at {place}" if place and place not in verdict.cause else ""
     lasting = ", for longer than the reruns lasted" if len(record.attempts) > 2 else ""

@@ -6,17 +6,17 @@ from logging import LogRecord
 
 import pytest
 
-from pytest_error_triage.classify import Classifier
-from pytest_error_triage.classify.unpatched import os
+from pytest_error_triage.classify import Classifier, findings, meanings
 from pytest_error_triage.config.settings import Settings
-from pytest_error_triage.hidden import swallowed
+from pytest_error_triage.hidden import process, swallowed, waiting
 from pytest_error_triage.hidden.choice import Explanation
 from pytest_error_triage.hidden.search import Captured, HiddenErrorSearch
 from pytest_error_triage.hidden.swallowed import ErrorSource, SwallowedError
-from pytest_error_triage.model import Failure
+from pytest_error_triage.model import ErrorType, Failure
 from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.retry.clock import REAL
 from pytest_error_triage.runner import private
+from pytest_error_triage.runner.leaks import LeakWatch, in_shared_teardown
 
 #: A server may answer first, and print the traceback afterwards. These bound the wait for it.
 _POLL_SECONDS, _POLLS, _WAITS_IN_VAIN = 0.02, 15, 3
@@ -27,6 +27,7 @@ class HiddenErrors:
 
     def __init__(self, config: pytest.Config, classifier: Classifier, settings: Settings) -> None:
         self._config = config
+        self.leaks = LeakWatch()
         self._search = HiddenErrorSearch(classifier, config.rootpath, settings.rules)
         self._sections: list[tuple[str, str]] = []
         self._setup_records: list[LogRecord] = []
@@ -50,9 +51,22 @@ class HiddenErrors:
 
     def explain(self, item: pytest.Item, failure: Failure, error: BaseException) -> Explanation:
         """Give the failure with the hidden error that explains it, if there is one."""
+        found = self._from_captured(item, failure, error)
+        if found.failure.verdict.category is ErrorType.TRANSIENT and not found.failure.found_in:
+            kept = private.fixture_variables(item)
+            found = found._replace(failure=self._search.dead_server(found.failure, error, kept))
+        if meanings.is_hang(found.failure.verdict) and not waiting.hung_outside(error):
+            verdict = findings.hung_inside(found.failure.verdict, found.failure.where)
+            found = found._replace(failure=found.failure._replace(verdict=verdict))
+        failure = self.leaks.traced(item, found.failure, error)
+        return found._replace(failure=in_shared_teardown(item, failure, error))
+
+    def _from_captured(
+        self, item: pytest.Item, failure: Failure, error: BaseException
+    ) -> Explanation:
         stderr = self._stderr(failure.phase)
         found = self._search.explain(failure, error, self._captured(item, failure.phase, stderr))
-        may_wait = self._waits_left and not found.failure.found_in and _has_child_process()
+        may_wait = self._waits_left and not found.failure.found_in and process.has_child()
         if may_wait and self._search.expects_error(failure, error):
             if late := self._wait_for_traceback():
                 captured = self._captured(item, failure.phase, stderr + late)
@@ -84,11 +98,3 @@ class HiddenErrors:
                 return printed
             REAL.sleep(_POLL_SECONDS)
         return ""
-
-
-def _has_child_process() -> bool:
-    try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-    except (AttributeError, OSError):  # there is none, or this system cannot tell
-        return False
-    return True

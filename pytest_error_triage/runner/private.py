@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
-from types import MethodType
+from types import CodeType, GeneratorType, MethodType
 from typing import Any, TextIO
 
 import pytest
@@ -108,6 +108,35 @@ def monkeypatched_values(item: Any) -> list[object]:
     patch = (getattr(item, "funcargs", None) or {}).get("monkeypatch")
     patched = getattr(patch, "_setattr", ())
     return [unpatched.inspect.getattr_static(target, name, None) for target, name, *_ in patched]
+
+
+def fixture_variables(item: Any) -> list[object]:
+    """Give the values of a test's fixtures, and what they keep for their teardown."""
+    kept = list((getattr(item, "funcargs", None) or {}).values())
+    for fixture in _active_fixtures(item):
+        for finalizer in fixture._finalizers:
+            if type(finalizer) is MethodType:  # `request.addfinalizer(server.kill)`
+                kept.append(finalizer.__self__)
+            # A fixture that yields is resumed by a `partial` that holds its generator.
+            for argument in finalizer.args if type(finalizer) is partial else ():
+                if type(argument) is GeneratorType and argument.gi_frame:
+                    kept += argument.gi_frame.f_locals.values()
+    return kept
+
+
+def wider_fixture_code(item: Any) -> list[CodeType]:
+    """Give the code of a test's fixtures that outlive it."""
+    wider = [fixture for fixture in _active_fixtures(item) if fixture.scope != "function"]
+    return [fixture.func.__code__ for fixture in wider if hasattr(fixture.func, "__code__")]
+
+
+def _active_fixtures(item: Any) -> list[Any]:
+    return list(getattr(getattr(item, "_request", None), "_fixture_defs", {}).values())
+
+
+def first_user(request: Any) -> pytest.Item:
+    """Give the test for which a fixture was set up, from the request that tears it down."""
+    return request._pyfuncitem  # type: ignore[no-any-return]
 
 
 def _allow_another_executor(test: Any) -> None:

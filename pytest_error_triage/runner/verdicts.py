@@ -7,12 +7,15 @@ from typing import Any
 import pytest
 
 from pytest_error_triage.classify import meanings
-from pytest_error_triage.classify.unpatched import os, re
-from pytest_error_triage.model import ErrorType, Failure, Frame, Verdict
+from pytest_error_triage.classify.classifier import unreadable
+from pytest_error_triage.classify.unpatched import re
+from pytest_error_triage.hidden.choice import Explanation
+from pytest_error_triage.model import ErrorType, Failure, Verdict
 from pytest_error_triage.model.nodeids import file_of
+from pytest_error_triage.runner.leaks import place_of
 from pytest_error_triage.runner.marker import category_named, marker_of
 from pytest_error_triage.runner.run import Run
-from pytest_error_triage.runner.stand_ins import StandIns, with_stand_in
+from pytest_error_triage.runner.vetoes import Veto, vetoed
 
 TEXT_KEPT, OUTPUT_KEPT = 8000, 4000
 
@@ -26,40 +29,42 @@ def classify_failure(
 
 def examine_failure(
     run: Run, error: BaseException | None, phase: str, node: Any, text: str = ""
-) -> tuple[Failure, bool]:
-    """Classify an error, and tell whether it is a transient one that the test made up.
+) -> tuple[Failure, Veto | None]:
+    """Classify an error, and tell why it is not to be rerun, though it is transient.
 
     `node` is None for the first conftest.py, and for a failure in another process. The test's
     mocks and fake file systems may still be in place, so nothing here imports a module.
     """
     guard = run.faults.guard
     evidence = text if error is None else error
-    failure = Failure(phase, _unrecognised(evidence))
-    with guard("the classifier"):
-        path = file_of(node.nodeid) if node else ""
+    path = file_of(node.nodeid) if node else ""
+    try:
         failure = run.classifier.failure(evidence, root=run.root, phase=phase, path=path)
-    failure, swallowed = failure._replace(text=text), None
+    except Exception as fault:
+        run.faults.note("the classifier", fault)
+        failure = Failure(phase, unreadable(evidence, fault))
+    found = Explanation(failure._replace(text=text))
     if error is not None and isinstance(node, pytest.Item):
         with guard("the search for hidden errors"):
-            failure, swallowed = run.hidden.explain(node, failure, error)
-    verdict, frames, text = failure.verdict, failure.frames, failure.text
-    for each in (swallowed, error):
+            found = run.hidden.explain(node, found.failure, error)
+    failure, verdict = found.failure, found.failure.verdict
+    for each in (found.exception, error):
         if each is not None:
             with guard("the pytest_error_triage_classify hook"):
                 verdict = _after_hooks(run, verdict, each, node)
-    stand_in = category = None
+    veto = category = None
     if isinstance(node, pytest.Item):
         with guard("a triage marker"):
             if category := marker_of(node).category:
                 verdict = _overrule(verdict, category, "marker", "the test's triage marker")
         if error is not None and verdict.category is ErrorType.TRANSIENT and not category:
             with guard("the search for a mock"):
-                if stand_in := StandIns(run.root, node).behind(error, swallowed):
-                    verdict = with_stand_in(verdict, stand_in)
-        if not frames:
-            file, line, name = node.location
-            frames = (Frame(file.replace(os.sep, "/"), (line or 0) + 1, name),)
-    return failure._replace(verdict=verdict, frames=frames, text=_shortened(text)), bool(stand_in)
+                found = found._replace(failure=failure._replace(verdict=verdict))
+                verdict, veto = vetoed(run.root, node, error, found)
+        failure = failure._replace(frames=failure.frames or (place_of(node),))
+    elif meanings.is_name_clash(verdict) and verdict.subject and verdict.subject[0] != "/":
+        failure = failure._replace(needs=(verdict.subject,))
+    return failure._replace(verdict=verdict, text=_shortened(failure.text)), veto
 
 
 def _after_hooks(run: Run, verdict: Verdict, error: BaseException, node: Any) -> Verdict:
@@ -72,17 +77,11 @@ def _after_hooks(run: Run, verdict: Verdict, error: BaseException, node: Any) ->
     return _overrule(verdict, category_named(answer), "hook", "a classify hook")
 
 
-def _unrecognised(error: BaseException | str) -> Verdict:
-    name = type(error).__name__
-    step = f"Read the traceback of the {name}"
-    return Verdict(ErrorType.VALIDATION, "unrecognised", "the classifier failed", name, step, name)
-
-
 def _overrule(verdict: Verdict, category: ErrorType, rule: str, who: str) -> Verdict:
+    if meanings.is_hang(verdict) and category is ErrorType.TRANSIENT:
+        return verdict._replace(category=category)  # still a hang, with its single rerun
     if category is not verdict.category:
         verdict = verdict._replace(next_step=category.remedy.format(cause=verdict.cause))
-    elif meanings.is_hang(verdict):
-        return verdict  # still a hang, with its single rerun
     return verdict._replace(category=category, rule=rule, evidence=f"{who} says {category}")
 
 

@@ -169,10 +169,8 @@ EXAMPLES = {
     ],
     "pool-exhausted": [
         "FATAL: sorry, too many clients already",
-        "all connections to the shop are busy",
         "クライアント数が多すぎます",
         "the shop's request queue is full",
-        "カート: すべての接続が使用中",
     ],
     "port-in-use": ["listen tcp :8080: bind: address already in use"],
     "not-ready": [

@@ -128,3 +128,6 @@ def test_githubs_patterns_match_what_gitignores_do(tmp_path_factory, lead, globs
 def test_any_text_gives_owners_that_it_names(tmp_path_factory, text, folder):
     found = owners_in(tmp_path_factory.mktemp("repository"), text, folder)("a/a.a")
     assert all("@" in owner and owner in text for owner in found.split())
+    # The last rule that matches wins, so no text before it can take its files away.
+    repository = tmp_path_factory.mktemp("repository")
+    assert "@last" in owners_in(repository, f"{text}\n* @last", folder)("a/a.a").split()

@@ -103,7 +103,7 @@ STAND_INS = """
         client = httpx.Client(transport=httpx.MockTransport(lambda request: httpx.Response(503)))
         client.get("http://127.0.0.1/rates").raise_for_status()
 
-    @pytest.fixture(scope="module")
+    @pytest.fixture
     def url():
         class Service(http.server.BaseHTTPRequestHandler):
             def do_GET(self):

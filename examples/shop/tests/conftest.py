@@ -1,49 +1,20 @@
-"""The shop's services, on loopback."""
+"""The addresses of the shop's services, on loopback."""
 
-import json
 import socket
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
-
-WINDOW = 8192
-
-
-class Services(BaseHTTPRequestHandler):
-    catalogue_is_warm = False
-
-    def do_GET(self):
-        if Services.catalogue_is_warm:
-            self.answer(200, [{"name": "tea", "cents": 450}, {"name": "mug", "cents": 900}])
-        else:
-            Services.catalogue_is_warm = True
-            self.answer(503, {"error": "the catalogue is starting"})
-
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path == "/charges":
-            self.answer(200, {"status": "paid"})
-        elif (tokens := len(request["prompt"].split())) > WINDOW:
-            self.answer(400, {"error": f"prompt is too long: {tokens} tokens > {WINDOW} maximum"})
-        else:
-            self.answer(200, {"text": "Customers like the tea."})
-
-    def answer(self, status, body):
-        self.send_response(status)
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
-
-    def log_message(self, *args):
-        pass
 
 
 @pytest.fixture(scope="session")
 def service():
-    with HTTPServer(("127.0.0.1", 0), Services) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    """A process of its own stands for a real service. A server in a thread would be a fake."""
+    command = [sys.executable, Path(__file__).with_name("services.py")]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        yield f"http://127.0.0.1:{server.stdout.readline().strip()}"
+        server.terminate()
 
 
 @pytest.fixture(scope="session")

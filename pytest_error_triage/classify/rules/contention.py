@@ -55,9 +55,9 @@ SPECS = (
         r"|リクエスト数[^\n。]{0,8}(上限|制限)"
         r"|number of (requests|calls)\b[^\n.]{0,20} exceeded"
         r"|\b(request|call) (limit|rate) (has been |was )?(exceeded|reached)"
-        r"|(qps|rpm|tpm) ?(限制|超限|exceeded)|限速|速度制限"
+        r"|(qps|rpm|tpm) ?(限制|超限|exceeded)|限速"
         r"|concurrent requests[^\n.]{0,20} (reached|exceeded)|wait \d+ ?\w+ (before|and) (re)?try"
-        r"|過於頻繁|大量のリクエスト",
+        r"|過於頻繁",
     ),
     RuleSpec(
         "deadlock",
@@ -74,7 +74,7 @@ SPECS = (
         r"|restart(ing)? transaction|\bwrite conflict|conflict with recovery|too much contention"
         r"|the object has been modified; please apply|检测到死锁|发[生现]死锁|デッドロック"
         r"|直列化アクセスができません|无法串行访问"
-        r"|アクセスの直列化ができません|无法串行化访问|リカバリで競合|与恢复操作冲突"
+        r"|アクセスの直列化ができません|リカバリで競合|与恢复操作冲突"
         r"|tuple concurrently updated|Watched variable changed",
         general_codes="ABORTED",
         keywords=r"\bdeadlock\b|\bserialization failure|死锁"
@@ -125,12 +125,11 @@ SPECS = (
         r"|Connection is not available, request timed out|No connection available"
         r"|(connection|resource) from (the )?(connection )?pool|连接池(已满|已?耗尽)|连接数过多"
         r"|all pooled connections|pool is probably full|Timeout acquiring a connection"
-        r"|all connections [^\n.]{0,40}are (in use|busy)|exceeded the \S{1,30} resource \(current"
+        r"|exceeded the \S{1,30} resource \(current"
         r"|Local: Queue full|太多的客户|クライアント数が多すぎ"
         r"|Too many (pending|queued) requests|request queue is full|达到最大连接数"
         r"|接続数[^\n。]{0,4}(上限|最大)"
-        r"|接続が多すぎ|残りの接続スロット|连接过多|剩余连接槽"
-        r"|すべての接続が使用中",
+        r"|接続が多すぎ|残りの接続スロット|连接过多|剩余连接槽",
     ),
     RuleSpec(
         "port-in-use",
@@ -144,7 +143,7 @@ SPECS = (
         r"|(port|…) (\S{1,6} )?(is |was )?(already )?in use|端口[^\n。]{0,10}占用|地址已[在被]使用"
         r"|只允许使用一次|(アドレス|ポート)[^\n。]{0,10}(既に|すでに)使用"
         r"|位址已經有?在使用"
-        r"|つのみを使用できます",
+        r"|どれか 1 つのみを使用できます",
     ),
     RuleSpec(
         "not-ready",

@@ -49,7 +49,7 @@ SPECS = (
         + r"|not currently available|retry (the \w+ )later|時間をおいて"
         + r"|(service|server) (is )?not available|You can retry your request"
         + r"|(please )?wait a (few \w+|minute|moment)|しばらくお待ち|请稍[后候]"
-        + r"|Retrying the \w+ may (solve|help)|暂时无法|稍[後候](再|重)試|時間を(置|空け)"
+        + r"|暂时无法|稍[後候](再|重)試|時間を(置|空け)"
         + r"|一時的な(エラー|障害|問題)"
         + r"|unable to process [^\n.]{0,20}please retry",
     ),

@@ -16,6 +16,7 @@ from pytest_error_triage.runner.reruns.flaky_marker import FlakyMarker, flaky_ma
 from pytest_error_triage.runner.reruns.parameters import ParameterSnapshot
 from pytest_error_triage.runner.run import Run
 from pytest_error_triage.runner.verdicts import examine_failure
+from pytest_error_triage.runner.vetoes import Veto
 from pytest_error_triage.text.phrases import one_line
 
 #: The failures that another attempt may cure.
@@ -40,16 +41,18 @@ class Attempts:
         self._waited = waited
         self._note = note
         self._limit: int | None = None
-        self._made_up = False
+        self._vetoes: list[Veto] = []
+        self._torn_down = False
         #: The test's flaky marker, if its condition holds, and whether it takes every failure.
         self._flaky: FlakyMarker | None = None
         self._flaky_accepts = True
 
     def record_failure(self, error: BaseException | None, phase: str, text: str = "") -> None:
         """Classify a failure while its exception is alive."""
-        failure, made_up = examine_failure(self._run, error, phase, self._item, text)
+        failure, veto = examine_failure(self._run, error, phase, self._item, text)
         self.failures.append(failure)
-        self._made_up |= made_up
+        if veto:
+            self._vetoes.append(veto)
         with self._run.faults.guard("a flaky marker"):
             if marker := flaky_marker_of(self._item):
                 self._flaky_accepts &= marker.accepts(error)
@@ -59,6 +62,10 @@ class Attempts:
         # A wider fixture also ends in a test's set-up, when it moves to its next parameter.
         if any(map(private.ended_shared_fixture, chain(error))):
             self.failed_in_shared_teardown()
+
+    def function_scope_ended(self) -> None:
+        """Note that only what a rerun would keep is still there."""
+        self._torn_down = True
 
     def failed_in_shared_teardown(self) -> None:
         self._stop = self._stop or Stop.SHARED_TEARDOWN
@@ -96,8 +103,9 @@ class Attempts:
     def _by_category(self) -> float | Stop | None:
         if any(f.verdict.category not in _CURABLE for f in self.failures):
             return None
-        if self._made_up:
-            return Stop.STAND_IN
+        for veto in self._vetoes:
+            if veto.holds(self._torn_down):
+                return veto.stop
         marker = marker_of(self._item)
         retry = self._run.settings.retry.overridden(marker.retries, marker.delay)
         if all(f.verdict.category is ErrorType.CONTEXT for f in self.failures):
@@ -132,6 +140,7 @@ class Attempts:
         if not any(attempt.failures for attempt in self._ended):
             return None
         record = Record(self._item.nodeid, tuple(self._ended), output=self.output)
+        record = record._replace(needs=record.failure.needs)
         if not self._ended[-1].failures:
             self._run.policy.tell_breaker(record)
         elif record.verdict.category is ErrorType.TRANSIENT:

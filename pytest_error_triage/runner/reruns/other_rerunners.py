@@ -105,6 +105,7 @@ class ExternallyRerunTest:
         if self._attempts[-1].failures:
             transient = record.verdict.category is ErrorType.TRANSIENT
             stop = Stop.OTHER_PLUGIN if transient else None
+            record = record._replace(needs=record.failure.needs)
             return record._replace(stop=stop) if self._logged_failure else None
         return record if self._logged_pass and any(a.failures for a in self._attempts) else None
 

@@ -119,7 +119,7 @@ def _is_slot(member: object) -> bool:
 
 
 def _progress(value: Any) -> object:
-    """Read a position or a checksum that no attribute shows. An unreadable one counts as changed."""
+    """Read a position that no attribute shows. An unreadable one counts as changed."""
     kind = type(value)
     try:
         if issubclass(kind, io.IOBase):

@@ -28,6 +28,7 @@ class ProtocolPlugin:
         self._others = OtherRerunners(session.config)
         self._undiverted = private.undiverted(session)
         self._relay: _HookRelay | None = None
+        self._leaks = run.hidden.leaks
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(
@@ -45,6 +46,7 @@ class ProtocolPlugin:
             self.current = None
             private.divert(self._session, *self._undiverted)
             test.close()
+            self._leaks.test_ended(item)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self) -> None:
@@ -54,6 +56,8 @@ class ProtocolPlugin:
     def _begin(self, item: pytest.Item) -> RerunnableTest | ExternallyRerunTest | None:
         find_hooks, tear_down = self._undiverted
         try:  # not `guard`, which is too slow for a path that every test takes
+            if self._relay is None:
+                self._leaks.start()
             if self._relay is None or self._relay.path is not item.path:
                 self._relay = _HookRelay(self, item.path, find_hooks(item.path))
             kind = ExternallyRerunTest if self._others.rerun(item) else RerunnableTest

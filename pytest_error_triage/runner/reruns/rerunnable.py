@@ -173,6 +173,7 @@ class RerunnableTest:
                 attempts.record_failure(error, "teardown")
                 self._failed_reports += 1
             undo = private.undo_failed_setups(self.item, attempts.fixtures, self._tear_down)
+            attempts.function_scope_ended()
             self.delay = self._decide()
         for step in undo if self.delay is not None else ():
             report = self._tear_down_more(report, step)

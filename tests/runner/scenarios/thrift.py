@@ -16,7 +16,7 @@ SCENARIOS = [
                 def answer(path):
                     note(path)
                     state["failures"] -= 1
-                    return (503 if state["failures"] >= 0 else 200), {}
+                    return (503 if state["failures"] >= 0 else 200), {"Retry-After": "0"}
 
                 @pytest.fixture(scope="module")
                 def get():
@@ -175,19 +175,19 @@ SCENARIOS = [
     ),
     Scenario(
         name="hang_is_rerun_once_and_reported",
-        claim="A test that pytest-timeout stopped gets one rerun, and its hang is always named.",
+        claim="A test that hung on another process gets one rerun, and its hang is always named.",
         files={
             "test_it.py": """
-                import threading
+                import subprocess
                 from probe import note
 
                 def test_once():
                     if note("once") == 1:
-                        threading.Event().wait()
+                        subprocess.run(["sleep", "60"])
 
                 def test_always():
                     note("always")
-                    threading.Event().wait()
+                    subprocess.run(["sleep", "60"])
             """
         },
         args="--timeout=0.4 -o timeout_func_only=true",
