@@ -1,236 +1,326 @@
-"""Find out which change broke the tests of some cards, and write the proof on the cards."""
+"""Find out which change broke the tests of some cards, and write that on the cards."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+from pytest_error_triage.cards.conditions import restorable
 from pytest_error_triage.cards.project import Project
 from pytest_error_triage.changes.baselines import Baselines
 from pytest_error_triage.changes.clues import is_from_outside
 from pytest_error_triage.changes.comparison import Comparison
-from pytest_error_triage.changes.footprints import is_prose
-from pytest_error_triage.changes.hunks import Hunk, undone
+from pytest_error_triage.changes.hunks import Hunk
 from pytest_error_triage.changes.identity import identify
 from pytest_error_triage.changes.priors import adds_test
 from pytest_error_triage.changes.suspects import hunk_of, suspect_of
-from pytest_error_triage.experiment import child
-from pytest_error_triage.experiment.blame import Culprits, Lead, Prover, Reason, overall
-from pytest_error_triage.experiment.edits import Change, content
-from pytest_error_triage.experiment.scratch import Scratch, scratch_copy
-from pytest_error_triage.model import Card, Invocation, RunIdentity, Suspect
+from pytest_error_triage.experiment.blame.diff import Diff
+from pytest_error_triage.experiment.blame.prover import Answer, Finding, Lead, Prover
+from pytest_error_triage.experiment.lab import Lab, OutOfBudget
+from pytest_error_triage.experiment.world import World, seeds
+from pytest_error_triage.model import Card, Condition, Origin, RunIdentity, Step, Suspect
 from pytest_error_triage.model.codec import masked
 from pytest_error_triage.model.errors import Refusal
+from pytest_error_triage.plan import cause_id
 from pytest_error_triage.plan.owners import Owners
-from pytest_error_triage.plan.suspected import suspect_id, suspect_step
-from pytest_error_triage.text.phrases import count
+from pytest_error_triage.plan.suspected import MOST_SUSPECTS, suspect_id, suspect_step
+from pytest_error_triage.text.phrases import capitalised, count, duration, sentence
 
-#: Each test runs up to this often in each trial, within about this time, to expose a flaky one.
-REPEATS, SECONDS = 5, 20
-_WHY: dict[Reason, str] = {
-    "passes": "it does not fail when run alone; `error-triage diagnose` looks for the reason",
-    "flaky": "it is flaky; `error-triage diagnose` looks for the reason",
-    "failed-before": "it does not pass with every change undone",
-    "gave-up": "the search was given up; a nearer --base leaves fewer changes to try",
-}
+#: Seconds for a trial before any has been timed, besides what follows from the recorded run.
+FIRST_TRIAL_SECONDS = 60
+_ASK_DIAGNOSE = "`error-triage diagnose` looks for the reason"
 
 
 class Blamed(NamedTuple):
-    """One cause, after the experiment."""
+    """What an experiment showed about some cards."""
 
-    id: str
     cards: tuple[Card, ...]
     suspects: tuple[Suspect, ...]
     #: Why there is no proof. Empty if there is one.
     why_not: str = ""
+    origin: Origin | None = None
+    #: No change to the code or the packages explains it, so a condition may.
+    may_be_flaky: bool = False
+
+    @property
+    def id(self) -> str:
+        """The id of the cards' cause."""
+        return self.cards[0].cause if self.why_not else suspect_id(self.suspects)
 
 
 def blame(
-    project: Project,
-    cards: Sequence[Card],
-    *,
-    base: str | None = None,
-    progress: Callable[[str], object] = lambda text: None,
+    project: Project, lab: Lab, cards: Sequence[Card], *, base: str | None = None
 ) -> list[Blamed]:
-    """Give the cards' causes, the proven ones first. The project's files are only read."""
-    store = project.store
+    """Give the cards' causes, the proven ones first. The project's files are only read.
+
+    The cards should be claimed. Each finding is written on them as soon as it is made.
+    """
+    found: list[Blamed] = []
+    with suppress(OutOfBudget):
+        for blamed in _experiments(project, lab, cards, base):
+            found.append(_record(project, blamed))
+    done = {card.id for blamed in found for card in blamed.cards}
+    for card in cards:
+        if card.id not in done:
+            # What an earlier experiment has shown still stands.
+            why_not = f"the {duration(lab.budget)} ran out before it was tried; see --budget"
+            unfinished = Blamed((card,), card.suspects, why_not, card.origin)
+            found.append(unfinished if card.origin else _record(project, unfinished))
+    return sorted(_merged(found), key=lambda blamed: (bool(blamed.why_not), -len(blamed.cards)))
+
+
+def _experiments(
+    project: Project, lab: Lab, cards: Sequence[Card], base: str | None
+) -> Iterator[Blamed]:
+    by_base: dict[str, dict[str, Card]] = {}
+    for card in cards:
+        if card.record.is_pytest:
+            by_base.setdefault(base or _recorded_base(project, card), {})[card.nodeid] = card
+        else:
+            yield Blamed((card,), card.suspects, "it is no pytest test", card.origin)
+
+    store, now = project.store, identify(project.root).identity
     last = store.last_report()
-    now = identify(project.root).identity
-    baselines = Baselines(
-        project.root, now, base or (last and last.base), store.baselines, store.content
-    )
-    if base and baselines.problem:
-        raise Refusal(baselines.problem)
-    tests = {card.nodeid: card for card in cards if card.record.is_pytest}
-    why_not = {card.id: "it is no pytest test" for card in cards if card.nodeid not in tests}
-    histories = store.histories(tests)
-    flaky = {test for test, history in histories.items() if history.flaky_failures}
-    proven: list[Blamed] = []
-    with store.claim([card.id for card in cards], "blame"):
+    for ref, tests in by_base.items():
+        baselines = Baselines(project.root, now, ref, store.baselines, store.content)
+        if baselines.problem and not base and last and last.base:
+            # This clone lacks the recorded commit, but may have the branch.
+            baselines = Baselines(project.root, now, last.base, store.baselines, store.content)
+        if base and baselines.problem:
+            raise Refusal(baselines.problem)
         # A test that never passed has no baseline of its own, but its run had one.
         groups = baselines.of(tests, failed_before=tests, commit=last.baseline if last else "")
         for baseline, names in groups.items():
             comparison = baselines.changes(baseline)[0]
-            group = [tests[name] for name in names]
-            experiment = _Experiment(project, baseline, comparison, progress)
-            proven += map(_recorded(project), experiment.run(group, flaky))
-            why_not |= experiment.why_not
-    rest: dict[tuple[str, str], list[Card]] = {}
-    for card in (card for card in cards if card.id in why_not):
-        rest.setdefault((card.cause, why_not[card.id]), []).append(card)
-    unproven = [
-        Blamed(cause, tuple(group), tuple(map(_unproven, group[0].suspects)), why)
-        for (cause, why), group in rest.items()
-    ]
-    return sorted(proven + unproven, key=lambda found: (bool(found.why_not), -len(found.cards)))
+            is_base = baseline.id == baselines.base_commit
+            experiment = _Experiment(project, lab, now, baseline, comparison, is_base=is_base)
+            yield from experiment.run([tests[name] for name in names])
 
 
-def _unproven(suspect: Suspect) -> Suspect:
-    return suspect._replace(proven=False)
+def _recorded_base(project: Project, card: Card) -> str:
+    """Give the base of a card's run. A local branch of its name may be older or newer."""
+    run = project.store.identity(card.run)
+    if run and run.base_commit:
+        return run.base_commit
+    last = project.store.last_report()
+    return last.base if last else ""
 
 
-def _named(hunks: Sequence[Hunk]) -> str:
-    if len(hunks) > 2:
-        return count(len(hunks), "hunk")
-    return " and ".join(str(suspect_of(hunk)) for hunk in hunks) or "nothing"
+def _record(project: Project, found: Blamed) -> Blamed:
+    """Write a finding on its cards, and give it with the cards as they are then."""
+    found = found._replace(
+        suspects=masked(found.suspects, project.mask), why_not=project.mask(found.why_not)
+    )
+    suspects = found.suspects
+    owners = Owners(project.root).of(suspects[0].path) if suspects and suspects[0].path else ()
+
+    def edit(card: Card) -> Card:
+        notes = (sentence(capitalised(found.why_not)),) if found.why_not else ()
+        card = card._replace(origin=found.origin, not_tried=() if found.origin == "base" else notes)
+        if suspects == card.suspects:
+            return card
+        cause = cause_id(card.record._replace(cause=""), project.root)
+        step = Step(card.record.verdict.next_step)
+        if suspects:
+            cause, step = suspect_id(suspects), suspect_step(suspects, card.record)
+        return card._replace(
+            cause=cause,
+            record=card.record._replace(cause=cause),
+            suspects=suspects,
+            owners=owners or card.owners,
+            step=card.step if card.step and card.step.automatic else step,
+        )
+
+    project.store.change_each([card.id for card in found.cards], edit)
+    return found._replace(cards=tuple(map(edit, found.cards)))
 
 
-def _is_outside(hunk: Hunk) -> bool:
-    return "../" in (hunk.path[:3], hunk.renamed_from[:3])
-
-
-def _recorded(project: Project) -> Callable[[Blamed], Blamed]:
-    owners = Owners(project.root)
-
-    def record(found: Blamed) -> Blamed:
-        def edit(card: Card) -> Card:
-            automatic = card.step and card.step.automatic
-            return card._replace(
-                cause=found.id,
-                record=card.record._replace(cause=found.id),
-                suspects=found.suspects,
-                owners=owners.of(found.suspects[0].path) or card.owners,
-                step=card.step if automatic else suspect_step(found.suspects, card.record),
-            )
-
-        project.store.change_each([card.id for card in found.cards], edit)
-        return found
-
-    return record
+def _merged(findings: Sequence[Blamed]) -> list[Blamed]:
+    """Join the findings that say the same of one cause."""
+    merged: dict[tuple[str, str], Blamed] = {}
+    for found in findings:
+        earlier = merged.get((found.id, found.why_not))
+        cards = (*earlier.cards, *found.cards) if earlier else found.cards
+        merged[found.id, found.why_not] = (earlier or found)._replace(cards=cards)
+    return list(merged.values())
 
 
 class _Experiment:
-    """Tries the cards that share a baseline."""
+    """Tries the cards that share a baseline, and puts what it finds into words."""
 
     def __init__(
         self,
         project: Project,
+        lab: Lab,
+        now: RunIdentity,
         baseline: RunIdentity,
         comparison: Comparison,
-        progress: Callable[[str], object],
+        *,
+        is_base: bool,
     ) -> None:
-        self._project, self._comparison, self._progress = project, comparison, progress
-        self._since = f"since {baseline.commit[:7]}"
-        self._seconds: dict[str, float] = {}
-        #: By card id.
-        self.why_not: dict[str, str] = {}
+        """`is_base` says that the baseline is the base which the user or the run has named."""
+        self._project, self._lab, self._now, self._is_base = project, lab, now, is_base
+        self._baseline, self._comparison = baseline, comparison
+        self._commit = baseline.commit[:7]
+        self._diff = Diff(project.root, comparison)
 
-    def run(self, cards: Sequence[Card], flaky: set[str]) -> Iterator[Blamed]:
-        tests = [card.nodeid for card in cards]
-        # The copy ends at the root, and undoing the hunk that added a test leaves nothing to run.
-        hunks = [
-            hunk
-            for hunk in self._comparison.hunks
-            if not _is_outside(hunk) and not adds_test(hunk, tests)
-        ]
-        if not hunks:
-            problem, text = self._comparison.problem, f"there is no change to undo {self._since}"
-            self.why_not = {card.id: problem or self._with_rest(text, card) for card in cards}
-            return
-        hunks.sort(key=lambda hunk: (not hunk.path.endswith(".py"), is_prose(hunk.path)))
-        self._seconds = {card.nodeid: card.record.attempts[-1].seconds for card in cards}
-        self._progress(
-            f"{count(len(cards), 'failing test')}, {count(len(hunks), 'hunk')} {self._since}"
-        )
+    def run(self, cards: Sequence[Card]) -> Iterator[Blamed]:
+        hunks = count(len(self._diff.hunks), "hunk")
+        since = f", {hunks} since {self._commit}" if self._commit else ""
+        self._lab.progress(count(len(cards), "failing test") + since)
+        self._lab.scratch.stand_in_for_installed()
+        histories = self._project.store.histories(card.nodeid for card in cards)
+        flaky = {test for test, history in histories.items() if history.flaky_failures}
         sizes = Counter(card.cause for card in cards)
         alike: dict[tuple[object, ...], dict[str, Card]] = {}
         for card in sorted(
             cards, key=lambda c: (not c.suspects, -sizes[c.cause], c.nodeid in flaky)
         ):
-            alike.setdefault((card.invocation.options, card.invocation.cwd), {})[card.nodeid] = card
-        with scratch_copy(self._project.root) as scratch:
-            for group in alike.values():
-                yield from self._prove(scratch, hunks, group, flaky)
+            key = card.run, card.record.kind
+            alike.setdefault(key, {})[card.nodeid] = card
+        for group in alike.values():
+            yield from self._prove(group, flaky)
 
-    def _prove(
-        self, scratch: Scratch, hunks: Sequence[Hunk], cards: Mapping[str, Card], flaky: set[str]
-    ) -> Iterator[Blamed]:
-        invocation = next(iter(cards.values())).invocation
-        # Only outcomes are read, and showing a traceback takes longer than running most tests.
-        invocation = invocation._replace(options=(*invocation.options, "--tb=line"))
-        suspects = {card.suspects for card in cards.values()}
-        found = {each: tuple(filter(None, (hunk_of(s, hunks) for s in each))) for each in suspects}
-        leads = {test: Lead(found[card.suspects], test in flaky) for test, card in cards.items()}
-        prover = Prover(
-            hunks, leads, lambda some, tests: self._try(scratch, invocation, some, tests)
+    def _prove(self, cards: dict[str, Card], flaky: set[str]) -> Iterator[Blamed]:
+        diff, leads = self._diff, {}
+        for test, card in cards.items():
+            suspects = (hunk_of(suspect, diff.hunks) for suspect in card.suspects)
+            leads[test] = Lead(card.record, tuple(filter(None, suspects)), test in flaky)
+        expectations = [hunk for hunk in diff.hunks if adds_test(hunk, cards)]
+        prover = Prover(self._lab, self._world(list(cards.values())), diff, leads, expectations)
+        for finding in prover.findings():
+            found = tuple(cards[test] for test in finding.tests)
+            if finding.answer is Answer.PROVEN:
+                yield _proof(found, finding.hunks)
+            elif finding.answer is Answer.UNMET:
+                yield self._unmet(found[0], finding, prover)
+            else:
+                yield self._unproven(found[0], finding)
+
+    def _world(self, cards: Sequence[Card]) -> World:
+        """Describe the run in which these cards failed, as far as it can be had again."""
+        invocation = cards[0].invocation
+        seconds = sum(card.record.attempts[-1].seconds for card in cards)
+        return World(
+            self._project.root,
+            # Only errors are read, and showing a traceback takes longer than running most tests.
+            invocation._replace(options=(*invocation.options, "--tb=line")),
+            conditions=(*seeds(0), *self._conditions(cards[0])),
+            build=self._project.settings.experiments.build,
+            time_limit=FIRST_TRIAL_SECONDS + 2 * invocation.seconds + 10 * seconds,
+            collect_only=cards[0].record.kind == "collection",
         )
-        for proof in prover.prove():
-            yield self._blamed(proof, cards)
-        for test, reason in prover.unproven.items():
-            card, text = cards[test], _WHY[reason]
-            failed = reason == "failed-before"
-            self.why_not[card.id] = self._with_rest(text, card) if failed else text
 
-    def _with_rest(self, text: str, card: Card) -> str:
-        """Add what an experiment cannot undo: a service's state, other folders and packages."""
-        if is_from_outside(card.record) and not card.suspects:
-            return f"{text}; its error is from outside the code: {card.record.verdict.cause}"
-        if outside := next(filter(_is_outside, self._comparison.hunks), None):
-            text += f"; changes outside pytest's rootdir, as in {outside.path}, were not tried"
+    def _conditions(self, card: Card) -> list[Condition]:
+        run = self._project.store.identity(card.run)
+        if run is None:
+            return []
+        # Compared with no conditions, a recorded hash seed counts even if this shell has it too.
+        unseeded = [each for each in self._now.conditions if each.name != "PYTHONHASHSEED"]
+        restored = restorable(run, self._now._replace(conditions=tuple(unseeded)))
+        return [each for each in restored if each != ("PYTHONHASHSEED", "random")]
+
+    def _unproven(self, card: Card, finding: Finding) -> Blamed:
+        suspects = tuple(suspect._replace(proven=False) for suspect in card.suspects)
+        doubted = tuple(suspect._replace(likely=False) for suspect in suspects)
+        match finding.answer:
+            case Answer.PASSES_HERE:
+                why_not = f"it does not fail when run alone; {_ASK_DIAGNOSE}"
+                return Blamed((card,), doubted, why_not, may_be_flaky=True)
+            case Answer.FLAKY:
+                why_not = f"it seems flaky, as no change decides its result; {_ASK_DIAGNOSE}"
+                return Blamed((card,), doubted, why_not, may_be_flaky=True)
+            case Answer.FAILS_AT_BASE:
+                return self._fails_unchanged(card)
+            case Answer.NEEDS_BUILD:
+                return _needs_build(card, finding.hunks)
+            case Answer.OTHER_AT_BASE:
+                why_not = f"it could not be tried with every change undone: {finding.reason}"
+                return Blamed((card,), suspects, why_not + self._old_packages())
+        return Blamed((card,), suspects, f"it could not be tried: {finding.reason}")
+
+    def _fails_unchanged(self, card: Card) -> Blamed:
+        """Say what it means that a test has its error on the baseline's code."""
+        if self._comparison.problem:
+            return Blamed((card,), card.suspects, self._comparison.problem)
+        # The experiment has cleared the code.
+        suspects = tuple(suspect for suspect in card.suspects if suspect.kind != "code")
+        text = f"it does not pass with every change since {self._commit} undone"
+        if not self._diff.hunks:
+            text = f"there is no change to undo since {self._commit or 'it last passed'}"
+        if is_from_outside(card.record) and not suspects:
+            outside = f"{text}; its error is from outside the code: {card.record.verdict.cause}"
+            return Blamed((card,), (), outside)
+        if self._comparison.upgrades:
+            return Blamed((card,), suspects, text + self._old_packages())
+        if self._is_base:
+            why_not = f"it fails in the same way at the base, {self._commit}"
+            return Blamed((card,), (), why_not, "base")
+        # A baseline that has a time is a run, and the test passed in that.
+        if self._baseline.time:
+            return Blamed((card,), suspects, text, may_be_flaky=True)
+        return Blamed((card,), suspects, f"{text}; --base REF looks further back")
+
+    def _old_packages(self) -> str:
         pins = [f"{found.name}=={found.was}" for found in self._comparison.upgrades if found.was]
         more = " ..." if len(pins) > 3 else ""
-        return (
-            f"{text}; to try the old packages, install {' '.join(pins[:3])}{more}" if pins else text
-        )
+        return f"; to try the old packages, install {' '.join(pins[:3])}{more}" if pins else ""
 
-    def _try(
-        self, scratch: Scratch, invocation: Invocation, hunks: Sequence[Hunk], tests: Sequence[str]
-    ) -> Mapping[str, Sequence[str]]:
-        seconds = sum(self._seconds[test] for test in tests)
-        repeat = max(2, min(REPEATS, int(SECONDS / max(seconds, 0.001))))
-        files = undone(hunks, self._comparison.files).items()
-        changes = {path: Change(content(self._project.root / path), data) for path, data in files}
-        # An undone hunk may leave a loop without its end.
-        limit = 60 + 2 * invocation.seconds + 10 * repeat * seconds
-        seen = scratch.run(
-            changes, invocation, tests, repeat=repeat, conditions=child.seeds(0), timeout=limit
+    def _unmet(self, card: Card, finding: Finding, prover: Prover) -> Blamed:
+        """Word a test whose new expectation no version of the code meets."""
+        if is_from_outside(card.record):
+            why_not = (
+                f"it is new, and its error is from outside the code: {card.record.verdict.cause}"
+            )
+            return Blamed((card,), card.suspects, why_not)
+        if not finding.hunks:
+            own = tuple(suspect for suspect in card.suspects if suspect.new_test)
+            why_not = (
+                "only the test changed: it does not pass on the old code, and ran no changed line"
+            )
+            return Blamed((card,), own, why_not, "change")
+        ranked = [hunk_of(suspect, finding.hunks) for suspect in card.suspects]
+        suspects = []
+        for hunk in list(dict.fromkeys(filter(None, (*ranked, *finding.hunks))))[:MOST_SUSPECTS]:
+            line = _known_line(card, hunk) or prover.reach.first_line_run(hunk, card.nodeid)
+            likely = len(finding.hunks) == 1
+            suspects.append(
+                suspect_of(hunk, line)._replace(likely=likely, reason="the test ran it")
+            )
+        places = ", ".join(map(str, suspects))
+        if len(finding.hunks) > len(suspects):
+            places += f" and {len(finding.hunks) - len(suspects):,} more"
+        why_not = (
+            "a new expectation is unmet: the test does not pass on the old code either."
+            f" The changed lines that it ran: {places}"
         )
-        if not seen.complete and seen.status is not None and seen.last_started in tests:
-            # That test took pytest down with it, which the others need not pay for.
-            rest = [test for test in tests if test != seen.last_started]
-            others = self._try(scratch, invocation, hunks, rest) if rest else {}
-            return {**others, seen.last_started: ["failed"]}
-        if not hunks and not seen.complete:
-            why = self._project.mask(seen.why_absent(tests[0]))
-            raise Refusal(f"the tests cannot be run in a copy of the project: {why}")
-        results = {t: seen.results.get(t) or [seen.outcomes.get(t, "absent")] for t in tests}
-        passing = sum(overall(each) == "passed" for each in results.values())
-        what = _named(hunks)
-        self._progress(f"with {what} undone: {passing:,} of {count(len(tests), 'test')} passed")
-        return results
+        return Blamed((card,), tuple(suspects), why_not, "change")
 
-    def _blamed(self, proof: Culprits, cards: Mapping[str, Card]) -> Blamed:
-        proven = tuple(cards[test] for test in proof.tests)
-        # The run may have singled out one line of a long hunk.
-        lines = {hunk_of(s, proof.hunks): s.line for s in reversed(proven[0].suspects)}
-        together = " with the others" if len(proof.hunks) > 1 else ""
-        reason = f"undoing it{together} turns {count(len(proven), 'test')} green"
-        suspects = tuple(
-            suspect_of(
-                hunk, line if hunk.start <= (line := lines.get(hunk, 0)) <= hunk.end else 0
-            )._replace(proven=True, reason=reason)
-            for hunk in proof.hunks
-        )
-        suspects = masked(suspects, self._project.mask)
-        return Blamed(suspect_id(suspects), proven, suspects)
+
+def _proof(cards: tuple[Card, ...], hunks: Sequence[Hunk]) -> Blamed:
+    together = " with the others" if len(hunks) > 1 else ""
+    reason = f"undoing it{together} turns {count(len(cards), 'test')} green"
+    suspects = (suspect_of(hunk, _known_line(cards[0], hunk)) for hunk in hunks)
+    proof = tuple(suspect._replace(proven=True, reason=reason) for suspect in suspects)
+    return Blamed(cards, proof, origin="change")
+
+
+def _known_line(card: Card, hunk: Hunk) -> int:
+    """Give the line of a long hunk that the run has singled out, or 0."""
+    for suspect in card.suspects:
+        if hunk_of(suspect, [hunk]) and hunk.start <= suspect.line <= hunk.end:
+            return suspect.line
+    return 0
+
+
+def _needs_build(card: Card, inputs: Sequence[Hunk]) -> Blamed:
+    paths = list(dict.fromkeys(hunk.path for hunk in inputs))
+    named = ", ".join(paths[:3]) + (f" and {len(paths) - 3:,} more" if len(paths) > 3 else "")
+    why_not = (
+        f"the change to {named} could not be tried, as it may reach the test only through a build;"
+        " name the command for that in experiments.build"
+    )
+    kept = [suspect for suspect in card.suspects if suspect.path in paths or suspect.name]
+    return Blamed((card,), tuple(suspect._replace(proven=False) for suspect in kept), why_not)

@@ -17,7 +17,8 @@ from pytest_error_triage.cards.project import Project
 from pytest_error_triage.cards.retry_results import options_missed, result_text
 from pytest_error_triage.changes.identity import Snapshot, for_storage, identify
 from pytest_error_triage.command.run import CommandRunner
-from pytest_error_triage.experiment.child import Observation, observe
+from pytest_error_triage.experiment.lab import Lab
+from pytest_error_triage.experiment.world import Observation, Watch, World
 from pytest_error_triage.model import Card, Condition, ErrorType, Report, RunIdentity
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.model.nodeids import file_of
@@ -67,11 +68,14 @@ def retry(
     Raise StoreError if a card is in use.
     """
     _ = project.settings  # bad settings stop the retry before any card is touched
-    with project.store.claim([card.id for card in cards], "retry"):
+    with (
+        project.store.claim([card.id for card in cards], "retry"),
+        Lab(project.root, progress=progress) as lab,
+    ):
         project.store.change_each(
             [c.id for c in cards if c.status == "skipped"], _no_longer_skipped
         )
-        return _Retry(project, restore, in_order, progress, output).run(cards)
+        return _Retry(project, lab, restore, in_order, output).run(cards)
 
 
 def _no_longer_skipped(card: Card) -> Card:
@@ -82,13 +86,13 @@ class _Retry:
     def __init__(
         self,
         project: Project,
+        lab: Lab,
         restore: bool,
         in_order: bool,
-        progress: Callable[[str], object],
         output: Callable[[str], object] | None,
     ) -> None:
         self._project, self._restore, self._in_order = project, restore, in_order
-        self._progress, self._output = progress, output
+        self._lab, self._progress, self._output = lab, lab.progress, output
         self._found = Retried([], [], [])
         self._identity = cache(project.store.identity)
         self._here = cache(lambda: identify(project.root).identity)
@@ -99,6 +103,8 @@ class _Retry:
         for card in cards:
             if card.record.kind == "foreign":
                 self._result(card, "comes from another test runner; run it again there.")
+            elif card.record.kind == "run":
+                self._result(card, "is a whole run's failure; the next green run resolves it.")
             elif card.record.kind == "command":
                 self._run_command(card)
             else:
@@ -154,14 +160,9 @@ class _Retry:
         project, conditions, tests = self._project, self._conditions(cards[0]), self._tests(cards)
         self._announce(cards, tests, conditions)
         snapshot = identify(project.root)
-        seen = observe(
-            project.root,
-            cards[0].invocation,
-            tests,
-            reruns=True,
-            conditions=conditions,
-            output=self._output,
-        )
+        world = World(project.root, cards[0].invocation, tuple(tests), conditions=conditions)
+        # A retry is a run of the user's own, so it happens where the failing one did.
+        seen = self._lab.run_in_place(world._replace(reruns=True, watch=Watch(output=self._output)))
         if not seen.complete and len(smaller := _split(cards, seen.last_started)) > 1:
             return smaller
         snapshot = for_storage(snapshot, project.root, project.mask)
@@ -272,5 +273,6 @@ def _grouped(members: Iterable[T], key: Callable[[T], object]) -> list[list[T]]:
 
 
 def _needed_tests(card: Card) -> tuple[str, ...]:
-    """List the tests without which a diagnosed test does not fail."""
-    return (card.diagnosis.tests or card.diagnosis.polluters) if card.diagnosis else ()
+    """List the tests without which a card's test does not fail."""
+    diagnosed = (card.diagnosis.tests or card.diagnosis.polluters) if card.diagnosis else ()
+    return (*card.record.needs, *diagnosed)

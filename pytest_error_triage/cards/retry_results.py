@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_error_triage.experiment.child import Observation
+from pytest_error_triage.experiment.world import Observation
 from pytest_error_triage.model import Card
 
 

@@ -8,6 +8,7 @@ import sys
 
 from pytest_error_triage.cards.blame import Blamed, blame
 from pytest_error_triage.cli.project import ID_HELP, CliProject
+from pytest_error_triage.experiment.lab import Lab
 from pytest_error_triage.report.json import suspect_fields
 from pytest_error_triage.text.phrases import capitalised, count, one_line, sentence
 
@@ -32,7 +33,11 @@ def run(args: argparse.Namespace) -> int:
         cards = project.find(args.ids)
     else:
         cards = [card for card in project.store.cards() if card.status != "skipped"]
-    causes = blame(project, cards, base=args.base, progress=_show_progress) if cards else []
+    with (
+        project.store.claim([card.id for card in cards], "blame"),
+        Lab(project.root, progress=_show_progress) as lab,
+    ):
+        causes = blame(project, lab, cards, base=args.base)
     if args.json:
         print(json.dumps([_fields(cause) for cause in causes], indent=2))
     else:
@@ -50,6 +55,7 @@ def _fields(cause: Blamed) -> dict[str, object]:
         "tests": [card.nodeid for card in cause.cards],
         "suspects": [suspect_fields(suspect) for suspect in cause.suspects],
         "why_not": cause.why_not,
+        "origin": cause.origin,
     }
 
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import argparse
 import json
 import sys
-from collections.abc import Iterable
 from typing import Any
 
 from pytest_error_triage.cards.diagnose import BUDGET, RUNS, Diagnosed, Diagnoser
 from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.config.flags import seconds
-from pytest_error_triage.model import digest
+from pytest_error_triage.experiment.lab import Lab
+from pytest_error_triage.model import card_id
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.report.console import console_for, literal
 from pytest_error_triage.text.phrases import count
@@ -38,12 +38,19 @@ def run(args: argparse.Namespace) -> int:
     if args.budget == 0:
         raise Refusal("--budget must be more than 0")
     project, console = CliProject(args), console_for(sys.stderr)
-    with console.status("", spinner="line") as spinner:
+
+    def progress(line: str) -> None:
+        console.print(literal(project.mask(line), "dim"), soft_wrap=True)
+
+    with (
+        console.status("", spinner="line") as spinner,
+        Lab(project.root, progress=progress) as lab,
+    ):
         diagnoser = Diagnoser(
             project,
+            lab,
             runs=args.runs,
             budget=args.budget,
-            progress=lambda line: console.print(literal(project.mask(line), "dim"), soft_wrap=True),
             status=lambda text: spinner.update(literal(text)),
         )
         found = (
@@ -63,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
 def _fields(found: Diagnosed) -> dict[str, Any]:
     nodeid, diagnosis = found
     polluter = next(iter(diagnosis.polluters), None)
-    fields = {"id": digest(nodeid), "nodeid": nodeid, "polluter": polluter, **diagnosis._asdict()}
+    fields = {"id": card_id(nodeid), "nodeid": nodeid, "polluter": polluter, **diagnosis._asdict()}
     return fields | {"conditions": dict(diagnosis.conditions), "state": diagnosis.state or None}
 
 
@@ -85,7 +92,7 @@ def _show(project: CliProject, found: Diagnosed) -> None:
     prose("usual repair", diagnosis.repair)
     if not diagnosis.kind:
         prose("tried", "; ".join(diagnosis.tried))
-        for titles in by_reason(diagnosis.not_tried):
+        for titles in diagnosis.not_tried:
             prose("not tried", titles)
     for lead in diagnosis.leads:
         prose("unconfirmed", lead)
@@ -95,22 +102,13 @@ def _show(project: CliProject, found: Diagnosed) -> None:
     project.say(f"{'reproduce it' if reproduces else 'run it'}: {diagnosis.command}")
 
 
-def by_reason(not_tried: Iterable[str]) -> list[str]:
-    """Join the entries, each a "title (reason)", so that every reason is given once."""
-    titles: dict[str, list[str]] = {}
-    for entry in dict.fromkeys(not_tried):
-        title, bracket, reason = entry.partition(" (")
-        titles.setdefault(bracket + reason, []).append(title)
-    return ["; ".join(alike) + reason for reason, alike in titles.items()]
-
-
 def _show_changed(project: CliProject, found: list[Diagnosed], flaky: int, ref: str) -> None:
     passing = [
         one for one in found if one.diagnosis.verdict == "passes" and not one.diagnosis.leads
     ]
     for nodeid, diagnosis in passing:
         project.say(f"{nodeid}: {diagnosis.detail}")
-    for missed in by_reason(text for _, passed in passing for text in passed.not_tried):
+    for missed in dict.fromkeys(text for _, passed in passing for text in passed.not_tried):
         project.say(f"not tried: {missed}")
     for one in found:
         if one not in passing:

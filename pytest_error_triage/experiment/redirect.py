@@ -6,6 +6,7 @@ editable install has added its path or its finder, and in the tests' own subproc
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
 import sys
@@ -14,36 +15,49 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
-PROJECT, COPY, LINKED = "ERROR_TRIAGE_PROJECT", "ERROR_TRIAGE_COPY", "ERROR_TRIAGE_LINKED"
-#: A file beside this one, which lists the files that the experiment has deleted.
-DELETED = "deleted"
+#: The variables that name the top of the checkout, and the same folder in the copy.
+PROJECT, COPY = "ERROR_TRIAGE_PROJECT", "ERROR_TRIAGE_COPY"
+#: A JSON file beside this one. It has the real paths of the `deleted` files, and of the `links` in
+#: the copy. `installed` gives, for each installed twin of a package, its source in the copy.
+PLAN = "plan.json"
 _WRITES = {"open", "sqlite3.connect", "os.truncate", "os.chmod", "os.utime"}
+_STARTS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"}
 # Read once, because a test may clear the environment.
 _project, _copy = (Path(os.environ.get(name, "")) for name in (PROJECT, COPY))
+
+_deleted: set[str] = set()
+_links: set[str] = set()
+_installed: dict[str, str] = {}
 
 
 def _moved(path: str) -> str:
     """Return the same place in the copy. A virtual environment is not copied, and so stays."""
     real = Path(os.path.realpath(path))
-    if not real.is_relative_to(_project):
-        return path
-    twin = _copy / real.relative_to(_project)
-    return str(twin) if twin.exists() else path
+    for origin, target in (*_installed.items(), (str(_project), str(_copy))):
+        if real.is_relative_to(origin):
+            twin = Path(target) / real.relative_to(origin)
+            if twin.exists():
+                return str(twin)
+    return path
+
+
+def _moved_folders(folders: list[str]) -> list[str]:
+    """Say where a package's modules are. An installed one keeps those that its build has made."""
+    built = [folder for folder in folders if os.path.realpath(folder) in _installed]
+    return list(dict.fromkeys([*map(_moved, folders), *built]))
 
 
 class _Finder:
-    deleted: frozenset[str] = frozenset()
-
     @classmethod
     def find_spec(cls, name: str, path: Any = None, target: Any = None) -> Any:
         for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :]:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec is None:
                 continue
-            if cls.deleted and os.path.realpath(spec.origin or "") in cls.deleted:
+            if _deleted and os.path.realpath(spec.origin or "") in _deleted:
                 raise ModuleNotFoundError(f"No module named {name!r}", name=name)
             folders = spec.submodule_search_locations
-            moved = None if folders is None else [_moved(folder) for folder in folders]
+            moved = None if folders is None else _moved_folders(list(folders))
             if spec.has_location and spec.origin and _moved(spec.origin) != spec.origin:
                 origin = _moved(spec.origin)
                 return spec_from_file_location(name, origin, submodule_search_locations=moved)
@@ -54,22 +68,35 @@ class _Finder:
 
 
 def _copy_before_writing(event: str, args: tuple[Any, ...]) -> None:
-    """Turn a link to a project's file into a copy of it, just before something changes it."""
-    if event not in _WRITES or (event == "open" and not args[2] & (os.O_WRONLY | os.O_RDWR)):
+    """Turn a link to a project's file into a copy of it, just before something may change it."""
+    if not _links:
         return
-    try:
-        link = os.fsdecode(args[0])
-        if event == "sqlite3.connect":
-            link = link.removeprefix("file:").partition("?")[0]
-        target = Path(link).readlink()
-    except (OSError, TypeError, ValueError):
+    if event in _STARTS:  # What another program writes cannot be seen from here.
+        while _links:
+            replace_link(Path(_links.pop()))
+    elif event in _WRITES and (event != "open" or args[2] & (os.O_WRONLY | os.O_RDWR)):
+        try:
+            name = os.fsdecode(args[0])
+            if event == "sqlite3.connect":
+                name = name.removeprefix("file:").partition("?")[0]
+            link = Path(name).parent.resolve() / Path(name).name
+        except (OSError, TypeError, ValueError):
+            return
+        if str(link) in _links:
+            _links.discard(str(link))
+            replace_link(link)
+
+
+def replace_link(link: Path) -> None:
+    """Put a copy in a link's place, or nothing if the copy would fill the disk."""
+    if not link.is_symlink():
         return
-    place = Path(link).parent.resolve() / Path(link).name
-    original = os.path.normpath(_project / os.path.relpath(place, _copy))
-    if place.is_relative_to(Path(__file__).parents[1]) and str(target) == original:
+    if link.exists() and 4 * link.stat().st_size < shutil.disk_usage(link.parent).free:
         draft = Path(f"{link}.{os.getpid()}")
-        shutil.copy2(target, draft)
+        shutil.copy2(link, draft)
         draft.replace(link)
+    else:
+        link.unlink(missing_ok=True)
 
 
 def _start() -> None:
@@ -78,10 +105,12 @@ def _start() -> None:
     for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"):
         os.environ.pop(name, None)
     os.environ["GIT_CEILING_DIRECTORIES"] = str(Path(here).parent)
-    if os.environ.get(LINKED):
+    plan = json.loads(Path(here, PLAN).read_bytes())
+    _deleted.update(plan["deleted"])
+    _links.update(plan["links"])
+    _installed.update(plan["installed"])
+    if _links:
         sys.addaudithook(_copy_before_writing)
-    deleted = os.fsdecode(Path(here, DELETED).read_bytes()).split("\0")
-    _Finder.deleted = frozenset(os.path.normpath(_project / path) for path in deleted if path)
     sys.path[:] = [entry and _moved(entry) for entry in sys.path]
     sys.meta_path.insert(0, _Finder)
     hidden = PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if entry != here])

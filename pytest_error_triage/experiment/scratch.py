@@ -1,7 +1,9 @@
-"""Copy the project to a temporary folder, and run its tests there with changes."""
+"""Keep a copy of the project in a temporary folder, and set it to any changes."""
 
 from __future__ import annotations
 
+import glob
+import json
 import os
 import posixpath
 import re
@@ -9,22 +11,24 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
-from typing import Any
 
-from pytest_error_triage.experiment import child, redirect
-from pytest_error_triage.experiment.child import Observation
+from pytest_error_triage.experiment import redirect
 from pytest_error_triage.experiment.edits import Change, Changes, content
-from pytest_error_triage.experiment.scratch_files import NEVER_TAKEN, leads_into, select
+from pytest_error_triage.experiment.installed import installed_twins
+from pytest_error_triage.experiment.scratch_files import (
+    NEVER_TAKEN,
+    Selection,
+    ignored_among,
+    leads_into,
+)
 from pytest_error_triage.experiment.supervisor import GRACE
-from pytest_error_triage.model import Invocation
+from pytest_error_triage.experiment.world import Observation, World
 from pytest_error_triage.model.codec import masked
 from pytest_error_triage.system import git
 
-#: A bad change can loop for ever. A run may take this long, or ten times the recorded one.
-SOME_TESTS_SECONDS, ALL_TESTS_SECONDS = 600, 3600
 #: Waits for its input to close, which the system does however we die. The second round is for
 #: what the tests write while they are being stopped.
 _REMOVER = f"""
@@ -38,8 +42,11 @@ if os.path.exists(sys.argv[1]):
 
 
 @contextmanager
-def scratch_copy(root: Path) -> Iterator[Scratch]:
-    """Copy the project to a temporary folder, which goes when the block or the process ends."""
+def scratch_copy(root: Path, after_each: Callable[[], object] = lambda: None) -> Iterator[Scratch]:
+    """Copy the project to a temporary folder, which goes when the block or the process ends.
+
+    `after_each` is called for each file, and may raise to stop a copy that takes too long.
+    """
     folder = tempfile.TemporaryDirectory(prefix="triage-", ignore_cleanup_errors=True)
     remover = subprocess.Popen(
         [sys.executable, "-I", "-S", "-c", _REMOVER, folder.name],
@@ -49,7 +56,7 @@ def scratch_copy(root: Path) -> Iterator[Scratch]:
         start_new_session=True,
     )
     with remover, folder:
-        yield Scratch(root, Path(folder.name))
+        yield Scratch(root, Path(folder.name), after_each)
 
 
 def _stamp(file: Path) -> tuple[int, ...]:
@@ -60,93 +67,196 @@ def _stamp(file: Path) -> tuple[int, ...]:
 class Scratch:
     """A copy of the project. Get one from `scratch_copy`."""
 
-    def __init__(self, project: Path, folder: Path) -> None:
+    def __init__(
+        self, project: Path, folder: Path, after_each: Callable[[], object] = lambda: None
+    ) -> None:
         self.project = Path(os.path.realpath(project))
-        folder = Path(os.path.realpath(folder))
-        top = git.top_of(self.project) or self.project
-        self._top = folder / "copy" / (top.name or "project")
-        self.root = self._top / self.project.relative_to(top)
+        self._folder = folder = Path(os.path.realpath(folder))
+        self._checkout = git.top_of(self.project) or self.project
+        self._top = folder / "copy" / (self._checkout.name or "project")
+        self.root = self._top / self.project.relative_to(self._checkout)
         #: Where packages are installed on trial.
         self.packages = folder / "packages"
         self._hooks = folder / "hooks"
         self._hooks.mkdir()
         shutil.copyfile(redirect.__file__, self._hooks / "sitecustomize.py")
+        #: By path: each file as it was in the project when it was copied, and as the copy has it.
         self._originals: dict[str, tuple[int, ...]] = {}
         self._stamps: dict[str, tuple[int, ...]] = {}
         self._shown: Changes = {}
-        (self._hooks / redirect.DELETED).touch()
-        chosen = select(self.project, folder)
-        #: The folders that were too large to take.
+        #: By path, the installed twins of the project's packages that the copy stands in for.
+        self.installed: dict[str, Path] = {}
+
+        chosen = Selection(self.project, folder)
+        #: The folders that the copy lacks.
         self.left_out = chosen.left_out
-        self._linked = set(chosen.linked)
-        self._folders = {self.root, *(self.root / p for p in chosen.copied if p.endswith("/"))}
-        for made in self._folders:
-            made.mkdir(parents=True, exist_ok=True)
-        for path in (*chosen.copied, *chosen.linked):
-            if not path.endswith("/"):
+        #: The files that are kept from an external fixer, and those of them that are still links.
+        self._private, self._linked = frozenset(chosen.linked), chosen.linked
+        self._folders = {self.root}
+        self.root.mkdir(parents=True)
+        for path in chosen.taken:
+            if path.endswith("/"):
+                self._folders.add(self.root / path)
+                (self.root / path).mkdir(parents=True, exist_ok=True)
+            else:
                 self._restore(path)
+            after_each()
+        self._lend_history()
+        self._write_plan([])
 
     @property
     def env(self) -> dict[str, str]:
-        path = (str(self._hooks), os.environ.get("PYTHONPATH"), str(self.packages))
-        return {
-            "PYTHONPATH": os.pathsep.join(filter(None, path)),
-            # Cached bytecode would outlive an edit that keeps a file's size within one second.
-            "PYTHONDONTWRITEBYTECODE": "1",
-            "PWD": str(self.root),
-            redirect.PROJECT: str(self.project),
-            redirect.COPY: str(self.root),
-            redirect.LINKED: "1" if self._linked else "",
-        }
+        """The variables under which a Python process uses the copy in place of the project."""
+        path = (self.env_without_packages["PYTHONPATH"], str(self.packages))
+        return self.env_without_packages | {"PYTHONPATH": os.pathsep.join(path)}
 
     @property
     def env_without_packages(self) -> dict[str, str]:
-        return self.env | {"PYTHONPATH": self.env["PYTHONPATH"].rpartition(os.pathsep)[0]}
-
-    def run(
-        self,
-        changes: Changes,
-        invocation: Invocation,
-        tests: Sequence[str] | None = None,
-        *,
-        selection: Sequence[str] = (),
-        env: Mapping[str, str] | None = None,
-        **options: Any,
-    ) -> Observation:
-        """Run `tests` on the project with these changes, and with no others.
-
-        Without `tests`, run what `selection` chooses from the root, or else the invocation's
-        own tests. `options` are those of `child.observe`. The records name the project's paths,
-        not the copy's.
-        """
-        self.show(changes)
-        project, copy = str(self.project), str(self.root)
-        # The tests of a conftest.py are those under its folder, unless the user chose others.
-        folders = [posixpath.dirname(t) for t in tests or () if t.endswith("conftest.py")]
-        if tests and folders:
-            tests = [*tests, *folders] if all(folders) and not invocation.selection else None
-        if PurePath(invocation.cwd).is_absolute() or invocation.cwd.startswith(".."):
-            # Its paths would lead back to the project itself.
-            invocation = invocation._replace(cwd=".", selection=())
-        if selection and tests is None:
-            invocation = invocation._replace(cwd=".", selection=tuple(selection))
-        inside = re.compile(re.escape(project) + r"(?![\w.-])")
-        invocation = invocation._replace(
-            options=tuple(inside.sub(lambda _: copy, word) for word in invocation.options),
-            selection=tuple(inside.sub(lambda _: copy, word) for word in invocation.selection),
-        )
-        limit = max(SOME_TESTS_SECONDS if tests else ALL_TESTS_SECONDS, 10 * invocation.seconds)
-        options.setdefault("timeout", limit)
-        seen = child.observe(
-            self.root, invocation, tests, env={**self.env, **(env or {})}, **options
-        )
-        records = {
-            nodeid: masked(record, lambda text: text.replace(copy, project))
-            for nodeid, record in seen.records.items()
+        path = (str(self._hooks), os.environ.get("PYTHONPATH"))
+        return {
+            "PYTHONPATH": os.pathsep.join(filter(None, path)),
+            "PYTHONPYCACHEPREFIX": "",  # Bytecode stays beside its source, where `show` finds it.
+            "PWD": str(self.root),
+            redirect.PROJECT: str(self._checkout),
+            redirect.COPY: str(self._top),
         }
-        # pytest also reports after an interrupt or an internal error, with tests left out.
-        finished = seen.status in (0, 1, 5) or (seen.status == 4 and bool(records))
-        return seen._replace(records=records, complete=seen.complete and finished)
+
+    def moved_in(self, world: World) -> World:
+        """Give the same world in the copy."""
+        invocation, tests = world.invocation, world.tests
+        # The tests of a conftest.py are those under its folder, unless the user chose others.
+        folders = [posixpath.dirname(name) for name in tests or () if name.endswith("conftest.py")]
+        if tests and folders:
+            tests = (*tests, *folders) if all(folders) and not invocation.selection else None
+        cwd = Path(os.path.normpath(self.root / invocation.cwd))
+        if PurePath(invocation.cwd).is_absolute() or not cwd.is_relative_to(self._top):
+            # Its paths would lead back to the project itself, so they are named in full.
+            start = self.project / invocation.cwd
+            selection = []
+            for word in invocation.selection:
+                selection.append(word if word.startswith("-") else os.path.normpath(start / word))
+            invocation = invocation._replace(cwd=".", selection=tuple(selection))
+        inside = re.compile(re.escape(str(self.project)) + r"(?![\w.-])")
+
+        def in_copy(words: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(inside.sub(lambda _: str(self.root), word) for word in words)
+
+        invocation = invocation._replace(
+            options=in_copy(invocation.options), selection=in_copy(invocation.selection)
+        )
+        env = {**self.env, **world.env}
+        return world._replace(root=self.root, invocation=invocation, tests=tests, env=env)
+
+    def moved_out(self, seen: Observation) -> Observation:
+        """Make the errors of a run in the copy name the project's paths."""
+
+        def in_project(text: str) -> str:
+            return text.replace(str(self._top), str(self._checkout))
+
+        records = {nodeid: masked(record, in_project) for nodeid, record in seen.records.items()}
+        return seen._replace(records=records)
+
+    def stand_in_for_installed(self) -> None:
+        """From now on, have the tests import the copy where they import an installed project.
+
+        tox and nox install it, and a change to its source would then change nothing that runs.
+        """
+        self.installed = installed_twins(self.project, self._originals)
+
+    def replace_links(self) -> None:
+        """Leave no way from the copy to the project, before a program that may write runs there."""
+        for path in self._linked & self._stamps.keys():
+            redirect.replace_link(self.root / path)
+
+    def path_of(self, real_path: str) -> str:
+        """Name a file in the copy from the root. Give "" for any other."""
+        if not Path(real_path).is_relative_to(self._top):
+            return ""
+        return os.path.relpath(real_path, self.root).replace(os.sep, "/")
+
+    def holds(self, path: str) -> bool:
+        """Tell whether a path from the root lies inside the copy."""
+        return self._place(path).is_relative_to(self._top)
+
+    def show(self, changes: Changes, *, links: bool = True) -> None:
+        """Make the copy the project with these changes, and with nothing that a run left.
+
+        Without `links`, it lacks the files outside git that are bulky or may hold a secret.
+        """
+        for path in changes:
+            if not self.holds(path):
+                raise ValueError(f"{path} is outside the copy")
+        withheld = frozenset() if links else self._private
+        touched = self._touched()
+        # A link that one run had to copy, the next would copy again.
+        self._linked -= {path for path in touched if (self.root / path).exists()}
+        stale = {*touched, *self._shown, *changes, *withheld}
+        stale |= self._private - self._stamps.keys()
+        for path in stale:
+            self._remove(path)
+        deleted = [path for path, change in changes.items() if change.after is None]
+        self._remove_empty_folders(deleted)
+        for path in sorted(stale):
+            if path in changes:
+                self._write(path, changes[path].after)
+            elif path in self._originals and path not in withheld:
+                self._restore(path)
+        self._write_plan(deleted)
+        self._shown = changes
+
+    def edits(self) -> dict[str, Change]:
+        """Return the edits since `show`, or raise ValueError if they cannot be applied."""
+        touched = [path for path in self._touched() if NEVER_TAKEN.isdisjoint(path.split("/"))]
+        # A tool's own log or cache is no edit. A module is one, since a test may import it.
+        others = [path for path in touched if not path.endswith(".py")]
+        ignored = ignored_among(self.project, others)
+        found = {}
+        for path in touched:
+            if path in ignored or ".hypothesis" in path.split("/"):
+                continue
+            if (self.root / path).is_symlink():
+                raise ValueError(f"it makes {path} a link")
+            if self._is_stale(path):
+                raise ValueError(f"{path} has changed in the project since it was copied")
+            shown = self._shown.get(path)
+            before = shown.after if shown else content(self.project / path)
+            after = content(self.root / path)
+            if before != after:
+                found[path] = Change(before, after)
+        return found
+
+    def _write_plan(self, deleted: list[str]) -> None:
+        gone = [os.path.normpath(self.project / path) for path in deleted]
+        installed = {}
+        for source, twin in self.installed.items():
+            installed[str(twin)] = str(self._place(source))
+            for path in map(PurePath, deleted):
+                if path.is_relative_to(source):
+                    gone.append(str(twin / path.relative_to(source)))
+        links = [str(self._place(path)) for path in self._linked]
+        plan = {"deleted": gone, "links": links, "installed": installed}
+        (self._hooks / redirect.PLAN).write_text(json.dumps(plan), encoding="utf-8")
+
+    def _lend_history(self) -> None:
+        """Give the copy a repository of its own, for the code that asks git for a version.
+
+        It borrows the project's objects, and has no remote and no hook.
+        """
+        history = self._top / ".git"
+        clone = ("clone", "--quiet", "--mirror", "--shared", "--template=")
+        if git.top_of(self.project) is None:
+            return
+        if git.ask(self._folder, *clone, str(self._checkout), str(history)) is None:
+            return
+        config = ("config", "--file", str(history / "config"))
+        git.ask(self._folder, *config, "--remove-section", "remote.origin")
+        git.ask(self._folder, *config, "core.bare", "false")
+        index = git.ask_text(self._checkout, "rev-parse", "--git-path", "index")
+        with suppress(OSError):  # Nothing has been added yet.
+            shutil.copyfile(self._checkout / index, history / "index")
+
+    def _place(self, path: str) -> Path:
+        return Path(os.path.normpath(self.root / path))
 
     def _restore(self, path: str) -> None:
         """Put a project's file into the copy. Its own links stay links only inside the copy."""
@@ -156,9 +266,8 @@ class Scratch:
         with suppress(FileNotFoundError, PermissionError):
             self._originals.setdefault(path, _stamp(original))
             if original.is_symlink() and leads_into(self.project, original):
-                twin.symlink_to(
-                    self.root / os.path.relpath(os.path.realpath(original), self.project)
-                )
+                target = os.path.relpath(os.path.realpath(original), self.project)
+                twin.symlink_to(self.root / target)
             elif path in self._linked:
                 with suppress(OSError):  # Windows lets few users make links.
                     twin.symlink_to(os.path.normpath(original))
@@ -166,68 +275,50 @@ class Scratch:
                 shutil.copy2(original, twin)
             self._stamps[path] = _stamp(twin)
 
+    def _write(self, path: str, data: bytes | None) -> None:
+        if data is None:
+            return
+        twin = self.root / path
+        twin.parent.mkdir(parents=True, exist_ok=True)
+        twin.write_bytes(data)
+        if (self.project / path).is_file():
+            shutil.copymode(self.project / path, twin)
+        self._stamps[path] = _stamp(twin)
+
+    def _remove(self, path: str) -> None:
+        self._stamps.pop(path, None)
+        twin = self.root / path
+        if twin.is_symlink() or twin.is_file():
+            twin.unlink()
+        if twin.suffix == ".py":
+            # Cached bytecode would outlive an edit that keeps a file's size within one second.
+            for cached in twin.parent.glob(f"__pycache__/{glob.escape(twin.stem)}.*"):
+                cached.unlink()
+
+    def _remove_empty_folders(self, deleted: list[str]) -> None:
+        """Remove those that a run made, and those that would pass for a namespace package."""
+        emptied = {folder for path in deleted for folder in self._place(path).parents}
+        kept = (self._folders - emptied) | {self.root}
+        for folder, _ in reversed(list(self._walk())):
+            if folder not in kept and all(e.name == "__pycache__" for e in folder.iterdir()):
+                shutil.rmtree(folder)
+
+    def _walk(self) -> Iterator[tuple[Path, list[str]]]:
+        """Give each folder with its files and links, but no bytecode and no history."""
+        for name, folders, files in os.walk(self._top):
+            folder = Path(name)
+            skipped = {"__pycache__", ".git"} if folder == self._top else {"__pycache__"}
+            folders[:] = [inner for inner in folders if inner not in skipped]
+            yield folder, files + [inner for inner in folders if (folder / inner).is_symlink()]
+
     def _touched(self) -> list[str]:
         """Return every file that has been written, made or deleted since the copy was last set."""
         found = {}
-        for folder, folders, names in os.walk(self._top):
-            for name in (*names, *(f for f in folders if Path(folder, f).is_symlink())):
-                file = Path(folder, name)
-                found[os.path.relpath(file, self.root).replace(os.sep, "/")] = _stamp(file)
+        for folder, names in self._walk():
+            prefix = os.path.relpath(folder, self.root).replace(os.sep, "/") + "/"
+            for name in names:
+                found[prefix.removeprefix("./") + name] = _stamp(folder / name)
         return sorted(p for p in {*found, *self._stamps} if found.get(p) != self._stamps.get(p))
-
-    def show(self, changes: Changes, *, links: bool = True) -> None:
-        """Make the copy the project with these changes, and with nothing that a run left.
-
-        Without `links`, nothing in the copy leads to a file of the project's.
-        """
-        places = {path: Path(os.path.normpath(self.root / path)) for path in changes}
-        if outside := [p for p, place in places.items() if not place.is_relative_to(self._top)]:
-            raise ValueError(f"{outside[0]} is outside the copy")
-        relinked = self._linked - self._stamps.keys() if links else self._linked
-        paths = sorted({*self._touched(), *self._shown, *changes, *relinked})
-        for path in paths:
-            self._stamps.pop(path, None)
-            twin = self.root / path
-            if twin.is_symlink() or twin.is_file():
-                twin.unlink()
-        deleted = [path for path, change in changes.items() if change.after is None]
-        # An emptied folder would still be importable, as a namespace package.
-        emptied = {folder for path in deleted for folder in places[path].parents} - {self.root}
-        kept = self._folders - emptied
-        for folder in [Path(name) for name, _, _ in os.walk(self._top, topdown=False)]:
-            if folder not in kept and not any(folder.iterdir()):
-                folder.rmdir()
-        for path in paths:
-            twin = self.root / path
-            if path not in changes:
-                if path in self._originals and (links or path not in self._linked):
-                    self._restore(path)
-            elif (data := changes[path].after) is not None:
-                twin.parent.mkdir(parents=True, exist_ok=True)
-                twin.write_bytes(data)
-                if (self.project / path).is_file():
-                    shutil.copymode(self.project / path, twin)
-                self._stamps[path] = _stamp(twin)
-        (self._hooks / redirect.DELETED).write_bytes(os.fsencode("\0".join(deleted)))
-        self._shown = changes
-
-    def edits(self) -> dict[str, Change]:
-        """Return the edits since `show`, or raise ValueError if they cannot be applied."""
-        found = {}
-        for path in self._touched():
-            if not NEVER_TAKEN.isdisjoint(path.split("/")):
-                continue
-            if (self.root / path).is_symlink():
-                raise ValueError(f"it makes {path} a link")
-            if self._is_stale(path):
-                raise ValueError(f"{path} has changed in the project since it was copied")
-            shown = self._shown.get(path)
-            change = Change(
-                shown.after if shown else content(self.project / path), content(self.root / path)
-            )
-            if change.before != change.after:
-                found[path] = change
-        return found
 
     def _is_stale(self, path: str) -> bool:
         original = self.project / path

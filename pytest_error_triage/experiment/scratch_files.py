@@ -5,17 +5,16 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from pytest_error_triage.system import git
 from pytest_error_triage.system.layout import is_environment
 
 NEVER_TAKEN = {".git", ".hg", ".triage", ".tox", ".nox", "__pycache__", ".coverage"}
-NEVER_TAKEN |= {".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
+NEVER_TAKEN |= {".pytest_cache", ".mypy_cache", ".ruff_cache"}
 #: An ignored folder, or one outside the project, is left out if it has more entries than this.
 MOST_ENTRIES = 10_000
-#: An ignored file or folder that is larger is linked to, file by file.
-MOST_BYTES = 2_000_000
+#: Ignored files are copied up to so many bytes in all. The largest beyond that are linked to.
+MOST_BYTES = 100_000_000
 _SECRET = re.compile(
     r"(^|/)(\.env[^/]*|\.?(secrets?|credentials?)\b.*|id_(rsa|ed25519)|\.netrc|\.pypirc|\.npmrc)$"
     r"|\.(env|pem|key|p12|pfx)$",
@@ -25,83 +24,114 @@ _SECRET = re.compile(
 _CODE = (".py", ".so", ".pyd")
 
 
-class Selection(NamedTuple):
-    """Paths from the root. A folder's ends in a slash."""
+class Selection:
+    """Sorts the files under a real path. Each is named from it, and a folder with a final slash."""
 
-    copied: list[str]
-    linked: list[str]
-    left_out: list[str]
+    def __init__(self, root: Path, temporary: Path) -> None:
+        """The copy goes to `temporary`, which is skipped, should it lie in the project."""
+        self.taken: list[str] = []
+        #: Those of them that are not in git, and are bulky or may hold a secret.
+        self.linked: set[str] = set()
+        #: The folders with too many files, and the folders of installed packages.
+        self.left_out: list[str] = []
+        self._root, self._temporary = root, temporary
+        listed = git.ask(root, "ls-files", "-zoi", "--exclude-standard", "--directory")
+        self._in_git = listed is not None
+        self._ignored = {path.rstrip("/") for path in _paths(listed)}
+        #: The files that git ignores, and those behind a link.
+        self._extras: list[str] = []
+        self._take("")
+        self._link_extras()
+        self._take_neighbours()
 
+    def _take(self, folder: str) -> None:
+        for path in self._entries(folder, (self._temporary,)):
+            if path.rstrip("/") in self._ignored or (self._root / path).is_symlink():
+                self._take_extra(path)
+                continue
+            self.taken.append(path)
+            if path.endswith("/"):
+                self._take(path)
+            elif not self._in_git and _is_secret(path):
+                self.linked.add(path)
 
-def select(root: Path, temporary: Path) -> Selection:
-    """Sort the files under a real path. `temporary` is skipped, should it lie in the project."""
-    listed = git.ask(root, "ls-files", "-zoi", "--exclude-standard", "--directory")
-    ignored = {path.rstrip("/") for path in os.fsdecode(listed or b"").split("\0")}
-    found = Selection([], [], [])
-
-    def take(folder: str) -> None:
-        for path in _entries(root, folder, (temporary,)):
-            if path.rstrip("/") in ignored or (root / path).is_symlink():
-                take_sparingly(path)
-            elif path.endswith("/"):
-                found.copied.append(path)
-                take(path)
-            else:
-                secret = listed is None and _SECRET.search(path)
-                (found.linked if secret and not path.endswith(_CODE) else found.copied).append(path)
-
-    def take_sparingly(top: str) -> None:
-        paths = list(islice(_walk(root, top, (temporary,)), MOST_ENTRIES + 1))
+    def _take_extra(self, top: str) -> None:
+        paths = list(islice(self._walk(top, (self._temporary,)), MOST_ENTRIES + 1))
         if len(paths) > MOST_ENTRIES:
-            found.left_out.append(top)
+            self.left_out.append(top)
+        else:
+            self.taken += paths
+            self._extras += filter(self._is_file, paths)
+
+    def _link_extras(self) -> None:
+        room = MOST_BYTES
+        for size, path in sorted(((self._root / p).stat().st_size, p) for p in self._extras):
+            room -= size
+            if _is_secret(path) or (room < 0 and not path.endswith(_CODE)):
+                self.linked.add(path)
+
+    def _take_neighbours(self) -> None:
+        """Add the rest of the checkout, where the project is one folder of it."""
+        root, top = self._root, git.top_of(self._root)
+        if top is None or top == root:
             return
-        files = {path for path in paths if os.path.isfile(root / path)}  # noqa: PTH113 (never raises)
-        large = sum((root / path).stat().st_size for path in files) > MOST_BYTES
-        for path in paths:
-            link = path in files and (large or _SECRET.search(path)) and not path.endswith(_CODE)
-            (found.linked if link else found.copied).append(path)
+        beside = _paths(git.ask(root, "ls-files", "-z", ":/"))
+        # New and built modules belong to the packages there. Other untracked files may be anything.
+        untracked = _paths(git.ask(root, "ls-files", "-zo", "--directory", ":/"))
+        beside += [path for path in untracked if path.endswith(_CODE)]
+        beside = [path for path in beside if path.startswith("../")]
+        if len(beside) > MOST_ENTRIES:
+            beside = [path for path in beside if re.fullmatch(r"(\.\./)+[^/]+", path)]
+            self.left_out.append("the folders beside the project")
+        for depth in range(1, len(root.parts) - len(top.parts) + 1):
+            dotenv = "../" * depth + ".env"
+            if dotenv not in beside:
+                beside.append(dotenv)
+                self.linked.add(dotenv)
+        self.taken += filter(self._is_file, beside)
 
-    take("")
-    _take_neighbours(root, found)
-    return found
+    def _is_file(self, path: str) -> bool:
+        return os.path.isfile(self._root / path)  # noqa: PTH113 (never raises)
+
+    def _walk(self, path: str, behind: tuple[Path, ...]) -> Iterator[str]:
+        yield path
+        if path.endswith("/"):
+            behind = (*behind, (self._root / path).resolve())
+            for inner in self._entries(path, behind):
+                yield from self._walk(inner, behind)
+
+    def _entries(self, folder: str, behind: tuple[Path, ...]) -> Iterator[str]:
+        """List a folder. A link within the project counts as a file, and a loop is skipped."""
+        root = self._root
+        if not os.access(root / folder, os.R_OK | os.X_OK):
+            return
+        for entry in sorted((root / folder).iterdir()):
+            path = folder + entry.name
+            if entry.name in NEVER_TAKEN:
+                continue
+            if entry.is_file() or (entry.is_symlink() and leads_into(root, entry)):
+                yield path
+            elif entry.is_dir() and is_environment(entry):
+                self.left_out.append(f"{path}/")
+            elif entry.is_dir():
+                real = entry.resolve()
+                if real not in behind and not root.is_relative_to(real):
+                    yield f"{path}/"
 
 
-def _take_neighbours(root: Path, found: Selection) -> None:
-    """Add what tests read through `..` where the project is one folder of a checkout."""
-    top = git.top_of(root)
-    if top is None or top == root:
-        return
-    tracked = os.fsdecode(git.ask(root, "ls-files", "-z", ":/") or b"").split("\0")
-    outside = [path for path in tracked if path.startswith("../")]
-    if len(outside) > MOST_ENTRIES:
-        outside = [path for path in outside if re.fullmatch(r"(\.\./)+[^/]+", path)]
-        found.left_out.append("the folders beside the project")
-    found.copied.extend(path for path in outside if os.path.isfile(root / path))  # noqa: PTH113
-    above = ("../" * depth + ".env" for depth in range(1, len(root.parts) - len(top.parts) + 1))
-    found.linked.extend(path for path in above if path not in outside and (root / path).is_file())
-
-
-def _walk(root: Path, path: str, behind: tuple[Path, ...]) -> Iterator[str]:
-    yield path
-    if path.endswith("/"):
-        behind = (*behind, (root / path).resolve())
-        for inner in _entries(root, path, behind):
-            yield from _walk(root, inner, behind)
-
-
-def _entries(root: Path, folder: str, behind: tuple[Path, ...]) -> Iterator[str]:
-    """List a folder. A link within the project counts as a file, and one that loops is skipped."""
-    readable = os.access(root / folder, os.R_OK | os.X_OK)
-    for entry in sorted((root / folder).iterdir()) if readable else ():
-        if entry.name in NEVER_TAKEN:
-            continue
-        if entry.is_file() or (entry.is_symlink() and leads_into(root, entry)):
-            yield folder + entry.name
-        elif entry.is_dir() and not is_environment(entry):
-            real = entry.resolve()
-            if real not in behind and not root.is_relative_to(real):
-                yield f"{folder}{entry.name}/"
+def ignored_among(root: Path, paths: list[str]) -> set[str]:
+    """Pick the files that git ignores, or would if they existed."""
+    listed = os.fsencode("\0".join(paths))
+    return set(_paths(git.ask(root, "check-ignore", "-z", "--stdin", stdin=listed)))
 
 
 def leads_into(root: Path, link: Path) -> bool:
     return Path(os.path.realpath(link)).is_relative_to(root)
+
+
+def _paths(listed: bytes | None) -> list[str]:
+    return list(filter(None, os.fsdecode(listed or b"").split("\0")))
+
+
+def _is_secret(path: str) -> bool:
+    return bool(_SECRET.search(path)) and not path.endswith((*_CODE, "/"))

@@ -1,6 +1,6 @@
 """Run a command, and end it and all that it started once standard input is closed.
 
-`child.observe` runs this file as a script and holds the other end of the pipe. The system closes
+`processes.start` runs this file as a script and holds the other end of the pipe. The system closes
 that end however the holder dies, even by SIGKILL. The command's output goes to standard error,
 and its exit status is printed.
 """
@@ -20,14 +20,13 @@ GRACE = 3
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def supervise(argv: list[str]) -> int:
+def supervise(argv: list[str], stdin: str, grace: float) -> int:
     if sys.platform == "linux":
         # A daemon leaves the process group. This makes it our child when its parent ends.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    command = subprocess.Popen(
-        argv, stdin=subprocess.DEVNULL, stdout=sys.stderr, start_new_session=True
-    )
-    threading.Thread(target=_stop_when_abandoned, args=(command.pid,), daemon=True).start()
+    with Path(stdin).open("rb") as given:
+        command = subprocess.Popen(argv, stdin=given, stdout=sys.stderr, start_new_session=True)
+    threading.Thread(target=_stop_when_abandoned, args=(command.pid, grace), daemon=True).start()
     if sys.platform == "win32":
         return command.wait()
     # Adopted processes are reaped too, as a test may be waiting for one to be gone.
@@ -43,14 +42,14 @@ def supervise(argv: list[str]) -> int:
     return os.waitstatus_to_exitcode(ended[1])
 
 
-def _stop_when_abandoned(pid: int) -> None:
+def _stop_when_abandoned(pid: int, grace: float) -> None:
     os.read(sys.stdin.fileno(), 1)
     if sys.platform == "win32":
         subprocess.run(["taskkill", "/T", "/F", "/PID", str(pid)], capture_output=True)
         return
     with suppress(OSError):
         os.killpg(pid, signal.SIGINT)
-        time.sleep(GRACE)
+        time.sleep(grace)
         os.killpg(pid, signal.SIGKILL)
 
 
@@ -65,6 +64,6 @@ def _children() -> list[int]:
 
 
 if __name__ == "__main__":
-    status = supervise(sys.argv[1:])
+    status = supervise(sys.argv[3:], stdin=sys.argv[2], grace=float(sys.argv[1]))
     with suppress(BrokenPipeError):
         os.write(sys.stdout.fileno(), str(status).encode())

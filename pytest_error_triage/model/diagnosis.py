@@ -1,8 +1,16 @@
 """The finding of `error-triage diagnose`."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from pytest_error_triage.model.runs import Condition
+
+
+class NotTried(NamedTuple):
+    """An experiment that was not run."""
+
+    title: str
+    reason: str
 
 
 class Diagnosis(NamedTuple):
@@ -29,7 +37,7 @@ class Diagnosis(NamedTuple):
     conditions: tuple[Condition, ...] = ()
     #: The command that differs from `command` in one thing, and under which it passes.
     passing_command: str = ""
-    #: The experiments that found nothing, and those that could not be run, each with the reason.
+    #: The experiments that found nothing, and those that could not be run, as "titles (reason)".
     tried: tuple[str, ...] = ()
     not_tried: tuple[str, ...] = ()
     #: How many times pytest was started.
@@ -38,3 +46,11 @@ class Diagnosis(NamedTuple):
     error: str = ""
     #: What was seen and could not be proved, in sentences.
     leads: tuple[str, ...] = ()
+
+    def without(self, experiments: Iterable[NotTried]) -> "Diagnosis":
+        """Note the experiments that were not run, so that each reason is given once."""
+        titles: dict[str, list[str]] = {}
+        for title, reason in dict.fromkeys(experiments):
+            titles.setdefault(reason, []).append(title)
+        entries = (f"{'; '.join(alike)} ({reason})" for reason, alike in titles.items())
+        return self._replace(not_tried=tuple(entries))

@@ -57,6 +57,7 @@ _OUTPUTS = r"out|output|reports?|results?|artifacts?|shards?|splits?|groups?|chu
 _SWITCHED_OFF = r"--(no|disable|skip|dont)-.*|.*=(none|no|off|false|never|disable)"
 _FROM_ELSEWHERE = (
     rf"--({_PLAIN_SWITCHES})|--([a-z-]+-)?({_VARIANTS})=(\w[\w-]*|[\d.]+)|-m[\w ()]+|-Werror"
+    r"|--hypothesis-profile=ci"
 )
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from itertools import starmap
 
 from pytest_error_triage.model import Condition, Invocation, Record
+from pytest_error_triage.model.nodeids import is_concealed, without_parameters
 from pytest_error_triage.text.phrases import command_line
 
 
@@ -50,7 +51,9 @@ def command_for(record: Record, invocation: Invocation) -> str:
         return command_line(invocation.options) or record.nodeid
     if record.kind == "foreign":
         return ""
-    return pytest_command([record.nodeid], invocation)
+    if record.kind == "run":
+        return f"{pytest_command([], invocation)} {command_line(invocation.selection)}".strip()
+    return pytest_command([*record.needs, record.nodeid], invocation)
 
 
 def _assignment(name: str, value: str) -> str:
@@ -63,6 +66,8 @@ def _is_ours(option: str) -> bool:
 
 
 def _from_folder(nodeid: str, folder: str) -> str:
+    if is_concealed(nodeid):  # pytest knows the test only by its real parameters
+        nodeid = without_parameters(nodeid)
     path, separator, rest = nodeid.partition("::")
     if posixpath.basename(path) == "conftest.py":
         path = posixpath.dirname(path)

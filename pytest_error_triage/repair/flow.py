@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 from pytest_error_triage.changes.identity import for_storage, identify
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.experiment.edits import Changes
+from pytest_error_triage.experiment.lab import Lab
 from pytest_error_triage.fixers.code.index import Index
 from pytest_error_triage.model import Card, Record, Result
 from pytest_error_triage.model.errors import Refusal
@@ -44,8 +44,8 @@ class Repair:
         started = time.monotonic()
         self._out.log("start", f"{self._settings.safety.mode}: {' '.join(c.id for c in cards)}")
         wanted = [card for card in cards if card.status in jobs.OPEN]
-        with ExitStack() as cleanup:
-            trials = RepairTrials(self._root, cleanup, self._settings, self._out)
+        with Lab(self._root) as lab:
+            trials = RepairTrials(lab, self._settings, self._out)
             done, interrupt = False, None
             try:
                 self._prove(trials, jobs.from_cards(wanted, self._root))
@@ -91,11 +91,11 @@ class Repair:
             if pending:
                 continue
             if len(trials.kept) != checked:
-                retries, pending = self._wider(trials)
+                retries, pending = self._run_regression_tests(trials)
                 checked = -1 if retries else len(trials.kept)
             elif not (retries := self._ask(trials)):
                 return
-        while trials.kept and self._wider(trials)[0]:
+        while trials.kept and self._run_regression_tests(trials)[0]:
             pass  # Out of rounds: only give up what the wider set objects to.
 
     def _agree(self, trials: RepairTrials, pending: list[Job]) -> list[Job]:
@@ -146,16 +146,17 @@ class Repair:
                 trials.note(candidate.description, "installed, and not yet proved")
                 job.manual = f"Run {job.records[0].nodeid} again."
 
-    def _wider(self, trials: RepairTrials) -> tuple[list[Job], list[Job]]:
+    def _run_regression_tests(self, trials: RepairTrials) -> tuple[list[Job], list[Job]]:
         """Run the wider set. Return the jobs that lost their change, and those that are new."""
         self._outcomes, self._records = {}, {}
         learnt = [(kept.outcomes, kept.records) for kept in trials.kept]
         new: list[Job] = []
         runs = [kept.job.invocation for kept in trials.kept]
         for invocation in {(run.options, run.selection, run.cwd): run for run in runs}.values():
-            seen = trials.prover.run("Running the wider set", trials.changes, invocation)
+            world = trials.prover.world(trials.changes, invocation)
+            seen = trials.prover.run("Running the wider set", world)
             if not seen.complete or not seen.outcomes:
-                why = proof.unfinished(seen) if not seen.complete else "it holds no tests"
+                why = seen.why_unfinished() if not seen.complete else "it holds no tests"
                 for kept in trials.kept:
                     trials.note(kept.proposal.candidate.description, f"not proved: {why}")
                 self._next.append("Check that the wider set runs; fix.verify can name another.")
@@ -169,7 +170,7 @@ class Repair:
                 seen, invocation, recorded, fully=foreign and not recorded
             )
             if broken:
-                fault = trials.find_culprit(broken)
+                fault = trials.find_culprit(broken, invocation)
                 trials.drop(fault, f"breaks {proof.named(broken)}")
                 return [fault.job], []
             for kept in trials.kept:
@@ -183,16 +184,17 @@ class Repair:
             blind = recorded & seen.records.keys()
             if blind:
                 result = "no proof, as that fails in the copy even without the repair"
-                result += trials.prover.lacking(seen)
+                result += trials.prover.lab.lacking(seen)
                 trials.note(f"run {proof.named(blind)}", result)
             records = {test: r for test, r in seen.records.items() if test not in blind}
             learnt.append((seen.outcomes, records))
             known = {*self._open} | {record.nodeid for job in self._jobs for record in job.records}
             hidden = [r for test, r in records.items() if test not in known]
             new += jobs.from_records(hidden, invocation, None)
-        for outcomes, records in learnt:
+        for outcomes, failed in learnt:
             self._outcomes |= outcomes
-            self._records = {t: r for t, r in self._records.items() if t not in outcomes} | records
+            self._records = {t: r for t, r in self._records.items() if t not in outcomes}
+            self._records |= failed
         return [], new
 
     def _apply(self, trials: RepairTrials) -> bool:

@@ -1,19 +1,21 @@
 """Try candidates in the scratch copy, and keep those that are proved."""
 
 import shutil
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from pytest_error_triage.classify import meanings
 from pytest_error_triage.config.settings import Settings
+from pytest_error_triage.experiment import processes
 from pytest_error_triage.experiment.edits import Changes, combine
-from pytest_error_triage.experiment.scratch import scratch_copy
+from pytest_error_triage.experiment.lab import Lab
+from pytest_error_triage.experiment.search import smallest_subset
+from pytest_error_triage.experiment.trial import result_of, with_needs
 from pytest_error_triage.fixers import Candidate
-from pytest_error_triage.model import Record, Try
-from pytest_error_triage.repair import brief, plugins, programs, proof, views
+from pytest_error_triage.model import Invocation, Record, Try
+from pytest_error_triage.repair import brief, programs, proof, views
 from pytest_error_triage.repair.dialogue import Dialogue
 from pytest_error_triage.repair.job import Job, Proposal, from_records, most_tries
 from pytest_error_triage.repair.planning import vet
@@ -26,13 +28,13 @@ class KeptRepair(NamedTuple):
     job: Job
     proposal: Proposal
     #: The outcomes and the failures of its own tests.
-    outcomes: dict[str, str]
-    records: dict[str, Record]
+    outcomes: Mapping[str, str]
+    records: Mapping[str, Record]
 
 
 class RepairTrials:
-    def __init__(self, root: Path, cleanup: ExitStack, settings: Settings, out: Dialogue) -> None:
-        self._root, self._cleanup, self._settings, self._out = root, cleanup, settings, out
+    def __init__(self, lab: Lab, settings: Settings, out: Dialogue) -> None:
+        self._lab, self._root, self._settings, self._out = lab, lab.root, settings, out
         self.kept: list[KeptRepair] = []
         #: The kept repairs together.
         self.changes: Changes = {}
@@ -41,8 +43,7 @@ class RepairTrials:
     @cached_property
     def prover(self) -> RepairProver:
         with self._out.progress("Copying the project"):
-            scratch = self._cleanup.enter_context(scratch_copy(self._root))
-        return RepairProver(scratch, self._settings.fix.verify, self._out.progress)
+            return RepairProver(self._lab, self._settings, self._out.progress)
 
     @property
     def view(self) -> Path:
@@ -65,14 +66,15 @@ class RepairTrials:
         found = []
         for invocation in dict.fromkeys(job.invocation for job in jobs):
             group = [job for job in jobs if job.invocation == invocation]
-            tests = [test for job in group for test in job.tests]
-            seen = self.prover.run("Reproducing the failures", self.changes, invocation, tests)
+            tests = with_needs([record for job in group for record in job.records])
+            control = self.prover.world(self.changes, invocation, tests)
+            seen = self.prover.run("Reproducing the failures", control)
+            self.prover.controls.append(seen)
             for job in group:
                 failing = [
                     record
                     for record in job.records
-                    if record.nodeid in seen.records
-                    and proof.is_same_failure(record.failure, seen.records[record.nodeid].failure)
+                    if result_of(seen, record, proof.is_same_failure).fails
                 ]
                 if failing:
                     job.records = failing
@@ -80,11 +82,9 @@ class RepairTrials:
                     continue
                 uncollected = (r for r in seen.records.values() if r.kind == "collection")
                 other = seen.records.get(job.records[0].nodeid) or next(uncollected, None)
-                why = f"it does not fail that way in the copy{self.prover.lacking(seen)}"
+                why = f"it does not fail that way in the copy{self._lab.lacking(seen)}"
                 why += f", but with: {other.verdict.cause}" if other else ""
-                self.note(
-                    f"reproduce {job.where}", why if seen.complete else proof.unfinished(seen)
-                )
+                self.note(f"reproduce {job.where}", why if seen.complete else seen.why_unfinished())
                 job.manual = "Run `pytest --triage` again, to record the failure as it is now."
         return found
 
@@ -125,9 +125,8 @@ class RepairTrials:
         # A guess would get the credit for a failure that the kept change has ended.
         if fits and job.automatic and not any(p.candidate.guess for p in job.proposals):
             return None
-        seen = self.prover.run(
-            f"Running {job.where} again", self.changes, job.invocation, job.tests
-        )
+        world = self.prover.job_world(job, self.changes)
+        seen = self.prover.run(f"Running {job.where} again", world)
         now = seen.records.get(job.records[0].nodeid)
         if fits and now and proof.is_same_failure(job.failure, now.failure):
             return None
@@ -146,7 +145,7 @@ class RepairTrials:
             yield job.proposals.pop(0)
         if may_try() and job.asks_plugins:
             job.asks_plugins = False
-            for candidate in plugins.ask(self.prover, job, self.changes):
+            for candidate in self.prover.plugins_repairs(job, self.changes):
                 proposal = self._vet(candidate, job, "plugin")
                 if may_try() and self.agreed(job, proposal):
                     yield proposal
@@ -165,7 +164,7 @@ class RepairTrials:
         text = brief.write(job, scratch.root, self._settings, self._out.mask)
         try:
             with self._out.progress(f"Waiting for the {what}"):
-                trouble = programs.call(
+                trouble = processes.call(
                     fix.command, scratch.root, fix.timeout, text=text, env=scratch.env
                 )
         except OSError as error:
@@ -211,28 +210,30 @@ class RepairTrials:
         if trouble or changes is None:
             return TrialResult(trouble), KeptRepair(job, proposal, {}, {})
         label = f"Proving the repair of {job.where} on {count(len(job.tests), 'test')}"
-        seen = self.prover.run(label, changes, job.invocation, job.tests)
+        seen = self.prover.run(label, self.prover.job_world(job, changes))
         finding = self.prover.judge(job, proposal, seen)
-        if proposal.candidate.guess and not finding.objection and not _is_syntax(job):
-            label = f"Checking that {job.where} needs it"
-            control = self.prover.run(label, self.changes, job.invocation, job.tests)
-            if not all(record.nodeid in control.records for record in job.records):
-                finding = TrialResult("proves nothing: the test also passed without it")
+        may_be_luck = _may_be_luck(job, proposal) and not finding.objection
+        if may_be_luck and not self.prover.is_needed(job, self.changes, changes):
+            finding = TrialResult("proves nothing: the test's result does not follow it")
         others = any(kept.proposal.candidate.package for kept in self.kept)
         if package and finding.objection and not others:
             shutil.rmtree(scratch.packages, ignore_errors=True)
         return finding, KeptRepair(job, proposal, seen.outcomes, seen.records)
 
-    def find_culprit(self, broken: Collection[str]) -> KeptRepair:
-        """Return the first kept change with which some of these tests stop passing."""
-        for place, kept in enumerate(self.kept[:-1], 1):
-            changes = combine(k.proposal.changes for k in self.kept[:place]) or {}
-            seen = self.prover.run(
-                "Finding the change at fault", changes, kept.job.invocation, [*broken]
-            )
-            if any(seen.outcomes.get(test) != "passed" for test in broken):
-                return kept
-        return self.kept[-1]
+    def find_culprit(self, broken: Collection[str], invocation: Invocation) -> KeptRepair:
+        """Return a kept change without which these tests of the wider set would pass."""
+
+        def breaks(repairs: list[KeptRepair]) -> bool | None:
+            changes = combine(kept.proposal.changes for kept in repairs)
+            if changes is None:
+                return None
+            world = self.prover.world(changes, invocation)
+            seen = self.prover.run("Finding the change at fault", world)
+            if not seen.complete:
+                return None
+            return any(seen.outcomes.get(test) != "passed" for test in broken)
+
+        return smallest_subset(self.kept, breaks)[-1]
 
     def drop(self, fault: KeptRepair, why: str) -> None:
         """Give up a change, and those that were built on it."""
@@ -267,6 +268,14 @@ def _exposes_a_bug(job: Job, proposal: Proposal, finding: TrialResult) -> bool:
     """Detect a failed assertion in a reparsed test. A reading that checks less must not win."""
     reading = _is_syntax(job) and any(map(is_test_code, proposal.changes))
     return reading and any(meanings.is_assertion(record.verdict) for record in finding.revealed)
+
+
+def _may_be_luck(job: Job, proposal: Proposal) -> bool:
+    """Tell whether the error could have gone without the change, unlike a missing import's."""
+    if _is_syntax(job) or proposal.candidate.package:
+        return False
+    doubtful = any(record.flaky for record in job.records)
+    return doubtful or proposal.candidate.guess or proposal.author != "built-in"
 
 
 def _is_syntax(job: Job) -> bool:

@@ -45,7 +45,7 @@ def invocation_of(run: Run) -> Invocation:
             left_out.append(option.flag)
     main = getattr(sys.modules.get("__main__"), "__spec__", None)
     return Invocation(
-        options=(*options, *_drawn_seeds(run)),
+        options=(*options, *_drawn_seeds(run), *_hypothesis_profile(run)),
         selection=tuple(selection),
         cwd=run.relative(config.invocation_params.dir),
         rootdir=str(run.root),
@@ -60,7 +60,7 @@ def invocation_of(run: Run) -> Invocation:
 def parse_options(arguments: Sequence[str], config: pytest.Config) -> Iterator[Option]:
     """Split a command line into options and paths."""
     actions, own = private.option_actions(config), _own_flags(config)
-    words = list(arguments)
+    words = list(_expanded(arguments, config.invocation_params.dir))
     while words:
         word = words.pop(0)
         if word == "--":
@@ -86,6 +86,16 @@ def parse_options(arguments: Sequence[str], config: pytest.Config) -> Iterator[O
         yield option
 
 
+def _expanded(arguments: Sequence[str], folder: Path) -> Iterator[str]:
+    """Replace each `@FILE` with its lines, as pytest's parser does."""
+    for argument in arguments:
+        file = folder / argument[1:]
+        if argument.startswith("@") and os.path.isfile(file):  # noqa: PTH113 (never raises)
+            yield from _expanded(file.read_text("utf-8", "replace").splitlines(), folder)
+        else:
+            yield argument
+
+
 def _own_flags(config: pytest.Config) -> set[object]:
     """Gather the texts in the project's own `pytest_addoption` hooks, flags among them."""
     codes = (hook.function.__code__ for hook in config.hook.pytest_addoption.get_hookimpls())
@@ -108,6 +118,15 @@ def _drawn_seeds(run: Run) -> list[str]:
     if seed and getattr(run.options, "random_order_enabled", False):
         found.append(f"--random-order-seed={seed.removeprefix('default:')}")
     return found
+
+
+def _hypothesis_profile(run: Run) -> list[str]:
+    """Name the profile that Hypothesis picks by itself in CI, where its examples are fixed."""
+    if getattr(run.options, "hypothesis_profile", True):  # it was named, or there is no such option
+        return []
+    settings = getattr(sys.modules.get("hypothesis"), "settings", None)
+    current = getattr(settings, "get_current_profile_name", str)()
+    return ["--hypothesis-profile=ci"] if current == "ci" else []
 
 
 def _portable(target: str, folder: Path, root: Path) -> str:

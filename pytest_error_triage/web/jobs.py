@@ -1,4 +1,4 @@
-"""Run retry, diagnose and blame as child processes, so that no crash or hang reaches the server."""
+"""Run the commands of the page as child processes, so that no crash or hang reaches the server."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from pytest_error_triage.experiment.child import start_supervised
+from pytest_error_triage.experiment import processes
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.text.phrases import plain
 
 #: For each command that a job can run, what its cards are said to be doing meanwhile.
-BUSY = {"retry": "retrying", "diagnose": "diagnosing", "blame": "blaming"}
+BUSY = {"retry": "retrying", "diagnose": "diagnosing", "blame": "blaming", "why": "investigating"}
 KEPT_JOBS, KEPT_LINES, LONGEST_LINE = 10, 200, 500
 
 
@@ -44,7 +44,7 @@ class BackgroundJob:
             read_end, write_end = os.pipe()
             self._printed = resources.enter_context(os.fdopen(read_end, errors="replace"))
             with os.fdopen(write_end, "wb") as output:
-                self._process = start_supervised(argv, output=output, env=os.environ)
+                self._process = processes.start(argv, output=output, env=os.environ)
             resources.enter_context(self._process)
             self._reader = threading.Thread(target=self._read, args=(resources.pop_all(),))
         self._reader.start()

@@ -2,6 +2,8 @@
 
 import json
 
+from pytest_error_triage.experiment.blame.prover import PAIRS
+
 APP = """
     def double(x):
         return x * 2
@@ -44,7 +46,7 @@ def state(root):
     return {p: (p.read_bytes(), p.stat().st_mtime_ns) for p in files if ours.isdisjoint(p.parts)}
 
 
-def test_one_bug_is_proven_in_three_runs_and_the_proof_stays_on_its_cards(project):
+def test_one_bug_is_proven_without_a_search_and_the_proof_stays_on_its_cards(project):
     project.write({"app.py": APP, "test_app.py": TESTS})
     project.commit()
     project.edit("app.py", "x * 2", "x * 3")
@@ -52,7 +54,7 @@ def test_one_bug_is_proven_in_three_runs_and_the_proof_stays_on_its_cards(projec
     project.run("-k", "double or greet")
     before = state(project.root)
     assert project.blame() == {"test_double[3]": ["app.py:2"], "test_double[4]": ["app.py:2"]}
-    assert project.runs == 3
+    assert project.runs <= 4 + 2 * PAIRS
     assert state(project.root) == before
     assert (
         "proven" in project.command("explain", "test_app.py::test_double[3]").stdout.str().lower()
@@ -79,8 +81,8 @@ def test_two_bugs_a_tangle_an_old_failure_and_a_flaky_test_are_told_apart(
     project.commit()
     project.run()
     found = project.blame("--base", "HEAD~")
-    assert "flaky" in found.pop("test_coin")
-    assert "does not pass with every change undone" in found.pop("test_broken")
+    assert "error-triage diagnose" in found.pop("test_coin")
+    assert "fails in the same way at the base" in found.pop("test_broken")
     assert found == {
         "test_double[3]": ["app.py:2"],
         "test_double[4]": ["app.py:2"],
@@ -97,7 +99,7 @@ def test_a_renamed_module_is_proven_and_a_new_test_is_not_undone(project):
     project.run()
     found = project.blame()
     assert found["test_app.py"] == ["core.py:1"]
-    assert "does not pass" in found["test_new"]
+    assert "only the test changed" in found["test_new"]
 
 
 def test_bad_requests_are_refused_and_a_green_project_has_nothing_to_blame(project):
@@ -148,20 +150,19 @@ def test_a_test_that_mends_itself_or_needs_a_polluter_proves_nothing(
     project.edit("app.py", "x * 10", "10 * x")
     project.run()
     (tmp_path / "mended").unlink()
-    assert "does not fail" in project.blame("test_app.py::test_mends")["test_mends"]
+    assert "seems flaky" in project.blame("test_app.py::test_mends")["test_mends"]
     found = project.blame("test_app.py::test_pollutes", "test_app.py::test_victim")
-    assert "does not fail when run alone" in found["test_victim"]
+    assert "does not pass with every change" in found["test_victim"]
 
 
-def test_changes_outside_the_root_are_said_to_be_untried(project, monkeypatch):
+def test_a_change_outside_the_root_is_proven(project, monkeypatch):
     project.write({"lib/app.py": APP, "api/pytest.ini": "[pytest]\npythonpath = ../lib\n"})
     project.write({"api/test_it.py": "import app\ndef test_it(): assert app.double(3) == 6\n"})
     project.commit()
     project.edit("lib/app.py", "x * 2", "x * 3")
     monkeypatch.chdir("api")
     project.run(f"--triage-report={project.root / 'report.json'}")
-    assert "error-triage blame" not in project.printed
-    assert "as in ../lib/app.py, were not tried" in project.blame()["test_it"]
+    assert project.blame()["test_it"] == ["../lib/app.py:2"]
 
 
 def test_trials_show_no_tracebacks_and_a_service_is_not_blamed_on_a_change(

@@ -1,3 +1,4 @@
+import itertools
 import json
 import random
 from collections import Counter
@@ -5,16 +6,18 @@ from types import SimpleNamespace
 
 import pytest
 
-from pytest_error_triage.experiment.child import Observation
 from pytest_error_triage.experiment.flakiness.diagnosis import diagnose
 from pytest_error_triage.experiment.flakiness.trials import Subject, Trials
+from pytest_error_triage.experiment.lab import OutOfBudget
+from pytest_error_triage.experiment.world import Observation
+from pytest_error_triage.model import Attempt, ErrorType, Failure, Frame, Record, Verdict
 
 TEST = "test_it.py::test_it"
 
 
 def failure_at(line):
-    failure = SimpleNamespace(where=line, frames=(), text="")
-    return SimpleNamespace(failure=failure, verdict=SimpleNamespace(error="No"), worker="")
+    verdict = Verdict(ErrorType.VALIDATION, "rule", "", f"check {line}", "", "No")
+    return Record(TEST, (Attempt((Failure("call", verdict, (Frame("test_it.py", line),)),)),))
 
 
 @pytest.fixture
@@ -26,11 +29,16 @@ def simulate(tmp_path):
     `failed_at` is the line at which it failed in the recorded run.
     """
 
-    def simulate(fails, others=(), before=(), chance=0, budget=60, failed_at=None, recorded=()):
+    def simulate(fails, others=(), before=(), chance=0, budget=6000, failed_at=None, recorded=()):
         chance = random.Random(chance)
 
-        def observe(root, invocation, tests, *, conditions, collect_only=False, **_):
-            if collect_only:
+        runs = itertools.count(1)
+
+        def observe(world):
+            tests, conditions = world.tests, world.conditions
+            if next(runs) == budget:  # each takes a second
+                raise OutOfBudget
+            if world.collect_only:
                 return Observation({}, {}, (), 0, "", 1, True, collected=(*others, TEST))
             given = {"PYTHONHASHSEED": chance.getrandbits(30), "seed": chance.getrandbits(30)}
             given |= dict(conditions)
@@ -56,7 +64,7 @@ def simulate(tmp_path):
 
         record = failed_at and failure_at(failed_at)
         subject = Subject(tmp_path, TEST, record=record, before=tuple(before), conditions=recorded)
-        return diagnose(Trials(subject, seeds=24, budget=budget, observe=observe), lambda _: None)
+        return diagnose(Trials(subject, observe, seeds=24, budget=min(budget, 60)), lambda _: None)
 
     return simulate
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from pytest_error_triage.changes.hunks import find_hunks
-from pytest_error_triage.experiment.changed_tests import changed_tests
+from pytest_error_triage.experiment.flakiness.changed_tests import changed_tests
 
 POLLUTED = """
     import os

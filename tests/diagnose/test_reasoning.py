@@ -133,7 +133,8 @@ def test_a_test_that_our_patch_breaks_is_not_called_flaky(simulate, patch):
 def test_a_pause_is_proof_only_where_the_test_has_failed_by_itself(simulate, failed_at, kind):
     found = simulate(lambda run: run.get("stall") == "1", failed_at=failed_at)
     assert found.kind == kind
-    assert "stall=1" in (found.command if kind else found.leads[0])
+    # At another line, it is not even the card's error.
+    assert ("stall=1" in " ".join([found.command, *found.leads])) == (failed_at != 2)
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.3, 0.5, 0.7, 0.9])
@@ -152,12 +153,10 @@ def test_a_failure_on_every_nth_run_is_given_no_kind(simulate, period):
     assert (found.verdict, found.kind) == ("flaky", None)
 
 
-def test_what_the_budget_left_no_time_for_is_named(simulate, monkeypatch):
-    seconds = itertools.count()
-    monkeypatch.setattr(
-        "pytest_error_triage.experiment.flakiness.trials.monotonic", seconds.__next__
-    )
+def test_what_the_budget_left_no_time_for_is_named(simulate):
     found = simulate(lambda run: False, OTHERS, budget=8)
     assert found.runs == 7
-    assert "other hash seeds (the 8 s ran out; see --budget)" in found.not_tried
+    [late] = found.not_tried
+    assert "other hash seeds" in late
+    assert late.endswith(" (the 8 s ran out; see --budget)")
     assert "other hash seeds" not in found.tried

@@ -7,8 +7,13 @@ import time
 
 import pytest
 
-from pytest_error_triage.experiment.child import observe, seeds
+from pytest_error_triage.experiment.cold import ColdExecutor
+from pytest_error_triage.experiment.world import Watch, World, seeds
 from pytest_error_triage.model import Invocation
+
+
+def observe(root, invocation, tests, **more):
+    return ColdExecutor().run(World(root, invocation, tuple(tests), **more))
 
 
 def test_tests_run_as_asked_and_each_result_is_kept(pytester):
@@ -31,7 +36,7 @@ def test_tests_run_as_asked_and_each_result_is_kept(pytester):
         """
     )
     tests, printed = ["test_it.py::test_second_time", "test_it.py::test_rerun"], []
-    options = {"env": {"MODE": "x"}, "conditions": seeds(5), "output": printed.append}
+    options = {"env": {"MODE": "x"}, "conditions": seeds(5), "watch": Watch(output=printed.append)}
     seen = observe(pytester.path, Invocation(), tests, repeat=3, **options)
     assert seen.results == {
         tests[0]: ("passed", "failed", "passed"),
@@ -75,7 +80,7 @@ def test_what_a_test_leaves_changed_is_named_without_its_value(pytester):
         """,
     )
     tests = ["test_it.py::test_polluter", "test_it.py::test_victim"]
-    state = observe(pytester.path, Invocation(), tests, watch=tests[1]).state
+    state = observe(pytester.path, Invocation(), tests, watch=Watch(state_before=tests[1])).state
     assert state[:2] == ("shop.Settings.currency", "json.dump")
     assert sorted(state[2:]) == ["shop.hooks", "shop.rate", "the file left.txt"]
 
@@ -129,8 +134,9 @@ def test_neither_the_child_nor_its_daemon_outlives_a_killed_parent(pytester):
     )
     script = """if True:
         from pathlib import Path
-        from pytest_error_triage.experiment.child import Invocation, observe
-        observe(Path.cwd(), Invocation(), ["test_it.py"])
+        from pytest_error_triage.experiment.cold import ColdExecutor
+        from pytest_error_triage.experiment.world import Invocation, World
+        ColdExecutor().run(World(Path.cwd(), Invocation(), ("test_it.py",)))
     """
 
     def is_unlocked():

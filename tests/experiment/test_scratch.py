@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from pytest_error_triage.experiment import scratch_files
+from pytest_error_triage.experiment import processes, scratch_files
 from pytest_error_triage.experiment.edits import Change
-from pytest_error_triage.experiment.scratch import Scratch, scratch_copy
+from pytest_error_triage.experiment.lab import Lab
+from pytest_error_triage.experiment.scratch import Scratch
+from pytest_error_triage.experiment.world import World
 from pytest_error_triage.model import Invocation
-from pytest_error_triage.repair import programs
 
 FINDER = """\
 import sys, importlib.util
@@ -74,14 +75,15 @@ def test_writes():
     pathlib.Path("data/large.bin").write_bytes(b"")
     pathlib.Path("data/new.bin").touch()
     sqlite3.connect("data/dev.db").execute("CREATE TABLE t (n)")
-    subprocess.run("echo more >> out.log && git add -A", shell=True)
+    subprocess.run("echo x | tee -a out.log data/other.bin && git add -A", shell=True, check=True)
 """
 
 
 def test_ignored_files_can_be_read_but_no_secret_or_bulk_is_copied_or_changed(root, monkeypatch):
-    monkeypatch.setattr(scratch_files, "MOST_BYTES", 100)
+    monkeypatch.setattr(scratch_files, "MOST_BYTES", -1)
     monkeypatch.setattr(scratch_files, "MOST_ENTRIES", 5)
-    files = {".env": "KEY=1", "_version.py": "#" * 200, "out.log": "", "data/dev.db": ""}
+    files = {".env": "KEY=1", "_version.py": "#" * 200, "out.log": "", "data/other.bin": "x" * 200}
+    files["data/dev.db"] = ""
     files |= {"data/large.bin": "x" * 200, **{f"crowd/{n}": "" for n in range(6)}}
     files[".gitignore"] = "\n".join(path.partition("/")[0] for path in files)
     for path, text in {**files, "test_a.py": WRITER}.items():
@@ -94,15 +96,16 @@ def test_ignored_files_can_be_read_but_no_secret_or_bulk_is_copied_or_changed(ro
         return {file: file.read_bytes() for file in root.rglob("*") if file.is_file()}
 
     before = state()
-    with scratch_copy(root) as scratch:
+    with Lab(root) as lab:
+        scratch = lab.scratch
         links = {file.name for file in scratch.root.rglob("*") if file.is_symlink()}
-        assert (links, scratch.left_out) == ({".env", "dev.db", "large.bin"}, ["crowd/"])
+        assert links == {".env", "dev.db", "large.bin", "other.bin", "out.log"}
+        assert scratch.left_out == ["crowd/"]
         scratch.show({}, links=False)
         assert not any(file.is_symlink() for file in scratch.root.rglob("*"))
         assert scratch.edits() == {}
-        printed = []
-        seen = scratch.run({}, Invocation(), ["test_a.py"], output=printed.append)
-        assert seen.outcomes["test_a.py::test_writes"] == "passed", printed
+        seen = lab.run(World(root, Invocation(), ("test_a.py",)))
+        assert seen.outcomes["test_a.py::test_writes"] == "passed", seen.output
     assert state() == before
     assert not scratch.root.exists()
 
@@ -114,7 +117,7 @@ def test_a_project_inside_a_checkout_gets_the_files_above_it(root):
     scratch = Scratch(root / "src/shop", root.with_name("scratch"))
     top = scratch.root.parents[1]
     scratch.show({"../../shared.json": Change(b"kept", b"undone")})
-    assert sorted(file.name for file in top.iterdir()) == [".env", "shared.json", "src"]
+    assert sorted(file.name for file in top.iterdir()) == [".env", ".git", "shared.json", "src"]
     assert ((top / "shared.json").read_text(), scratch.edits()) == ("undone", {})
     argv = [sys.executable, "-c", "open('../../.env', 'a').write('!')"]
     subprocess.run(argv, cwd=scratch.root, env=os.environ | scratch.env, check=True)
@@ -167,4 +170,4 @@ def test_what_a_run_left_behind_is_gone_before_the_next(root):
 
 def test_a_program_is_stopped_at_its_time_limit(tmp_path):
     argv = [sys.executable, "-c", "import time; time.sleep(60)"]
-    assert programs.call(argv, tmp_path, 0.1) == "stopped after 0.1 s"
+    assert processes.call(argv, tmp_path, 0.1) == "stopped after 0.1 s"

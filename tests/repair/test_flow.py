@@ -202,7 +202,7 @@ def test_neither_a_toss_up_nor_a_guess_that_passes_by_chance_is_kept(project, tm
     project.test()
     status, output = project.command("fix", "--yes")
     assert (status, project.read("lock.py"), "carx" in project.read("test_b.py")) == (1, code, True)
-    assert ("also passed without it" in output, "toss-up" in output) == (True, True)
+    assert ("result does not follow it" in output, "toss-up" in output) == (True, True)
 
 
 def test_a_change_that_breaks_a_test_which_the_recorded_run_never_reached_is_dropped(project):

@@ -1,4 +1,4 @@
-"""Run the experiments in the order of their promise, and word what came of them."""
+"""Run the experiments in the order of their priority, and word what came of them."""
 
 from __future__ import annotations
 
@@ -9,8 +9,10 @@ from contextlib import suppress
 
 from pytest_error_triage.experiment.flakiness.experiment import Experiment, Finding
 from pytest_error_triage.experiment.flakiness.kinds import experiments
-from pytest_error_triage.experiment.flakiness.trials import NATURAL, DeadlinePassed, Setup, Trials
+from pytest_error_triage.experiment.flakiness.trials import NATURAL, Setup, Trials
+from pytest_error_triage.experiment.lab import OutOfBudget
 from pytest_error_triage.model import Diagnosis
+from pytest_error_triage.model.diagnosis import NotTried
 from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.plan import pytest_command
 from pytest_error_triage.text.phrases import count, duration, one_line
@@ -32,10 +34,10 @@ def diagnose(trials: Trials, progress: Callable[[str], object]) -> Diagnosis:
     waiting = [experiment for experiment in experiments(trials) if not experiment.obstacle()]
     done: list[Experiment] = []
     put_off: list[Experiment] = []
-    with suppress(DeadlinePassed):
+    with suppress(OutOfBudget):
         while ready := [experiment for experiment in waiting if experiment.applies()]:
             quick = [experiment for experiment in ready if experiment not in put_off]
-            experiment = max(quick or ready, key=lambda experiment: _promise(experiment, evidence))
+            experiment = max(quick or ready, key=lambda experiment: _priority(experiment, evidence))
             progress(f"Trying {experiment.title} ...")
             try:
                 finding = _conduct(experiment, progress, may_be_long=len(quick) < 2)
@@ -50,11 +52,13 @@ def diagnose(trials: Trials, progress: Callable[[str], object]) -> Diagnosis:
                 usually_fails, waiting, done = False, waiting + done, []
         # What is held still may be what hides the failure.
         trials.run(Setup(held=False))
-    late = _titles([experiment for experiment in waiting if experiment.applies()])
-    blocked = (e for e in experiments(trials) if e.obstacle() and e.applies())
-    not_tried = [f"{title} (the {duration(trials.budget)} ran out; see --budget)" for title in late]
-    not_tried += (f"{experiment.title} ({experiment.obstacle()})" for experiment in blocked)
-    return _nothing_found(trials)._replace(tried=_titles(done), not_tried=tuple(not_tried))
+    not_tried = []
+    for title in _titles([experiment for experiment in waiting if experiment.applies()]):
+        not_tried.append(NotTried(title, f"the {duration(trials.budget)} ran out; see --budget"))
+    for experiment in experiments(trials):
+        if experiment.obstacle() and experiment.applies():
+            not_tried.append(NotTried(experiment.title, experiment.obstacle()))
+    return _nothing_found(trials)._replace(tried=_titles(done)).without(not_tried)
 
 
 def _conduct(
@@ -72,7 +76,7 @@ def _conduct(
         try:
             if finding := experiment.explain(setup):
                 return finding
-        except DeadlinePassed:
+        except OutOfBudget:
             trials.leads.append(f"{lead}, but the time ran out before that was confirmed.")
             raise
         if usually_fails:
@@ -83,7 +87,7 @@ def _conduct(
     return None
 
 
-def _promise(experiment: Experiment, evidence: str) -> float:
+def _priority(experiment: Experiment, evidence: str) -> float:
     """Weigh how likely an experiment is to find something against the time that it takes."""
     # What the failing run had takes one run to try. If that matters, nothing is likelier.
     if any(map(experiment.trials.changes, experiment.as_recorded())):
@@ -167,16 +171,16 @@ def _changed_after_others(trials: Trials) -> bool:
 
 def _command(trials: Trials, setup: Setup) -> str:
     invocation = trials.invocation
-    if setup.tests or "repeat" in dict(setup.conditions):
+    if len(trials.tests(setup)) > 1 or "repeat" in dict(setup.conditions):
         invocation = invocation._replace(options=(*invocation.options, *trials.baseline.overrides))
-    tests = setup.tests or [trials.nodeid]
-    return pytest_command(tests, invocation, trials.conditions(setup), exact=True)
+    return pytest_command(trials.tests(setup), invocation, trials.conditions(setup), exact=True)
 
 
 def _error(trials: Trials, setup: Setup) -> str:
     """Give the error of the test's latest failure in a setup, with or without held seeds."""
     runs = (*trials.seen[setup._replace(held=True)], *trials.seen[setup])
-    records = [seen.records[trials.nodeid] for seen in runs if trials.nodeid in seen.records]
+    failing = [seen for seen in runs if True in trials.failures_in(seen)]
+    records = [seen.records[trials.nodeid] for seen in failing if trials.nodeid in seen.records]
     return one_line(records[-1].verdict.error) if records else ""
 
 

@@ -7,8 +7,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pytest_error_triage.experiment.flakiness.kinds import experiments
-from pytest_error_triage.experiment.flakiness.trials import DeadlinePassed, Setup, Subject, Trials
+from pytest_error_triage.experiment.flakiness.trials import Setup, Subject, Trials
+from pytest_error_triage.experiment.lab import OutOfBudget
 from pytest_error_triage.model import Condition
+from pytest_error_triage.model.diagnosis import NotTried
 
 #: A setup that repeats one test very often repeats them all about so many times in total.
 MOST_REPETITIONS = 300
@@ -20,7 +22,7 @@ class Screening(NamedTuple):
     #: For each test, how often it passed.
     passes: dict[str, int]
     tried: tuple[str, ...]
-    not_tried: tuple[str, ...]
+    not_tried: tuple[NotTried, ...]
 
 
 def screen(
@@ -31,7 +33,7 @@ def screen(
     passes = dict.fromkeys(tests, 0)
     stages = {"both orders": [Setup(tests=tuple(tests)), Setup(tests=tuple(tests[::-1]))]}
     tried: list[str] = []
-    with suppress(DeadlinePassed):
+    with suppress(OutOfBudget):
         stages |= _stages(trials, tuple(tests), suite)
         for title, setups in stages.items():
             progress(f"Trying {title} ...")
@@ -47,10 +49,11 @@ def screen(
                         subject = trials.subject._replace(nodeid=test, before=before)
                         suspects.setdefault(test, subject._replace(conditions=setup.conditions))
             tried.append(title)
-    not_tried = [
-        f"{title} (the time ran out; see --budget)" for title in stages if title not in tried
-    ]
-    not_tried += (f"{e.title} ({e.obstacle()})" for e in experiments(trials) if e.obstacle())
+    late = [title for title in stages if title not in tried]
+    not_tried = [NotTried(title, "the time ran out; see --budget") for title in late]
+    for experiment in experiments(trials):
+        if experiment.obstacle():
+            not_tried.append(NotTried(experiment.title, experiment.obstacle()))
     return Screening(list(suspects.values()), passes, tuple(tried), tuple(not_tried))
 
 

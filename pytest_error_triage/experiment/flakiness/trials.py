@@ -1,4 +1,4 @@
-"""Run one test in many ways, within a budget of time, and confirm what changes its result."""
+"""Run one test in many ways, and confirm what changes its result."""
 
 from __future__ import annotations
 
@@ -6,22 +6,21 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from time import monotonic
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from pytest_error_triage.experiment import child
-from pytest_error_triage.experiment.child import Observation
+from pytest_error_triage.experiment.confirm import confirm
+from pytest_error_triage.experiment.lab import time_limit_after
+from pytest_error_triage.experiment.trial import results_of, same_check
+from pytest_error_triage.experiment.world import Observation, Watch, World, seeds
 from pytest_error_triage.model import Condition, Invocation, Record
-from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.text.phrases import count
 
 #: A finding is switched on and off this many times. Chance fits that once in 1,024 at most.
 PAIRS = 5
 #: And this many times once the test has been seen to fail by chance.
 PAIRS_WHEN_NOISY = 8
-#: Alone, a test counts as hanging after this many seconds, or ten times as long as its first run.
-HANGING = 30
+#: Seconds that the conditions which slow a test down may add to its run.
+DELAYS = 8
 #: In a suite of more tests than this, the test's other parameters and its own file go first.
 LARGE_SUITE = 200
 #: Seconds that a test is taken to need, where no run has timed it.
@@ -67,30 +66,30 @@ class Proof(NamedTuple):
     passes: int
 
 
-class DeadlinePassed(Exception):
-    """The budget is spent."""
-
-
 class Trials:
     """Runs the subject's test, and remembers each result."""
 
     def __init__(
         self,
         subject: Subject,
+        run: Callable[[World], Observation],
         *,
         seeds: int,
         budget: float,
         status: Callable[[str], object] = lambda text: None,
-        observe: Callable[..., Observation] = child.observe,
     ) -> None:
-        """`status` is told what is running now. `seeds` is how many seeds to try."""
+        """`run` is a lab's, and raises OutOfBudget when `budget` seconds have passed.
+
+        `status` is told what is running now. `seeds` is how many seeds to try.
+        """
         self.subject, self.nodeid, self.seeds, self.budget = subject, subject.nodeid, seeds, budget
         self.runs = 0
         self.seen: dict[Setup, list[Observation]] = defaultdict(list)
         #: What was seen and could not be proved.
         self.leads: list[str] = []
-        self._status, self._observe = status, observe
-        self._deadline = monotonic() + budget
+        self._run, self._status = run, status
+        #: The tests without which the card's error cannot show. They run first in every setup.
+        self.needs = subject.record.needs if subject.record else ()
         # pytest-randomly would override ours with its recorded seed, so that one is held instead.
         options = subject.invocation.options
         recorded = [option for option in options if option.startswith("--randomly-seed=")]
@@ -101,20 +100,23 @@ class Trials:
 
     @property
     def baseline(self) -> Observation:
-        """The first run of the test alone."""
+        """The run of the test alone. It is the control: it must pass, or give the card's error."""
         return self.run(Setup())
 
     @property
     def usually_fails(self) -> bool:
         """The test has never passed alone under the held seeds."""
-        return all(map(self.failed_in, self.seen[Setup()] or [self.baseline]))
+        results = [self.failed_in(seen) for seen in self.seen[Setup()] or [self.baseline]]
+        return True in results and False not in results
 
     @property
     def noisy(self) -> bool:
         """Two runs in the same setup, with held seeds or without, have had different results."""
         results: dict[Setup, set[object]] = defaultdict(set)
         for setup, runs in self.seen.items():
-            for failures in filter(None, map(self.failures_in, runs)):
+            for failures in map(self.failures_in, runs):
+                if failures == [None]:
+                    continue
                 # The number of a test's repetitions beside others is a matter of time.
                 pattern = failures if "repeat" in dict(setup.conditions) else failures[-1:]
                 results[setup._replace(held=True)].add(tuple(pattern))
@@ -122,10 +124,11 @@ class Trials:
 
     @cached_property
     def others(self) -> tuple[str, ...]:
-        """The rest of the suite, in its own order."""
-        return tuple(test for test in self.collect().collected if test != self.nodeid)
+        """The other tests that the user's run chose, in their own order."""
+        own = {self.nodeid, *self.needs}
+        return tuple(test for test in self.collect().collected if test not in own)
 
-    def circles(self) -> list[tuple[str, ...]]:
+    def candidate_groups(self) -> list[tuple[str, ...]]:
         """Give the other tests in widening groups, so that a large suite may not have to run."""
         others = self.others
         marks = ("[", "::") if len(others) > LARGE_SUITE else ()
@@ -140,24 +143,40 @@ class Trials:
 
     def collect(self) -> Observation:
         self._status("collecting the suite")
-        return self._start(None, None, selection=(), conditions=self.held, collect_only=True)
+        return self._start(World(self.subject.root, self.invocation, collect_only=True), self.held)
 
-    def run(self, setup: Setup, *, again: bool = False, watch: bool = False) -> Observation:
-        """Start pytest, unless this setup has run before and `again` is false."""
+    def run(
+        self, setup: Setup, *, again: bool = False, watch: bool = False, seed: int | None = None
+    ) -> Observation:
+        """Start pytest, unless this setup has run before and `again` is false.
+
+        `seed` is given to confirm a finding. It sets the seeds that the setup leaves free.
+        """
         if self.seen[setup] and not again:
             return self.seen[setup][-1]
-        label, tests = self.describe(setup), setup.tests or (self.nodeid,)
+        label = self.describe(setup)
         self._status(label)
-        alone = self.seen[Setup()]
-        seen = self._start(
-            tests,
-            max(HANGING, 10 * alone[0].seconds) if alone and not setup.tests else None,
-            conditions=self.conditions(setup),
-            watch=self.nodeid if watch else "",
-            progress=lambda done: self._status(f"{label}: {done} done" if done else label),
+        watching = Watch(
+            state_before=self.nodeid if watch else "",
+            finished=lambda done: self._status(f"{label}: {done} done" if done else label),
         )
+        world = World(
+            self.subject.root,
+            self.invocation,
+            self.tests(setup),
+            time_limit=self._time_limit(setup),
+            watch=watching,
+            fresh=seed is not None,
+        )
+        drawn = () if seed is None else seeds(seed)
+        seen = self._start(world, (*drawn, *self.conditions(setup)))
         self.seen[setup].append(seen)
         return seen
+
+    def tests(self, setup: Setup) -> tuple[str, ...]:
+        """List all that runs in a setup."""
+        needs = [test for test in self.needs if test not in setup.tests]
+        return (*needs, *(setup.tests or [self.nodeid]))
 
     def fails(self, setup: Setup, *, again: bool = False) -> bool | None:
         """Tell whether the test failed the last time that it ran. None if it did not run."""
@@ -168,23 +187,22 @@ class Trials:
         return (not self.usually_fails) in self.failures_in(self.run(setup))
 
     def failed_in(self, seen: Observation) -> bool | None:
-        return next(reversed(self.failures_in(seen)), None)
+        return self.failures_in(seen)[-1]
 
     def failures_in(self, seen: Observation) -> list[bool | None]:
-        """Tell for each time that the test ran whether it failed. A crash or a hang counts."""
-        if not seen.complete:
-            return [True] if seen.last_started == self.nodeid else []
-        if file_of(self.nodeid) in seen.records:  # its file cannot be imported
-            return [True]
-        results = seen.results.get(self.nodeid) or [seen.outcomes.get(self.nodeid, "")]
-        return [{"failed": True, "passed": False}.get(result) for result in results]
+        """Tell for each time that the test ran whether it had the card's error, or passed.
+
+        Anything else is None. A flaky test fails on other values each time, so those do not count.
+        """
+        results = results_of(seen, self.nodeid, self.subject.record, same_check)
+        return [result.fails for result in results]
 
     def confirm(
         self, changed: Setup, usual: Setup, *, misses: int = 0, may_hold: bool = True
     ) -> Proof | None:
         """Prove that `changed` changes the result, and that `usual` does not.
 
-        The seeds are first left free, so that the command needs none, and then held if `may_hold`.
+        The seeds first vary, so that the command needs none, and are then held if `may_hold`.
         Each of the `misses` that are allowed costs two more pairs of runs.
         """
         failing, passing = (usual, changed) if self.usually_fails else (changed, usual)
@@ -195,18 +213,13 @@ class Trials:
         return None
 
     def _alternate(self, failing: Setup, passing: Setup, misses: int) -> Proof | None:
-        needed = PAIRS_WHEN_NOISY if self.noisy else PAIRS
-        pairs, wrong = 0, {True: 0, False: 0}
-        while pairs < needed + 2 * sum(wrong.values()):
-            # The order never repeats, so a test that fails every second or third time cannot fit.
-            first = pairs.bit_count() % 2 == 0
-            for should_fail in (first, not first):
-                result = self.fails(failing if should_fail else passing, again=True)
-                wrong[should_fail] += result is not should_fail
-                if sum(wrong.values()) > misses:
-                    return None
-            pairs += 1
-        return Proof(failing, passing, pairs, pairs - wrong[True], pairs - wrong[False])
+        def switch(tests: Sequence[str], on: bool, seed: int) -> dict[str, bool | None]:
+            seen = self.run(failing if on else passing, again=True, seed=seed)
+            return {self.nodeid: self.failed_in(seen)}
+
+        pairs = PAIRS_WHEN_NOISY if self.noisy else PAIRS
+        tally = confirm([self.nodeid], switch, pairs, misses).get(self.nodeid)
+        return Proof(failing, passing, *tally) if tally else None
 
     def conditions(self, setup: Setup) -> tuple[Condition, ...]:
         values = dict((*(self.held if setup.held else ()), *setup.conditions))
@@ -218,21 +231,15 @@ class Trials:
         parts = [*named, count(len(others), "other test")] if others else named
         return f"with {' and '.join(parts)}" if parts else "alone"
 
-    def _start(self, tests: Sequence[str] | None, limit: float | None, **more: Any) -> Observation:
-        left = self._deadline - monotonic()
-        if left <= 0:
-            raise DeadlinePassed
+    def _time_limit(self, setup: Setup) -> float | None:
+        """Say when the test counts as hanging. Only the budget limits a run with other tests."""
+        alone = self.seen[Setup()]
+        if setup.tests or not alone:
+            return None
+        repeats = int(dict(setup.conditions).get("repeat", 1))
+        return time_limit_after(alone[0]) + DELAYS + 3 * repeats * alone[0].busy
+
+    def _start(self, world: World, conditions: tuple[Condition, ...]) -> Observation:
+        seen = self._run(world._replace(conditions=conditions))
         self.runs += 1
-        # With a temporary folder of its own, no run finds the files that another has left.
-        with TemporaryDirectory(prefix="t", ignore_cleanup_errors=True) as folder:
-            seen = self._observe(
-                self.subject.root,
-                self.invocation,
-                tests,
-                env={"TMPDIR": folder},
-                timeout=min(left, limit or left),
-                **more,
-            )
-        if seen.status is None and not (limit and limit < left):
-            raise DeadlinePassed
         return seen

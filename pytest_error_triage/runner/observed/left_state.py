@@ -15,6 +15,8 @@ from typing import Any
 
 import pytest
 
+from pytest_error_triage.model import card_id
+
 _SHOWN = 5
 _DEPTH = 3
 _MOST_MEMBERS = 500
@@ -42,12 +44,13 @@ class LeftState:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        if item.nodeid != self._nodeid and self._before is None:
+        is_watched = card_id(item.nodeid) == card_id(self._nodeid)
+        if not is_watched and self._before is None:
             self._modules = self._loaded_modules()
             self._other_cases = _other_test_cases(item.session.items, self._nodeid)
             self._before = dict(self._snapshot())
             sys.addaudithook(self._note_file)
-        elif item.nodeid == self._nodeid and self._before and self._changed is None:
+        elif is_watched and self._before and self._changed is None:
             self._changed = self._differences(self._before)
             sys.setprofile(self._note_call)
             try:
@@ -160,8 +163,8 @@ class LeftState:
 
 def _other_test_cases(items: Sequence[pytest.Item], nodeid: str) -> set[int]:
     """Give the ids of the other tests' unittest classes, on which frameworks keep their books."""
-    classes = {item.nodeid: getattr(item, "cls", None) for item in items}
-    own = getattr(classes.get(nodeid), "__mro__", ())
+    classes = {card_id(item.nodeid): getattr(item, "cls", None) for item in items}
+    own = getattr(classes.get(card_id(nodeid)), "__mro__", ())
     return {id(cls) for cls in classes.values() if hasattr(cls, "setUpClass") and cls not in own}
 
 

@@ -1,24 +1,26 @@
-"""The child's side of `child.observe`: run what was asked for, and write down what happened."""
+"""The child's side of `experiment/child.py`: run what was asked for, and answer."""
 
 from __future__ import annotations
 
 import argparse
+import base64
 import json
 import os
 import shlex
 from collections import defaultdict
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 
 import pytest
 
-from pytest_error_triage.model import Record
-from pytest_error_triage.model.codec import encode
+from pytest_error_triage.model import Failure, Record, card_id
+from pytest_error_triage.model.codec import decode, encode
 from pytest_error_triage.model.nodeids import without_parameters
 from pytest_error_triage.plan import replay
 from pytest_error_triage.runner.invocation import parse_options
 from pytest_error_triage.runner.observed.echo import Echo
 from pytest_error_triage.runner.observed.left_state import LeftState
+from pytest_error_triage.runner.observed.reach import Reach
 from pytest_error_triage.runner.reruns import other_rerunners
 from pytest_error_triage.runner.results import ResultsPlugin
 from pytest_error_triage.runner.variations.repeat import Copies
@@ -33,7 +35,7 @@ _OVERRIDES = {
     **dict.fromkeys(("stepwise", "stepwise_skip", "stepwise_reset", "json_report"), False),
     **dict.fromkeys(other_rerunners.OPTIONS, 0),
 }
-_EXACTLY = {"numprocesses": 0, "keyword": "", "deselect": None}
+_IN_ONE_PROCESS = {"numprocesses": 0}
 _COUNTER_OPTIONS = {
     "numprocesses": "-n0",
     "maxfail": "--maxfail=0",
@@ -50,9 +52,16 @@ class Observer:
         self._tests: list[str] | None = request["tests"]
         self._replayed: list[str] = request["replayed"]
         self._echo: bool = request["echo"]
-        self._watched: str = request["watch"]
+        self._watched: str = request["state_before"]
         self._collect_only: bool = request["collect_only"]
+        self._repairs_for = request["repairs_for"]
+        self._repairs: list[dict[str, object]] = []
         self._state: LeftState | None = None
+        self._reach: Reach | None = None
+        if request["lines_in"] is not None:
+            self._reach = Reach(request["lines_in"])
+        #: Gives the name under which a test is recorded.
+        self.name_of: Callable[[str], str] = str
         self._collected: list[str] = []
         self._overrides: list[str] = []
         self._left_out: list[str] = []
@@ -76,7 +85,7 @@ class Observer:
         early = vars(config.known_args_namespace)
         early.get("cov_report", {}).clear()
         early["cov_fail_under"] = 0
-        for name, value in (_OVERRIDES | (_EXACTLY if self._tests else {})).items():
+        for name, value in (_OVERRIDES | (_IN_ONE_PROCESS if self._tests else {})).items():
             if hasattr(config.option, name):
                 setattr(config.option, name, value)
         return (yield)
@@ -84,6 +93,8 @@ class Observer:
     def pytest_configure(self, config: pytest.Config) -> None:
         if self._echo:
             config.pluginmanager.register(Echo(self.folder / "echo"))
+        if self._reach:
+            config.pluginmanager.register(self._reach)
         if self._watched:
             self._state = LeftState(self._watched, config.rootpath)
             config.pluginmanager.register(self._state)
@@ -102,23 +113,37 @@ class Observer:
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> Generator[None, object, object]:
         # A name stands for one test, or for all the tests of a function, class, file or folder.
-        named: dict[str, list[pytest.Item]] = {name: [] for name in self._tests or ()}
+        # They are compared by id, because a stored name may have had its parameters concealed.
+        wanted = [card_id(name) for name in self._tests or ()]
+        named: dict[str, list[pytest.Item]] = {key: [] for key in wanted}
         # A test that is asked for by its own name runs even if a plugin puts it in another shard.
-        exact = {item: item.nodeid for item in items if item.nodeid in named}
+        exact = {item: card_id(item.nodeid) for item in items if card_id(item.nodeid) in named}
         result = yield
         if self._tests is not None:
             for item in dict.fromkeys([*items, *exact]):
-                names = [without_parameters(item.nodeid)]
-                names += (node.nodeid or "." for node in reversed(item.listchain()))
-                if name := exact.get(item) or next((name for name in names if name in named), None):
-                    named[name].append(item)
+                key = exact.get(item) or next(filter(named.__contains__, _ids_above(item)), None)
+                if key:
+                    named[key].append(item)
             items.clear()
             copies, seen = Copies(config), set()
-            for name in self._tests:
-                items += map(copies.of, named[name]) if name in seen else named[name]
-                seen.add(name)
-        self._collected = [item.nodeid for item in items] if self._collect_only else []
+            for key in wanted:
+                items += map(copies.of, named[key]) if key in seen else named[key]
+                seen.add(key)
+        if self._collect_only:
+            self._collected = [self.name_of(item.nodeid) for item in items]
         return result
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        """Ask for repairs here, because only pytest knows which plugins are in force."""
+        if self._repairs_for is None:
+            return
+        config, failure = session.config, decode(Failure, self._repairs_for)
+        for found in config.hook.pytest_error_triage_repairs(failure=failure, root=config.rootpath):
+            for candidate in found:
+                files = {}
+                for path, data in candidate.files.items():
+                    files[path] = None if data is None else base64.b64encode(data).decode()
+                self._repairs.append({**candidate._asdict(), "files": files})
 
     def answer(
         self, records: list[Record], passed: set[str], order: list[str], skipped: list[str]
@@ -129,9 +154,19 @@ class Observer:
         answer |= {"results": self.results, "left_out": self._left_out}
         answer |= {"collected": self._collected, "overrides": self._overrides}
         answer |= {"state": self._state.names() if self._state else [], "busy": self.busy}
+        answer |= {"repairs": self._repairs, "loaded": [], "ran": {}}
+        if self._reach:
+            answer |= {"loaded": self._reach.loaded(), "ran": self._reach.ran(self.name_of)}
         draft = self.folder / "draft.json"
         draft.write_text(json.dumps(answer), encoding="utf-8")
         draft.replace(self.folder / "answer.json")
+
+
+def _ids_above(item: pytest.Item) -> Iterator[str]:
+    """Give the ids of a test's function, and of all that holds it, the nearest first."""
+    yield card_id(without_parameters(item.nodeid))
+    for node in reversed(item.listchain()):
+        yield card_id(node.nodeid or ".")
 
 
 def _counter_options(given: argparse.Namespace) -> Iterator[str]:
@@ -147,15 +182,16 @@ class Answer:
     def __init__(self, observer: Observer, results: ResultsPlugin) -> None:
         self._observer = observer
         self._results = results
+        observer.name_of = results._run.name_of
         self._running: dict[str, set[str]] = defaultdict(set)
         # Opened now, because a test may replace the file system.
         self._started = (observer.folder / "started").open("ab", buffering=0)
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        self._started.write(nodeid.encode("utf-8", "replace") + b"\n")
+        self._started.write(self._observer.name_of(nodeid).encode("utf-8", "replace") + b"\n")
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        name = report.nodeid
+        name = self._observer.name_of(report.nodeid)
         self._observer.busy += report.duration
         seen = self._running[name]
         if report.failed or not hasattr(report, "context"):  # a skipped subtest skips no test

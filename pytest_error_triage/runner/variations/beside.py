@@ -11,6 +11,7 @@ from typing import Any
 
 import pytest
 
+from pytest_error_triage.model import card_id
 from pytest_error_triage.runner.variations.repeat import Copies
 
 #: Both workers keep going for at least this many seconds, so that short tests meet too.
@@ -26,7 +27,7 @@ def install(config: pytest.Config, value: str) -> None:
 
 class _Beside:
     def __init__(self, nodeid: str) -> None:
-        self._nodeid = nodeid
+        self._id = card_id(nodeid)
         self._failed = False
 
     @pytest.hookimpl(wrapper=True, trylast=True)
@@ -42,7 +43,7 @@ class _Beside:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> Generator[None, None, None]:
         first = _is_first_worker(session.config)
-        session.items[:] = [i for i in session.items if (i.nodeid == self._nodeid) == first]
+        session.items[:] = [i for i in session.items if (card_id(i.nodeid) == self._id) == first]
         return (yield)
 
     @cached_property

@@ -85,9 +85,10 @@ class _Seeds(Entropy):
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_configure(self, config: pytest.Config) -> None:
-        for name, unset in (("randomly_seed", "default"), ("hypothesis_seed", None)):
-            if getattr(config.option, name, "") == unset:
-                setattr(config.option, name, self._number)
+        # Hypothesis draws its seed from `random.Random()`. Its own option for one would switch
+        # off its saved examples, and override the fixed examples of its CI profile.
+        if getattr(config.option, "randomly_seed", "") == "default":
+            config.option.randomly_seed = self._number
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logstart(self, nodeid: str) -> None:

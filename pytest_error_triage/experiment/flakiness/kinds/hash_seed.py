@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pytest_error_triage.experiment.child import seeds
 from pytest_error_triage.experiment.flakiness.experiment import Experiment, Finding
 from pytest_error_triage.experiment.flakiness.trials import Setup
+from pytest_error_triage.experiment.world import seeds
 
 
 class HashSeed(Experiment):

@@ -38,7 +38,7 @@ class Order(Experiment):
         trials, before = self.trials, self.trials.subject.before
         if before:
             yield self._after(before)
-        yield from map(self._after, trials.circles())
+        yield from map(self._after, trials.candidate_groups())
         if len(trials.others) > 1:  # a later test may undo what an earlier one did
             yield self._between(trials.others)
 

@@ -38,7 +38,7 @@ class Parallel(Experiment):
         return 2 * suite + 6 * self.trials.baseline.seconds if suite else super().seconds()
 
     def setups(self) -> Iterator[Setup]:
-        return map(self._beside, self.trials.circles())
+        return map(self._beside, self.trials.candidate_groups())
 
     def explain(self, changed: Setup) -> Finding | None:
         trials, by_itself = self.trials, self._beside(())

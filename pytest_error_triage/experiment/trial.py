@@ -1,0 +1,113 @@
+"""Say what a run did for one test: it gave the card's error, it passed, or it showed nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from pytest_error_triage.experiment.lab import Lab
+from pytest_error_triage.experiment.world import Observation, World
+from pytest_error_triage.model import Failure, Record, Stop
+from pytest_error_triage.model.nodeids import file_of
+from pytest_error_triage.plan import same_error
+from pytest_error_triage.text.phrases import one_line
+
+#: Tells whether the second failure is the first one again.
+Sameness = Callable[[Failure, Failure], bool]
+
+
+class Result(NamedTuple):
+    #: True for the card's own error, False for a pass, and None if it could not be tried.
+    fails: bool | None
+    #: Why it could not be tried, to follow a colon.
+    reason: str = ""
+    #: The error that it had instead of the card's.
+    other: Failure | None = None
+
+    @property
+    def passes(self) -> bool:
+        return self.fails is False
+
+
+FAILS, PASSES = Result(True), Result(False)
+
+
+def same_check(one: Failure, other: Failure) -> bool:
+    """Tell whether the same statement failed in the same way, be it on other values."""
+    if same_error(one, other):
+        return True
+    same_type = one.verdict.error_type == other.verdict.error_type
+    return same_type and one.where is not None and one.where == other.where
+
+
+def result_of(seen: Observation, record: Record, same: Sameness = same_error) -> Result:
+    """Judge the last time that a card's test ran."""
+    return results_of(seen, record.nodeid, record, same)[-1]
+
+
+def results_of(
+    seen: Observation, nodeid: str, record: Record | None, same: Sameness = same_error
+) -> list[Result]:
+    """Judge each time that a test ran. Without a `record`, any failure counts as the card's."""
+    if not seen.complete:
+        ended_here = seen.last_started == nodeid
+        if ended_here and (record is None or _ended_its_process(record)):
+            return [FAILS]
+        return [Result(None, seen.why_unfinished())]
+
+    failed = seen.records.get(nodeid)
+    if record is None and file_of(nodeid) in seen.records:  # its file cannot be imported
+        return [FAILS]
+    results = []
+    for outcome in seen.results.get(nodeid) or [seen.outcomes.get(nodeid, "")]:
+        if outcome == "passed":
+            results.append(PASSES)
+        elif outcome == "skipped":
+            results.append(Result(None, "it is skipped or xfailed"))
+        elif outcome != "failed":
+            results.append(Result(None, seen.why_absent(nodeid) or "there is no such test"))
+        elif record is None or (failed and same(record.failure, failed.failure)):
+            results.append(FAILS)
+        elif failed:
+            reason = f"it fails in another way: {one_line(failed.verdict.cause)}"
+            results.append(Result(None, reason, failed.failure))
+        else:
+            results.append(Result(None, "another plugin reran it, and kept no error"))
+    return results
+
+
+def _ended_its_process(record: Record) -> bool:
+    """Tell whether a card is for a crash or a hang, which leave no exception to compare."""
+    return record.stop is Stop.HUNG or not record.verdict.error_type
+
+
+def with_needs(records: Sequence[Record]) -> tuple[str, ...]:
+    """List the tests of some cards, each after those that its failure needs."""
+    tests: list[str] = []
+    for record in records:
+        tests += (*record.needs, record.nodeid)
+    return tuple(dict.fromkeys(tests))
+
+
+class Trial(NamedTuple):
+    seen: Observation
+    #: By node id.
+    results: dict[str, Result]
+
+
+def run_trial(
+    lab: Lab, world: World, records: Sequence[Record], same: Sameness = same_error
+) -> Trial:
+    """Run the tests of some cards in a world.
+
+    In a world with nothing changed, this is the control: where it does not give a card's own
+    error, no other trial can show anything about that card.
+    """
+    seen = lab.run(world._replace(tests=with_needs(records)))
+    results = {record.nodeid: result_of(seen, record, same) for record in records}
+    others = [record for record in records if record.nodeid != seen.last_started]
+    if not seen.complete and 0 < len(others) < len(records):
+        # One test took pytest down with it, which the others need not pay for.
+        rest = run_trial(lab, world, others, same)
+        return Trial(rest.seen, results | rest.results)
+    return Trial(seen, results)
