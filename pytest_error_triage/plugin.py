@@ -47,6 +47,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="compare with the merge base of REF, to name the change that broke a test",
     )
     add(
+        "--triage-env",
+        metavar="NAME",
+        help="name this job of a matrix, whose results are kept apart (tox's or nox's name)",
+    )
+    add(
         "--triage-with",
         action="append",
         metavar="NAME=VALUE",

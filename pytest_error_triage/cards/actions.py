@@ -14,7 +14,7 @@ def skip(project: Project, cards: Sequence[Card]) -> None:
     for card in cards:
         if card.status in ("resolved", "retrying"):
             raise Refusal(f"card {card.id} is {card.status}, so there is nothing to set aside")
-    project.store.change_each([card.id for card in cards], _skipped)
+    project.store.change_each([card.id for card in cards], _skipped, everywhere=True)
 
 
 def _skipped(card: Card) -> Card:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from pytest_error_triage.model import Card, History, digest
+from pytest_error_triage.model import Card, History, card_id
 from pytest_error_triage.store.history import Entry
 from pytest_error_triage.store.store import Store
 
@@ -34,7 +34,7 @@ class FlakyTest(NamedTuple):
 def flaky_tests(store: Store) -> list[FlakyTest]:
     """List the flaky tests, first those that turned the most runs red."""
     histories = {name: found for name, found in store.histories().items() if found.flaky_failures}
-    cards = {card.nodeid: card for card in store.cards(map(digest, histories))}
+    cards = {card.nodeid: card for card in store.cards(map(card_id, histories))}
     tests = [
         FlakyTest(nodeid, histories[nodeid], entries, cards.get(nodeid))
         for nodeid, entries in store.entries(histories).items()

@@ -11,8 +11,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from pytest_error_triage.junit.runs import FileRun
-from pytest_error_triage.model import Failure, Invocation, Record, RunIdentity, Suspect
+from pytest_error_triage.model import Failure, Invocation, Record, RunIdentity, RunResults, Suspect
 from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.plan.replay import from_elsewhere
 
@@ -28,13 +27,13 @@ class RunChecker:
         self._root = root.resolve()
         self._inside = cache(self._is_inside)
 
-    def checked(self, run: FileRun) -> FileRun:
+    def checked(self, run: RunResults) -> RunResults:
         plans = (
             plan._replace(cause=plan.cause._replace(suspects=self._suspects(plan.cause.suspects)))
             for plan in run.plans
         )
         return run._replace(
-            identity=self._identity(run.identity),
+            identity=run.identity and self._identity(run.identity),
             invocation=self._invocation(run.invocation),
             base=_if_like(_NAME, run.base),
             baseline=_if_like(_COMMIT, run.baseline),
@@ -60,12 +59,15 @@ class RunChecker:
     def _record(self, record: Record) -> Record:
         """Make a command, or a test from outside the project, a failure that is only shown."""
         runs_here = record.is_pytest and self._can_run(record.nodeid)
+        keeps_kind = runs_here or record.kind == "run"
         attempts = (
             attempt._replace(failures=tuple(map(self._failure, attempt.failures)))
             for attempt in record.attempts
         )
         return record._replace(
-            attempts=tuple(attempts), kind=record.kind if runs_here else "foreign"
+            attempts=tuple(attempts),
+            kind=record.kind if keeps_kind else "foreign",
+            needs=tuple(filter(self._can_run, record.needs)),
         )
 
     def _failure(self, failure: Failure) -> Failure:
@@ -93,6 +95,7 @@ class RunChecker:
         return identity._replace(
             time=max(identity.time, 0.0),
             commit=_if_like(_COMMIT, identity.commit),
+            base_commit=_if_like(_COMMIT, identity.base_commit),
             branch=_if_like(_NAME, identity.branch),
             edits=tuple(edit for edit in identity.edits if self._inside(edit.path)),
             packages=tuple(p for p in identity.packages if all(_if_like(_NAME, w) for w in p)),

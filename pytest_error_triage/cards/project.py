@@ -14,6 +14,7 @@ from pytest_error_triage.model import Card
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.model.nodeids import without_parameters
 from pytest_error_triage.store.cards import Heading
+from pytest_error_triage.store.database import JOURNALS
 from pytest_error_triage.store.store import Store
 from pytest_error_triage.text.masking import Masker
 from pytest_error_triage.text.phrases import count
@@ -34,6 +35,14 @@ class Project:
     @cached_property
     def settings(self) -> Settings:
         return load_settings(self.root, self.config)
+
+    def take_up_dead_runs(self) -> list[str]:
+        """Record the runs that died without a word, and return a sentence on each."""
+        if not any((self.store.folder / JOURNALS).glob("*")):
+            return []
+        from pytest_error_triage.recording.dead_runs import take_up
+
+        return take_up(self.root, self.store)
 
     def find(self, names: Iterable[str]) -> list[Card]:
         """Read the cards that the user named, each by its id, a unique prefix or its node id."""

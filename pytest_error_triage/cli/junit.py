@@ -12,7 +12,7 @@ from pytest_error_triage.junit.merge import MergedFile
 from pytest_error_triage.junit.records import Reader
 from pytest_error_triage.junit.sources import read_sources
 from pytest_error_triage.model.errors import Refusal
-from pytest_error_triage.plan import build_report
+from pytest_error_triage.recording.recorder import Recorder
 from pytest_error_triage.report.files import write_report
 from pytest_error_triage.report.terminal import print_report
 from pytest_error_triage.system.files import replace_file
@@ -50,15 +50,8 @@ def run(args: argparse.Namespace) -> int:
     if not sources and not args.shards:
         raise Refusal(f"no JUnit file in {', '.join(map(str, paths))}")
     merged = MergedFile(sources, Reader(project.root, settings, project.mask), args.shards or 0)
-    report = build_report(
-        merged.records,
-        root=project.root,
-        settings=settings,
-        tests=merged.tests,
-        notes=merged.notes,
-        on_fault=lambda error: warn(f"a fixer failed: {error!r}"),
-    )
-    report = merged.completed(report)
+    recorder = Recorder(project.root, None, settings, mask=project.mask)
+    report = merged.completed(recorder.plan(merged.runs).report)
 
     # The JUnit file comes last, so that exit status 2 always means that it is as it was.
     target = args.report

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_error_triage.cards.project import Project, find_root
+from pytest_error_triage.cli.streams import warn
 from pytest_error_triage.store.store import Store
 from pytest_error_triage.text.phrases import plain
 
@@ -30,6 +31,9 @@ class CliProject(Project):
             recorded = store.last_rootdir()
             root = recorded if recorded and recorded.is_dir() else root
         super().__init__(root, store, args.config)
+        if self.keeps_cards:
+            for sentence in self.take_up_dead_runs():
+                warn(sentence)
 
     @cached_property
     def console(self) -> Console:

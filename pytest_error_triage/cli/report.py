@@ -8,6 +8,7 @@ from pytest_error_triage.cli import outputs
 from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.junit import write as junit
 from pytest_error_triage.model.errors import Refusal
+from pytest_error_triage.recording.current import current_report
 from pytest_error_triage.report.files import render, write_report
 from pytest_error_triage.report.terminal import print_report
 
@@ -20,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     project = CliProject(args)
-    report = project.store.last_report()
+    report = current_report(project.store)
     if report is None:
         raise Refusal(f"no run is recorded in {project.store.folder}; run `pytest --triage` first")
     if args.report:
@@ -31,7 +32,8 @@ def run(args: argparse.Namespace) -> int:
     if args.format == "terminal":
         print_report(report, project.console, args.verbose)
     elif args.format == "junit":
-        print(junit.render(report, strict=project.settings.junit.strict))
+        results = project.store.results_of(report.run) if report.run else None
+        print(junit.render(report, results, strict=project.settings.junit.strict))
     else:
         print(render(args.format, report, project.store.histories).rstrip("\n"))
     return 0

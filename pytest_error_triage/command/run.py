@@ -20,13 +20,14 @@ from pytest_error_triage.model import (
     Invocation,
     Record,
     Report,
+    RunResults,
     Stop,
     Verdict,
     digest,
 )
 from pytest_error_triage.model.codec import masked
 from pytest_error_triage.model.errors import Refusal
-from pytest_error_triage.plan import build_report
+from pytest_error_triage.recording.recorder import Recorder
 from pytest_error_triage.retry.clock import REAL
 from pytest_error_triage.retry.policy import Policy
 from pytest_error_triage.store.database import StoreError
@@ -82,7 +83,8 @@ class CommandRunner(NamedTuple):
         return CommandResult(status, report, bool(supervisor.stopped_by))
 
     def _report(self, records: Sequence[Record], invocation: Invocation) -> Report:
-        return build_report(records, root=self.root, invocation=invocation, tests=1)
+        results = RunResults(invocation=invocation, records=records)
+        return Recorder(self.root, None).plan([results]).report._replace(tests=1)
 
     def _keep(
         self, store: Store, record: Record, invocation: Invocation, *, failed: bool, retry: bool
@@ -96,9 +98,10 @@ class CommandRunner(NamedTuple):
             faults.append(error)
         try:
             if failed or has_card:
-                report = self._report([record] if failed else [], invocation)
-                passed = () if failed else (record.nodeid,)
-                store.record(report, invocation, passed=passed, retry=retry)
+                results = RunResults(invocation=invocation, passed={record.nodeid})
+                if failed:
+                    results = RunResults(invocation=invocation, records=[record])
+                Recorder(self.root, store).record(results, "retry" if retry else "run")
         except StoreError as error:
             faults.append(error)
         if faults:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from pytest_error_triage.text.masking import MASK
+from pytest_error_triage.text.masking import MASK, Masker
 
 SUITES = ("testsuites", "testsuite")
 FAILED = ("failure", "error")
@@ -22,7 +23,7 @@ PLAN_MARK = "\n\n--- triage ---\n"
 _OUR_PROPERTIES = frozenset(
     {"id", "category", "action", "outcome", "attempts", "rule", "evidence", "cause", "record"}
     | {"fix_plan", "escalation", "schema", "result", "counts", "report", "notes"}
-    | {"suspects", "owners", "records", "run"}
+    | {"suspects", "owners", "records", "run", "origin", "environments"}
 )
 _NEVER_MASKED = frozenset({"name", "classname", "time"})
 _FORBIDDEN = "[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
@@ -87,8 +88,9 @@ def _is_ours(node: Element) -> bool:
     return name.startswith(PREFIX) and name.split(".")[1] in _OUR_PROPERTIES
 
 
-def mask_secrets(root: Element, mask: Callable[[str], str]) -> None:
-    """Mask all but the tests' names, and triage's own properties, which are written anew."""
+def mask_secrets(root: Element, masker: Masker) -> None:
+    """Mask all but triage's own properties, which are written anew. Of a name, only parameters."""
+    mask, conceal = lru_cache(maxsize=4096)(masker), masker.nodeid
     for node in root.iter():
         if node.text and not node.text.isspace():
             node.text = mask(node.text)
@@ -96,6 +98,8 @@ def mask_secrets(root: Element, mask: Callable[[str], str]) -> None:
             node.tail = mask(node.tail)
         if _is_ours(node):
             continue
+        if node.tag == "testcase" and "[" in node.get("name", ""):
+            node.set("name", conceal(node.get("name", "")))
         for key, value in list(node.items()):
             if not (key in _NEVER_MASKED and node.tag == "testcase"):
                 node.set(key, mask(value))

@@ -6,13 +6,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement
 
 from pytest_error_triage.junit.document import add_properties, seconds, serialize
-from pytest_error_triage.junit.plans import SavedPlans, plans_in
 from pytest_error_triage.junit.properties import describe
 from pytest_error_triage.junit.records import Reader, ReadSuite
-from pytest_error_triage.junit.runs import SHARDS_SUITE, run_id
+from pytest_error_triage.junit.runs import SHARDS_SUITE, run_id, runs_in
 from pytest_error_triage.junit.sources import InputFile
 from pytest_error_triage.junit.write import add_case
-from pytest_error_triage.model import Attempt, ErrorType, Failure, Record, Report, Verdict
+from pytest_error_triage.model import (
+    Attempt,
+    ErrorType,
+    Failure,
+    Record,
+    Report,
+    RunResults,
+    Verdict,
+)
+from pytest_error_triage.plan.shards import SavedPlans
 from pytest_error_triage.text.phrases import count
 
 _COUNTS = ("tests", "failures", "errors")
@@ -24,25 +32,27 @@ class MergedFile:
     def __init__(self, sources: Iterable[InputFile], reader: Reader, shards: int = 0) -> None:
         files = [(source, reader.read(source.document)) for source in sources]
         suites = [found for _, findings in files for found in findings]
-        self._document = _joined([source.document for source, _ in files])
         self._runs = {found.suite: found.run for found in suites if found.run}
-        saved = {case: entry for found in suites for case, entry in found.cases.items()}
-        self._plans = SavedPlans(plans_in(saved.values()))
-        self._cases = {case: entry.record for case, entry in saved.items()}
-        self.notes = list(dict.fromkeys(note for found in suites for note in found.notes))
+        self._cases = {case: entry.record for s in suites for case, entry in s.cases.items()}
+        self._notes: list[str] = []
+        self.runs: list[RunResults] = []
         for source, findings in files:
-            self.notes.extend(_gaps(source, findings))
+            self.runs += runs_in(source, findings, reader)
+            self._notes.extend(_gaps(source, findings))
+        self._document = _joined([source.document for source, _ in files])
         if shards:
             self._expect(shards, files)
-        self.records = list(self._cases.values())
-        self.tests = sum(1 for _ in self._document.iter("testcase"))
+        # What the merge itself has found, now or earlier, belongs to none of the runs.
+        own = [suite for suite in self._document if suite.get("name") == SHARDS_SUITE]
+        missing = [self._cases[case] for suite in own for case in suite if case in self._cases]
+        self.runs.append(RunResults(records=missing, notes=self._notes))
 
     def _expect(self, shards: int, files: Sequence[tuple[InputFile, list[ReadSuite]]]) -> None:
         names: dict[object, str] = {}
         for source, findings in files:
             names |= dict.fromkeys(_shards_in(findings) - names.keys(), source.name)
         if len(names) > shards:
-            self.notes.append(
+            self._notes.append(
                 f"Found {len(names)} shards, but --shards says {shards},"
                 " so a missing one would go unnoticed."
             )
@@ -52,13 +62,10 @@ class MergedFile:
             self._cases[add_case(suite, record)] = record
 
     def completed(self, report: Report) -> Report:
-        """Add to a report on `records` what the files saved of their plans and their runs."""
-        runs = self._runs.values()
-        bases = {(run.base, run.baseline) for run in runs if run.base or run.baseline}
-        base, baseline = bases.pop() if len(bases) == 1 else ("", "")
-        causes = tuple(map(self._plans.with_plan, report.causes))
-        unfinished = any(run.unfinished for run in runs)
-        return report._replace(causes=causes, base=base, baseline=baseline, unfinished=unfinished)
+        """Add to the report on `runs` the plans that the files saved, and count every testcase."""
+        plans = SavedPlans(plan for run in self.runs for plan in run.plans)
+        tests = sum(1 for _ in self._document.iter("testcase"))
+        return report._replace(causes=tuple(map(plans.with_plan, report.causes)), tests=tests)
 
     def render(self, report: Report, *, strict: bool) -> str:
         describe(self._document, report, self._cases, self._runs, strict=strict)

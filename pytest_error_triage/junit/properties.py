@@ -125,6 +125,10 @@ def _plan(cause: Cause) -> dict[str, str]:
         texts["escalation"] = plain(wording.escalation_text(cause.escalation))
     if cause.suspects:
         texts["suspects"] = json.dumps(list(map(_suspect, cause.suspects)), separators=(",", ":"))
+    if cause.origin:
+        texts["origin"] = cause.origin
+    if where := wording.environments_text(cause):
+        texts["environments"] = plain(where)
     if cause.owners:
         texts["owners"] = " ".join(cause.owners)
     return texts

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -26,10 +26,10 @@ from pytest_error_triage.junit.document import (
 )
 from pytest_error_triage.junit.judge import CaseJudge
 from pytest_error_triage.junit.saved import SavedRecord, SavedRecords, SavedRun
-from pytest_error_triage.model import Attempt, Cause, ErrorType, Kind, Record, Step
+from pytest_error_triage.model import Attempt, ErrorType, Kind, Record
 from pytest_error_triage.model.codec import masked
-from pytest_error_triage.plan import cause_id
 from pytest_error_triage.text.clipping import bounded
+from pytest_error_triage.text.masking import Masker
 
 #: How much of a traceback, and of a test's output, a record keeps.
 _TEXT_KEPT = 8_000
@@ -50,8 +50,8 @@ class ReadSuite(NamedTuple):
 class Reader:
     """Reads documents, masks them, and takes out of them what triage added earlier."""
 
-    def __init__(self, root: Path, settings: Settings, mask: Callable[[str], str]) -> None:
-        self._root, self._mask = root, lru_cache(maxsize=4096)(mask)
+    def __init__(self, root: Path, settings: Settings, mask: Masker) -> None:
+        self._root, self._masker, self._mask = root, mask, lru_cache(maxsize=4096)(mask)
         self._judge = CaseJudge(Classifier.from_settings(settings), root)
 
     def read(self, document: Element) -> list[ReadSuite]:
@@ -61,7 +61,7 @@ class Reader:
             if pytest_cases.is_pytest(suite, document) and not properties:
                 pytest_cases.merge_repeats(suite)
         # Masked first, so that a second pass over the result sees the very same words.
-        mask_secrets(document, self._mask)
+        mask_secrets(document, self._masker)
         found = []
         for top in document.findall("testsuite"):
             run = saved.unpack(SavedRun, own[top].get("run", ()))
@@ -146,7 +146,7 @@ def _with_texts(record: Record, case: Element) -> Record:
 
 
 def _as_stated(record: Record, properties: Mapping[str, str]) -> SavedRecord:
-    """Put the readable properties over a fresh verdict, where the private one is gone."""
+    """Use the public properties if `triage.records` is missing."""
     category = ErrorType.__members__.get(properties.get("category", "").strip().upper())
     if category is None:
         return SavedRecord(record)
@@ -166,7 +166,4 @@ def _as_stated(record: Record, properties: Mapping[str, str]) -> SavedRecord:
         stop=record.stop if category is ErrorType.TRANSIENT and not unseen else None,
         cause=properties.get("cause", ""),
     )
-    if text := properties.get("fix_plan", "").partition(" (risk: ")[0]:
-        record = record._replace(cause=cause_id(record))
-        return SavedRecord(record, Cause(record.cause, category, "", "", (), "", Step(text)))
     return SavedRecord(record)

@@ -1,61 +1,74 @@
-"""Read the runs in JUnit files, for an import: what each ran on, and every test's result."""
+"""Read the runs in JUnit files: what each ran on, and every test's result."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from datetime import datetime, timezone
-from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from pytest_error_triage.junit.plans import SavedPlan, plans_in
 from pytest_error_triage.junit.records import Reader, ReadSuite
 from pytest_error_triage.junit.saved import SavedRun, Worker
 from pytest_error_triage.junit.sources import InputFile
-from pytest_error_triage.model import Invocation, Record, RunIdentity, digest
+from pytest_error_triage.model import Invocation, RunIdentity, RunResults, digest
 from pytest_error_triage.model.nodeids import file_of
+from pytest_error_triage.model.results import SavedPlan
 
 #: The name of the suite in which a merge reports missing shards. It is no run.
 SHARDS_SUITE = "error-triage shards"
 
 
-class FileRun(NamedTuple):
-    """A run as a file tells it. Nothing in it has been vetted."""
+def runs_in(source: InputFile, suites: Sequence[ReadSuite], reader: Reader) -> list[RunResults]:
+    """Give the runs of one file. Nothing in them has been vetted.
 
-    identity: RunIdentity
-    invocation: Invocation
-    base: str
-    baseline: str
-    records: list[Record]
-    passed: set[str]
-    skipped: set[str]
-    #: The node ids that each worker ran, in order.
-    orders: dict[str, tuple[str, ...]]
-    plans: list[SavedPlan]
-    notes: list[str]
-    unfinished: bool
+    pytest writes a suite for each run, so a merged file gives those of its shards. Other runners
+    write one for each file or class, and all of them are one run.
+    """
+    runs: list[RunResults] = []
+    others: list[RunResults] = []
+    for found in suites:
+        if found.suite.get("name") != SHARDS_SUITE:
+            (runs if found.from_pytest else others).append(_run_of(source, found, reader))
+    return [*runs, _as_one(others)] if others else runs
 
 
-def read_runs(source: InputFile, reader: Reader) -> Iterator[FileRun]:
-    """Give a run for each top-level suite, so that a merged file gives those of its shards."""
-    for found in reader.read(source.document):
-        run = found.run if found.run and found.run.workers else _from_testcases(found, reader)
-        if found.suite.get("name") == SHARDS_SUITE or not run.workers:
-            continue
-        start = _start(found.suite) or _start(source.document) or source.modified
-        yield FileRun(
-            run.identity or RunIdentity(run_id(found), start),
-            run.invocation or Invocation(),
-            run.base,
-            run.baseline,
-            records=[entry.record for entry in found.cases.values()],
-            passed=run.passed,
-            skipped=set(run.skipped),
-            orders=dict(run.workers),
-            plans=plans_in(found.cases.values()),
-            notes=found.notes,
-            unfinished=run.unfinished,
-        )
+def _run_of(source: InputFile, found: ReadSuite, reader: Reader) -> RunResults:
+    run = found.run if found.run and found.run.workers else _from_testcases(found, reader)
+    start = _start(found.suite) or _start(source.document) or source.modified
+    saved = found.cases.values()
+    return RunResults(
+        run.identity or RunIdentity(run_id(found), start),
+        run.invocation or Invocation(),
+        records=[entry.record for entry in saved],
+        passed=run.passed,
+        skipped=set(run.skipped),
+        orders=dict(run.workers),
+        status=run.status,
+        unfinished=run.unfinished,
+        unrun=run.unrun,
+        notes=found.notes,
+        base=run.base,
+        baseline=run.baseline,
+        plans=[SavedPlan(entry.plan, entry.tests) for entry in saved if entry.plan],
+    )
+
+
+def _as_one(suites: Sequence[RunResults]) -> RunResults:
+    if len(suites) == 1:
+        return suites[0]
+    identities = [suite.identity for suite in suites if suite.identity]
+    start = min(identity.time for identity in identities)
+    records = [record for suite in suites for record in suite.records]
+    passed = {nodeid for suite in suites for nodeid in suite.passed}
+    return RunResults(
+        RunIdentity(digest(*(identity.id for identity in identities)), start),
+        records=records,
+        passed=passed.difference(record.nodeid for record in records),
+        skipped={nodeid for suite in suites for nodeid in suite.skipped},
+        orders={"": [nodeid for suite in suites for nodeid in suite.orders.get("", ())]},
+        notes=[note for suite in suites for note in suite.notes],
+        plans=[plan for suite in suites for plan in suite.plans],
+    )
 
 
 def run_id(found: ReadSuite) -> str:

@@ -9,14 +9,22 @@ from __future__ import annotations
 import base64
 import json
 import zlib
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum
 from functools import cache
 from types import UnionType
 from typing import Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
 from xml.etree.ElementTree import Element
 
-from pytest_error_triage.model import Cause, Invocation, Record, Report, RunIdentity, digest
+from pytest_error_triage.model import (
+    Cause,
+    Invocation,
+    Record,
+    Report,
+    RunIdentity,
+    RunResults,
+    digest,
+)
 from pytest_error_triage.model.codec import decode, encode
 
 T = TypeVar("T")
@@ -62,6 +70,8 @@ class SavedRun(NamedTuple):
     #: The files that could be imported.
     collected: tuple[str, ...] = ()
     unfinished: bool = False
+    unrun: int = 0
+    status: int = 0
 
     @property
     def passed(self) -> set[str]:
@@ -69,23 +79,20 @@ class SavedRun(NamedTuple):
         return started.difference(self.not_passed).union(self.collected)
 
 
-def run_of(
-    report: Report,
-    passed: Collection[str],
-    skipped: Collection[str],
-    orders: Mapping[str, Sequence[str]],
-) -> SavedRun:
-    started = set().union(*orders.values())
+def run_of(report: Report, results: RunResults) -> SavedRun:
+    started = results.ran
     return SavedRun(
         report.run,
         report.invocation,
         report.base,
         report.baseline,
-        workers=tuple(Worker(name, tuple(order)) for name, order in orders.items()),
-        not_passed=tuple(sorted(started.difference(passed))),
-        skipped=tuple(sorted(skipped)),
-        collected=tuple(sorted(set(passed) - started)),
+        workers=tuple(Worker(name, tuple(order)) for name, order in results.orders.items()),
+        not_passed=tuple(sorted(started.difference(results.passed))),
+        skipped=tuple(sorted(results.skipped)),
+        collected=tuple(sorted(set(results.passed) - started)),
         unfinished=report.unfinished,
+        unrun=report.unrun,
+        status=report.status,
     )
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, fromstring
 
@@ -20,24 +18,23 @@ from pytest_error_triage.junit.document import (
 from pytest_error_triage.junit.properties import describe
 from pytest_error_triage.junit.pytest_cases import merge_repeats, names_of
 from pytest_error_triage.junit.saved import run_of
-from pytest_error_triage.model import Failure, Quarantine, Record, Report
+from pytest_error_triage.model import Failure, Quarantine, Record, Report, RunResults
+from pytest_error_triage.model.nodeids import is_concealed
 from pytest_error_triage.system.files import replace_file
+from pytest_error_triage.text.masking import Masker
 
 
 def annotate(
     path: Path,
     report: Report,
-    mask: Callable[[str], str],
+    results: RunResults,
+    mask: Masker,
     *,
     strict: bool = False,
-    passed: Collection[str] = (),
-    skipped: Collection[str] = (),
-    orders: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
     """Add a masked report to the file that pytest wrote, and mask that file too.
 
-    `passed`, `skipped` and `orders` are those of `Store.record`, kept for an import.
-    After an error, the file is as it was.
+    The `results` are kept in it for an import. After an error, the file is as it was.
     """
     if path.exists() and not path.is_file():
         return
@@ -46,22 +43,38 @@ def annotate(
     suite = next(root.iter("testsuite"))
     merge_repeats(suite)
     cases = _find_cases(suite, report)
-    mask_secrets(root, cache(mask))
-    run = run_of(report, passed, skipped, orders or {})
-    describe(root, report, cases, {suite: run}, strict=strict)
+    for case, record in cases.items():
+        if is_concealed(record.nodeid):
+            case.set("name", names_of(record.nodeid)[1])
+    mask_secrets(root, mask)
+    describe(root, report, cases, {suite: run_of(report, results)}, strict=strict)
     replace_file(path, serialize(root).encode())
 
 
-def render(report: Report, *, strict: bool = False) -> str:
-    """Make a whole file from a masked report, which knows only the tests that ever failed."""
+def render(report: Report, results: RunResults | None = None, *, strict: bool = False) -> str:
+    """Make a whole file from a masked report. Only the `results` know the tests that passed."""
+    results = results or RunResults()
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name="pytest")
+    recorded = {record.nodeid for record in report.records}
+    for order in results.orders.values():
+        for nodeid in dict.fromkeys(order):
+            if nodeid not in recorded:
+                _add_plain_case(suite, nodeid, results)
     cases = {add_case(suite, record): record for record in report.records}
     for case, record in cases.items():
         _add_attempts(case, record)
-    suite.set("time", f"{sum(map(seconds, cases)):.3f}")
-    describe(root, report, cases, {suite: run_of(report, (), (), {})}, strict=strict)
+    suite.set("time", f"{sum(map(seconds, suite)):.3f}")
+    describe(root, report, cases, {suite: run_of(report, results)}, strict=strict)
     return serialize(root)
+
+
+def _add_plain_case(suite: Element, nodeid: str, results: RunResults) -> None:
+    classname, name = names_of(nodeid)
+    time = f"{results.seconds.get(nodeid, 0):.3f}"
+    case = SubElement(suite, "testcase", classname=classname, name=name, time=time)
+    if nodeid not in results.passed:
+        SubElement(case, "skipped")
 
 
 def _find_cases(suite: Element, report: Report) -> dict[Element, Record]:
@@ -90,7 +103,9 @@ def _find_cases(suite: Element, report: Report) -> dict[Element, Record]:
 
 def add_case(suite: Element, record: Record) -> Element:
     """Add a testcase with the failures of a record's last attempt."""
-    classname, name = ("", record.nodeid) if record.kind == "command" else names_of(record.nodeid)
+    classname, name = (
+        ("", record.nodeid) if record.kind in ("command", "run") else names_of(record.nodeid)
+    )
     last = record.attempts[-1]
     case = SubElement(suite, "testcase", classname=classname, name=name, time=f"{last.seconds:.3f}")
     for failure in last.failures:

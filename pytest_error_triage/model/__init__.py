@@ -33,6 +33,7 @@ from pytest_error_triage.model.report import (
     Step,
     Suspect,
 )
+from pytest_error_triage.model.results import RunResults
 from pytest_error_triage.model.runs import (
     Condition,
     EditedFile,
@@ -68,6 +69,7 @@ __all__ = [
     "Risk",
     "Rule",
     "RunIdentity",
+    "RunResults",
     "Status",
     "Step",
     "Stop",

@@ -45,6 +45,10 @@ class Card(NamedTuple):
     origin: Origin | None = None
     #: What the last experiment could not try or could not show, in sentences.
     not_tried: tuple[str, ...] = ()
+    #: It was not failing before its last run. None where there was no history to tell.
+    new: bool | None = None
+    #: For a failure from CI: the code of this checkout when it was imported.
+    imported_on: str = ""
 
     @property
     def id(self) -> str:

@@ -15,7 +15,7 @@ T = TypeVar("T")
 #: Names and places, which a mask must leave as they are.
 _IDENTIFIERS = frozenset(
     {"nodeid", "polluters", "id", "rule", "path", "function", "phase", "kind", "status", "risk"}
-    | {"worker", "tried_on", "cwd", "rootdir", "change", "commit", "origin", "needs"}
+    | {"worker", "tried_on", "cwd", "rootdir", "change", "commit", "origin", "needs", "environment"}
 )
 
 

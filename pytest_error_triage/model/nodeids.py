@@ -32,8 +32,15 @@ def file_of(nodeid: str) -> str:
 
 
 def without_parameters(nodeid: str) -> str:
-    return nodeid.partition("[")[0]
+    path, separator, names = nodeid.partition("::")
+    # A folder's name may have a bracket too.
+    return path + separator + names.partition("[")[0] if separator else nodeid.partition("[")[0]
 
 
 def function_of(nodeid: str) -> str:
     return without_parameters(nodeid).rpartition("::")[2]
+
+
+#: The names of the ways in which a run can fail as a whole. Each has a card, as a test has.
+RUN_START, RUN_COLLECTION = "pytest (start)", "pytest (collection)"
+RUN_COVERAGE, RUN_END = "pytest (coverage)", "pytest (end)"

@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from pytest_error_triage.model.environments import Environments
 from pytest_error_triage.model.failures import ErrorType, Record
 from pytest_error_triage.model.runs import Invocation, RunIdentity
 
@@ -112,6 +113,8 @@ class Cause(NamedTuple):
     origin: Origin | None = None
     #: What an experiment could not try or could not show, in sentences.
     not_tried: tuple[str, ...] = ()
+    #: Empty where only one environment is known.
+    environments: Environments = Environments()
 
 
 class Report(NamedTuple):
@@ -132,8 +135,12 @@ class Report(NamedTuple):
     baseline: str = ""
     #: The ref that --triage-base or a pull request named.
     base: str = ""
-    #: The run was cut short, or had no tests, so the lack of failures is no success.
+    #: The run was cut short, so the lack of failures is no success.
     unfinished: bool = False
+    #: How many tests it left unrun, of those that had been collected.
+    unrun: int = 0
+    #: pytest's exit status, where the run got as far as one.
+    status: int = 0
 
     @property
     def records(self) -> list[Record]:
@@ -150,6 +157,6 @@ class Report(NamedTuple):
 
     @property
     def result(self) -> Result:
-        if not self.causes:
-            return "failed" if self.unfinished else "success"
-        return "partial" if self.recovered else "failed"
+        if not (self.causes or self.unfinished or self.status):
+            return "success"
+        return "partial" if self.causes and self.recovered else "failed"

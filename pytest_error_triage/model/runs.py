@@ -63,10 +63,12 @@ class RunIdentity(NamedTuple):
     packages: tuple[Package, ...] = ()
     ci_job: str = ""
     conditions: tuple[Condition, ...] = ()
-    #: The name under which its results are kept. It stays when packages are upgraded.
+    #: The name that --triage-env, tox or nox gave it.
     environment: str = ""
     #: The merge base with which it was compared, if a base was named.
     base_commit: str = ""
+    #: The jobs of one CI run share it.
+    pipeline: str = ""
 
 
 class History(NamedTuple):

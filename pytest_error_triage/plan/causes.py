@@ -1,102 +1,128 @@
-"""Decide which failures share a cause, by their errors."""
+"""Build the causes that every view shows, from the cards that belong to them."""
 
 from __future__ import annotations
 
-import linecache
-import re
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
-from pytest_error_triage.classify import meanings
-from pytest_error_triage.model import Card, ErrorType, Failure, Frame, Record, Stop, digest
-from pytest_error_triage.model.nodeids import file_of, without_parameters
-from pytest_error_triage.system.layout import is_test_code
+from pytest_error_triage.classify import endings
+from pytest_error_triage.model import Card, Cause, ErrorType, Origin, Report
+from pytest_error_triage.plan.diagnosed import diagnosed_step
+from pytest_error_triage.plan.escalate import escalate
+from pytest_error_triage.plan.grouping import where_to_look
+from pytest_error_triage.plan.suspected import with_suspects
+from pytest_error_triage.text.phrases import count
 
-#: What differs between two runs of the same failure: ids, addresses, ports, scratch folders.
-_VOLATILE = r"0x[0-9a-fA-F]+|[0-9a-f]{8}-[0-9a-f-]{27}|:[3-6]\d{4}\b|\d+\.\d{3,}|pytest-\d+\S*"
-#: What differs between two inputs that meet the same bug.
-_VALUES = r"""'[^'\n]*'|"[^"\n]*"|0x[0-9a-fA-F]+|-?\d[\d.,]*"""
-#: Errors that name the same absent thing from every place that asks for it.
-_ABSENT = r"cannot import name '\w+' from '[\w.]+'|module '[\w.]+' has no attribute '\w+'"
+_ORDER = (ErrorType.VALIDATION, ErrorType.CONTEXT, ErrorType.PERMANENT, ErrorType.TRANSIENT)
 
 
-def cause_id(record: Record, root: Path | None = None) -> str:
-    """Name a record's cause. Given the project's `root`, the name stays when lines move."""
-    if record.cause:
-        return record.cause
-    key = _key(record)
-    parts = (_by_text(part, root) if root and isinstance(part, Frame) else part for part in key)
-    return digest(record.verdict.category, *parts)
+def report_on(cards: Iterable[Card]) -> Report:
+    """Sort cards into what still fails, what recovered and what is quarantined."""
+    failing, recovered, quarantined = [], [], []
+    for card in sorted(cards, key=_tried_hardest_first):
+        outcome = card.record.outcome
+        if outcome == "recovered":
+            recovered.append(card.record)
+        elif outcome == "quarantined":
+            quarantined.append(card.record)
+        else:
+            failing.append(card)
+    return Report(causes_of(failing), tuple(recovered), quarantined=tuple(quarantined))
 
 
-def _by_text(frame: Frame, root: Path) -> object:
-    """Know a line by its function, its text, and how many like it come before it there."""
-    lines = linecache.getlines(str(root / frame.path))
-    if not 0 < frame.line <= len(lines):
-        return frame
-    text, start = lines[frame.line - 1].strip(), frame.line - 1
-    heading = f"def {frame.function.rpartition('.')[2]}("
-    while start and heading not in lines[start]:
-        start -= 1
-    twins = sum(line.strip() == text for line in lines[start : frame.line - 1])
-    # Two classes of one file may have a method of the same name.
-    namesakes = sum(heading in line for line in lines[:start]) if lines[start][:1].isspace() else 0
-    return frame.path, frame.function, namesakes, text, twins
+def causes_of(cards: Iterable[Card]) -> tuple[Cause, ...]:
+    """Give new causes first, then code to change before the rest, and then the largest."""
+    groups: dict[str, list[Card]] = {}
+    for card in cards:
+        groups.setdefault(card.cause or card.id, []).append(card)
+    causes = [cause_of(group) for group in groups.values()]
+    causes.sort(key=lambda c: (not c.new, _ORDER.index(c.category), -len(c.records)))
+    return tuple(causes)
 
 
-def _key(record: Record) -> tuple[object, ...]:
-    failure = record.failure
-    verdict, where = failure.verdict, failure.where
-    if verdict.category is ErrorType.TRANSIENT and record.stop is not Stop.STAND_IN:
-        return failure.service
-    # One missing thing is one cause, wherever it is missed.
-    if verdict.subject and meanings.is_missing_thing(verdict):
-        return verdict.rule, verdict.subject
-    if verdict.category is ErrorType.PERMANENT and (verdict.subject or verdict.endpoint):
-        return verdict.rule, verdict.subject, verdict.endpoint
-    if absent := re.match(_ABSENT, verdict.message):
-        return (absent[0],)
-    if where is None:
-        # Nothing shows that two such failures have more in common than their words.
-        return (without_parameters(record.nodeid),)
-    if verdict.error_type == "NameError":
-        return where.path, verdict.subject or verdict.message
-    if meanings.is_assertion(verdict):
-        return where, place(failure)
-    # One `raise` may serve several bugs. Its first words tell them apart; the rest is detail.
-    words = re.findall(r"\w+", re.sub(_VALUES, "", verdict.message.partition("\n")[0]))
-    return where, verdict.error_type, words[:2]
+def cause_of(cards: Sequence[Card]) -> Cause:
+    """Build the one cause that these cards share."""
+    cards = typical_first(cards)
+    lead, records = cards[0], tuple(card.record for card in cards)
+    verdict = lead.record.verdict
+    cause = Cause(
+        id=lead.cause,
+        category=verdict.category,
+        where=where_to_look(lead.record),
+        summary=verdict.cause,
+        records=records,
+        command=lead.command,
+        step=lead.step,
+        escalation=escalate(records, lead.command) if lead.record.outcome == "escalated" else None,
+        owners=lead.owners,
+        not_tried=tuple(dict.fromkeys(text for card in cards for text in card.not_tried)),
+    )
+    proven = (card for card in cards if card.suspects and card.suspects[0].proven)
+    cause = with_suspects(cause, next(proven, lead).suspects)
+    if endings.is_death(verdict):
+        cause = cause._replace(summary=verdict.cause)  # pytest has said nothing of it
+    cause = _with_age(cause, cards)
+    for card in cards:
+        if card.diagnosis and card.diagnosis.verdict != "passes":
+            step = diagnosed_step(card.diagnosis, cause.step)
+            cause = cause._replace(step=step, command=card.diagnosis.command, diagnosed=True)
+        if card.struck_out:
+            manual = cause.step and cause.step._replace(automatic=False)
+            cause = cause._replace(escalation=card.escalation, step=manual)
+            break
+    return cause._replace(origin=_origin(cause, cards))
 
 
-def place(failure: Failure) -> Frame | None:
-    """Say where to look. A suite's shared check fails for as many reasons as it has callers."""
-    where = failure.where
-    in_suite = where and (is_test_code(where.path) or "testing" in where.path.split("/"))
-    return failure.frames[0] if in_suite and meanings.is_assertion(failure.verdict) else where
+def typical_first(cards: Sequence[Card]) -> list[Card]:
+    """Lead with the commonest error. One change can bring about errors of many kinds."""
+    cards = sorted(cards, key=_tried_hardest_first)
+    verdicts = [card.record.verdict for card in cards]
+    errors = [(verdict.category, verdict.error_type) for verdict in verdicts]
+    was_rerun = len(cards[0].record.attempts) > 1
+    if was_rerun and len({category for category, _ in errors}) == 1:
+        return cards
+    [(commonest, _)] = Counter(errors).most_common(1)
+    cards.insert(0, cards.pop(errors.index(commonest)))
+    return cards
 
 
-def where_to_look(record: Record) -> str:
-    """Name the service that a person has to see to, or else the place in the code."""
-    if record.outcome == "escalated" and record.verdict.endpoint:
-        return record.verdict.endpoint
-    return str(place(record.failure) or file_of(record.nodeid))
+def _tried_hardest_first(card: Card) -> tuple[int, str]:
+    return -len(card.record.attempts), card.nodeid
 
 
-def same_error(one: Failure, other: Failure) -> bool:
-    """Tell whether an error is the same, though its line moved or a port was drawn anew."""
-    return one == other or _signature(one) == _signature(other)
+def _with_age(cause: Cause, cards: Sequence[Card]) -> Cause:
+    # That a flaky test has failed before does not date what broke the sound ones.
+    dating = [card for card in cards if not card.record.flaky] or cards
+    old = [card for card in dating if card.runs > 1 and not card.new]
+    if not old and all(card.new is None for card in cards):
+        return cause
+    new = sum(bool(card.new) for card in cards)
+    age = "new" if new else ""
+    if old:
+        oldest = min(old, key=lambda card: card.first_seen)
+        day = time.strftime("%Y-%m-%d", time.localtime(oldest.first_seen))
+        age = f"since {day}, {count(oldest.runs, 'run')}" + (f"; {new:,} new" if new else "")
+    return cause._replace(age=age, new=new)
 
 
-def unchanged_cards(records: Iterable[Record], cards: Mapping[str, Card]) -> dict[str, Card]:
-    """Find, by node id, the cards whose tests have failed again with the same error."""
-    pairs = ((record, cards.get(record.id)) for record in records) if cards else ()
-    return {
-        r.nodeid: card for r, card in pairs if card and same_error(card.record.failure, r.failure)
-    }
+def _origin(cause: Cause, cards: Sequence[Card]) -> Origin | None:
+    """Say where to look. What an experiment has shown counts for more than the run's evidence."""
+    first = cause.suspects[0] if cause.suspects else None
+    suspected: Origin = "dependency" if first and first.kind == "dependency" else "change"
+    if first and first.proven:
+        return suspected
+    found = {card.origin for card in cards}
+    if len(found) == 1 and None not in found:
+        return found.pop()
+    if first and first.likely:
+        return suspected
+    if all(map(_is_flaky, cards)):
+        return "flaky"
+    return None
 
 
-def _signature(failure: Failure) -> tuple[object, ...]:
-    verdict, where = failure.verdict, failure.where
-    code = (where.path, where.function) if where else ()
-    words = re.sub(_VOLATILE, "", verdict.cause)
-    return verdict.category, verdict.rule, verdict.error_type, words, code
+def _is_flaky(card: Card) -> bool:
+    if card.diagnosis and card.diagnosis.verdict in ("flaky", "order-dependent"):
+        return True
+    return card.record.flaky

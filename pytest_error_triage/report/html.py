@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from pytest_error_triage.model import Cause, History, Record, Report, digest
+from pytest_error_triage.model import Cause, History, Record, Report, card_id
 from pytest_error_triage.plan.escalate import describe_attempts, describe_stops
 from pytest_error_triage.report import wording
 from pytest_error_triage.report.html_traceback import highlight
@@ -76,7 +76,7 @@ def environment() -> Environment:
         describe_stops,
     )
     jinja.filters.update({function.__name__: function for function in functions})
-    jinja.filters.update(digest=digest, moment=moment, streaks=_streaks)
+    jinja.filters.update(digest=card_id, moment=moment, streaks=_streaks)
     jinja.globals.update(wording=wording)
     return jinja
 

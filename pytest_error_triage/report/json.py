@@ -24,6 +24,7 @@ def render(report: Report) -> str:
         "quarantined": [_test(record) for record in report.quarantined],
         "baseline": report.baseline,
         "unfinished": report.unfinished,
+        "unrun": report.unrun,
     }
     return json.dumps(document, indent=2) + "\n"
 
@@ -61,6 +62,7 @@ def _cause(cause: Cause) -> dict[str, Any]:
         "next_command": next_command(cause),
         "origin": cause.origin,
         "not_tried": cause.not_tried,
+        "environments": cause.environments._asdict(),
     }
 
 

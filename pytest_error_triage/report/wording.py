@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from pytest_error_triage.classify import meanings
 from pytest_error_triage.model import Cause, Escalation, Failure, Record, Report, Step
 from pytest_error_triage.plan.leftovers import earlier_error, leftovers_step
@@ -30,7 +32,10 @@ def headline(report: Report) -> str:
     if report.waited:
         parts.append(f"{duration(report.waited)} spent waiting")
     if report.unfinished:
-        parts.append("the run did not finish")
+        unrun = f" ({count(report.unrun, 'test')} not run)" if report.unrun else ""
+        parts.append(f"the run did not finish{unrun}")
+    if report.status and not parts:
+        parts.append(f"pytest ended with status {report.status}")
     line = f"{report.result}: {', '.join(parts) or 'nothing failed'}"
     since = f" since {report.baseline[:7]}" if report.baseline else ""
     new = sum(cause.new or 0 for cause in report.causes)
@@ -39,7 +44,7 @@ def headline(report: Report) -> str:
 
 def remarks(cause: Cause) -> str:
     """Say whether a cause is new, old or flaky. Without history there is nothing to say."""
-    return "; ".join(filter(None, (flaky_text(cause), cause.age)))
+    return "; ".join(filter(None, (environments_text(cause), flaky_text(cause), cause.age)))
 
 
 def flaky_text(cause: Cause) -> str:
@@ -58,6 +63,8 @@ def next_command(cause: Cause) -> str:
         return "error-triage fix"
     if cause.diagnosed or not lead.is_pytest:
         return cause.command
+    if meanings.is_from_another_test(lead.verdict) and not lead.needs:
+        return command_line(["error-triage", "diagnose", lead.nodeid])
     if all(record.flaky for record in cause.records) and not (first and first.likely):
         return command_line(["error-triage", "diagnose", lead.nodeid])
     if first and first.awaits_proof:
@@ -82,6 +89,9 @@ def cause_details(cause: Cause) -> list[str]:
     for hidden in failure.hidden[:_DETAILS]:
         at = f" ({hidden.where})" if hidden.where else ""
         lines.append(f"Also, in {hidden.source}: {one_line(hidden.error, 110)}{at}")
+    if cause.environments.differences:
+        lines.append(f"Where it fails: {'; '.join(cause.environments.differences)}")
+    lines += [sentence(capitalised(text)) for text in cause.not_tried[:_DETAILS]]
     if others := [str(suspect) for suspect in cause.suspects[1:] if not suspect.proven]:
         lines.append(f"Other suspects: {', '.join(others[:_DETAILS])}")
     if cause.owners:
@@ -136,3 +146,17 @@ def escalation_section(report: Report) -> str:
     numbered = enumerate(report.causes, 1)
     texts = (f"{n}. {escalation_text(c.escalation)}" for n, c in numbered if c.escalation)
     return "\n".join(text.replace("\n", "\n   ") for text in texts) or "none"
+
+
+def environments_text(cause: Cause) -> str:
+    """Say where a cause's tests fail and where they pass. With one environment, say nothing."""
+    failed, passed, _ = cause.environments
+    if not failed:
+        return ""
+    return f"fails on {_listed(failed)}" + (f"; passes on {_listed(passed)}" if passed else "")
+
+
+def _listed(names: Sequence[str]) -> str:
+    *others, last = names
+    joint = "; " if any("," in name for name in names) else ", "
+    return f"{joint.join(others)} and {last}" if others else last

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import argparse
 import copy
+import subprocess
 import sys
+import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
-from types import CodeType, GeneratorType, MethodType
+from types import CodeType, FrameType, GeneratorType, MethodType
 from typing import Any, TextIO
 
 import pytest
@@ -299,3 +301,60 @@ def wider_fixtures(item: Any) -> set[str]:
     """Name a test's fixtures that outlive it, such as a server that later tests use too."""
     definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
     return {name for name, each in definitions.items() if each and each[-1].scope != "function"}
+
+
+def is_worker(config: pytest.Config) -> bool:
+    """Tell whether xdist has made this configuration, which it marks only after the conftests.
+
+    Its variables would not do, since a pytest that a test starts inherits them.
+    """
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if frame.f_code.co_name == "_prepareconfig" and frame.f_back:
+            return bool(frame.f_back.f_globals.get("__name__") == "__channelexec__")
+    return hasattr(config, "workerinput")
+
+
+def worker_status(node: Any) -> int | None:
+    """Give the status with which a dead worker ended, if it ran on this machine."""
+    process = getattr(getattr(node.gateway, "_io", None), "popen", None)
+    if process is None or not node.gateway.spec.popen:
+        return None
+    try:
+        return int(process.wait(5))
+    except subprocess.TimeoutExpired:  # it has only lost its connection
+        return None
+
+
+def faulthandler_descriptor(config: pytest.Config) -> int | None:
+    """Give the copy of standard error to which pytest has a crash reported."""
+    key = getattr(sys.modules.get("_pytest.faulthandler"), "fault_handler_stderr_fd_key", None)
+    return config.stash.get(key, None) if key else None
+
+
+def watch_status(session: Any, turned_red: Callable[[int, FrameType], None]) -> None:
+    """Have `turned_red` told the status, and the frame, by which a hook fails the session."""
+
+    class Session(type(session)):  # type: ignore[misc]
+        __slots__ = ()
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            if name == "exitstatus" and value and not self.exitstatus:
+                turned_red(value, sys._getframe(1))
+            elif name == "testsfailed" and value > self.testsfailed:
+                turned_red(1, sys._getframe(1))
+            super().__setattr__(name, value)
+
+    session.__class__ = Session
+
+
+def coverage(config: pytest.Config) -> tuple[float, float]:
+    """Give the total that pytest-cov has measured, and its threshold. Without one, that is 0."""
+    plugin = config.pluginmanager.getplugin("_cov")
+    if plugin is None or plugin.cov_total is None:
+        return 0.0, 0.0
+    return plugin.cov_total, plugin.options.cov_fail_under or 0.0
+
+
+def unused_snapshots(config: Any) -> int:
+    """Give the number for which syrupy has failed the run."""
+    return int(config._syrupy.report.num_unused)

@@ -1,114 +1,98 @@
-"""End a run: send its report to the store, the files, the hooks and the terminal.
-
-The planner and the views are imported where they are needed. No test is running by then, and
-a green run needs few of them.
-"""
+"""End a run: record its results, and send the report to the files, the hooks and the terminal."""
 
 from __future__ import annotations
 
-import argparse
-import os
 import sys
-from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pytest
 
+from pytest_error_triage.changes.identity import for_storage
 from pytest_error_triage.config.load import load_settings
 from pytest_error_triage.config.settings import Settings, SettingsError
-from pytest_error_triage.model import Failure, History, Invocation, Record, Report
+from pytest_error_triage.model import Failure, History, Record, Report, RunResults
+from pytest_error_triage.recording.recorder import CARDS, Planned, Recorder
+from pytest_error_triage.recording.suspects import with_suspects
 from pytest_error_triage.runner import private
-from pytest_error_triage.runner.changes import findings_of
-from pytest_error_triage.runner.invocation import invocation_of
+from pytest_error_triage.runner.beginning import Code
+from pytest_error_triage.runner.outputs import Outputs
 from pytest_error_triage.runner.quarantine import QuarantinePlugin
-from pytest_error_triage.runner.results import ResultsPlugin
-from pytest_error_triage.runner.run import Run, flag_path
+from pytest_error_triage.runner.run import Run
 from pytest_error_triage.store.database import SetAside
-from pytest_error_triage.store.store import Store
 from pytest_error_triage.text.phrases import count
 
-_CARDS = "keeping the cards"
-
-
-class Tested(NamedTuple):
-    """The tests of a run that have no record, and the order of all of them."""
-
-    passed: Collection[str] = ()
-    skipped: Collection[str] = ()
-    orders: Mapping[str, Sequence[str]] = {}
-
-    @property
-    def ran(self) -> set[str]:
-        return {nodeid for order in self.orders.values() for nodeid in order}
-
-
-def remove_stale_reports(config: pytest.Config, options: argparse.Namespace) -> None:
-    """Remove the files that this run is to replace, so that it leaves no old one if it dies."""
-    for name in filter(None, (options.triage_report, getattr(options, "xmlpath", None))):
-        with suppress(OSError, RuntimeError):  # writing the file will say what is wrong
-            path = flag_path(config, name)
-            # /dev/stdout may lead to a regular file too, but it has no suffix.
-            if path.suffix and path.is_file():
-                path.resolve().unlink()
+CHANGES = "looking for what changed"
+#: The options that name a file which the run writes.
+_OUTPUTS = ("xmlpath", "triage_report", "htmlpath", "report_log")
 
 
 class Publisher:
-    def __init__(
-        self,
-        run: Run,
-        records: Sequence[Record],
-        tested: Tested,
-        notes: Sequence[str] = (),
-        *,
-        unfinished: bool = False,
-    ) -> None:
-        self._run = run
-        self._tested = tested
+    def __init__(self, run: Run, code: Code | None) -> None:
+        self._run, self._code = run, code
         self._guard = run.faults.guard
-        self._store = Store(folder) if (folder := run.store_folder) else None
-        self._invocation = Invocation(rootdir=str(run.root))
-        with self._guard("reading the command line"):
-            self._invocation = invocation_of(run)
-        self._cards = None
-        if self._store and records:
-            with self._guard(_CARDS):
-                self._cards = self._store.open_cards(record.id for record in records)
-        found = findings_of(run, records, tested.passed, self._invocation, self._cards)
-        self._found = found
-        report = self._build_report(found.records, len(tested.ran), [*notes, *found.notes])
-        self._report = report._replace(
-            run=found.identity, baseline=found.baseline, base=found.base, unfinished=unfinished
-        )
+        self._outputs: Outputs | None = None
+        self._results = RunResults()
+        self._shown = False
+        self.quarantine: QuarantinePlugin | None = None
+        #: None until the run has been published.
+        self.report: Report | None = None
 
-    def _build_report(self, records: Sequence[Record], tests: int, notes: Sequence[str]) -> Report:
-        if not records:
-            return Report(tests=tests, notes=tuple(notes), invocation=self._invocation)
-        from pytest_error_triage.plan import build_report
+    def add_notes(self, session: pytest.Session) -> bool:
+        """Add triage's own remarks. Tell whether they have turned the run red."""
+        run, quarantine = self._run, self.quarantine
+        results = run.journal.tally.results()
+        if quarantine:
+            with self._guard("the quarantine"):
+                for note in quarantine.notes(results.ran, results.passed, self._histories):
+                    run.journal.add("note", run.mask(note))
+        flaky = [record.nodeid for record in results.records if record.outcome == "recovered"]
+        flaky = [nodeid for nodeid in flaky if not (quarantine and quarantine.in_force(nodeid))]
+        if not (flaky and run.options.triage_fail_on_flaky):
+            return False
+        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+        needed = f"{count(len(flaky), 'test')} needed a rerun"
+        run.journal.add("note", f"--triage-fail-on-flaky: {needed}.")
+        return True
 
+    def _histories(self, nodeids: Sequence[str]) -> Mapping[str, History]:
+        if self._run.store:
+            with self._guard(CARDS):
+                return self._run.store.histories(nodeids)
+        return {}
+
+    def publish(self) -> None:
+        """Record the journal, which has ended, and write the files."""
         run = self._run
-        report = build_report(
-            records,
-            root=run.root,
-            settings=self._repair_settings(),
-            invocation=self._invocation,
-            tests=tests,
-            notes=notes,
-            cards=self._cards,
-            suspects=self._found.suspects,
-            repairs=self._repairs,
-            on_fault=partial(run.faults.note, "a fixer"),
+        results = run.journal.tally.results()
+        invocation = results.invocation._replace(seconds=run.seconds())
+        results = results._replace(records=run.masked_again(results.records), invocation=invocation)
+        recorder = self._recorder(results)
+        if self._code:
+            with self._guard(CHANGES):
+                results = self._with_code(results, self._code)
+                results = self._with_suspects(results, self._code, recorder)
+        planned = recorder.plan([results])
+        self._results = results
+        # --collect-only or --setup-plan is not a run to remember.
+        if results.records or (results.orders and run.runs_tests):
+            self._store(recorder, planned)
+        self._send(planned.report)
+
+    def amend(self, record: Record, status: int) -> None:
+        """Publish again, since a run that was green has turned red on its way out."""
+        results, record = self._results._replace(status=status), self._run.masked(record)
+        self._shown = False
+        self._send(self._recorder(results).amend(results, record))
+
+    def _recorder(self, results: RunResults) -> Recorder:
+        run = self._run
+        settings = self._repair_settings() if results.records else run.settings
+        return Recorder(
+            run.root, run.store, settings, mask=run.mask, repairs=self._repairs, guard=self._guard
         )
-        # The records are masked already, but a step may quote the source.
-        causes = (
-            cause._replace(step=cause.step._replace(text=run.mask(cause.step.text)))
-            if cause.step
-            else cause
-            for cause in report.causes
-        )
-        return report._replace(causes=tuple(causes))
 
     def _repair_settings(self) -> Settings:
         """Read the harness file too, so that the plan promises only what `fix` may do."""
@@ -122,137 +106,73 @@ class Publisher:
         for candidates in hook(failure=failure, root=self._run.root):
             yield from candidates
 
-    def store(self) -> None:
-        if self._store is None:
-            return
-        record = partial(
-            self._store.record,
-            self._report,
-            self._invocation,
-            contents=self._found.contents,
-            **self._tested._asdict(),
+    def _with_code(self, results: RunResults, code: Code) -> RunResults:
+        run = self._run
+        named = filter(None, (getattr(run.options, name, None) for name in _OUTPUTS))
+        outputs = [run.path(str(name)) for name in named]
+        identity, contents = for_storage(code.snapshot, run.root, run.mask, outputs)
+        return results._replace(identity=identity, contents=contents)
+
+    def _with_suspects(self, results: RunResults, code: Code, recorder: Recorder) -> RunResults:
+        run, tally = self._run, self._run.journal.tally
+        red = any(record.outcome in ("failed", "escalated") for record in results.records)
+        if not red and code.baselines.problem and run.options.triage_base:
+            run.faults.warnings["base"] = code.baselines.problem
+        if not (results.records and results.identity):
+            return results
+        return with_suspects(
+            results,
+            recorder.past(results),
+            code.baselines,
+            marks=tally.marks,
+            traced=tally.traced,
+            written=dict(set(code.snapshot.identity.edits) - set(results.identity.edits)),
+            mask=run.mask,
         )
-        with self._guard(_CARDS):
+
+    def _store(self, recorder: Recorder, planned: Planned) -> None:
+        with self._guard(CARDS):
             try:
-                record()
+                recorder.store([planned])
             except SetAside as corrupt:
-                self._run.faults.note(_CARDS, corrupt)
-                record()
+                self._run.faults.note(CARDS, corrupt)
+                recorder.store([planned])
 
-    def write(self, *, session: bool = True) -> None:
-        """Write the files, and call the hook. Without a `session`, pytest has written no JUnit."""
-        run = self._run
-        if getattr(run.options, "xmlpath", None):
-            with self._guard("adding to the JUnit file"):
-                self._write_junit(session=session)
-        if run.options.triage_report:
-            with self._guard("writing --triage-report"):
-                from pytest_error_triage.report.files import write_report
-
-                histories = self._store.histories if self._store else None
-                write_report(run.path(run.options.triage_report), self._report, histories)
+    def _send(self, report: Report) -> None:
+        run, self.report = self._run, report
+        if self._outputs is None:
+            beginning = run.journal.tally.beginning
+            if writer := private.junit_writer(run.config):  # a conftest may have named the file
+                beginning = beginning._replace(junit=str(Path(writer.logfile)))
+            if named := run.options.triage_report:
+                beginning = beginning._replace(report=str(run.path(named)))
+            beginning = beginning._replace(verbosity=getattr(run.options, "verbose", 0))
+            self._outputs = Outputs(beginning, run.mask, self._guard)
+        self._outputs.write(report, self._results, strict=run.settings.junit.strict)
         with self._guard("the pytest_error_triage_report hook"):
-            run.config.hook.pytest_error_triage_report(report=self._report, config=run.config)
+            run.config.hook.pytest_error_triage_report(report=report, config=run.config)
 
-    def _write_junit(self, *, session: bool) -> None:
-        from pytest_error_triage.junit import write as junit
+    def show(self, writer: Any) -> None:
+        """Print the report once, with pytest's TerminalWriter, which knows width and colours."""
+        if self.report and self._outputs and not self._shown:
+            self._shown = True
+            self._outputs.show(
+                self.report, writer.write, colour=writer.hasmarkup, width=writer.fullwidth
+            )
 
+    def show_without_summary(self) -> None:
+        """Print what pytest's summary has not carried, as after an error in a hook."""
         run = self._run
-        strict = run.settings.junit.strict
-        if session and (writer := private.junit_writer(run.config)):
-            path, tested = Path(writer.logfile), self._tested._asdict()
-            junit.annotate(path, self._report, run.mask, strict=strict, **tested)
-        else:
-            path = run.path(run.options.xmlpath)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(junit.render(self._report, strict=strict), encoding="utf-8")
-
-    def show(self, writer: Any, verbosity: int) -> None:
-        """Print the report with pytest's TerminalWriter, which knows the width and the colours."""
-        report = self._report
-        with self._guard("the terminal report"):
-            if report.records or report.notes or (report.unfinished and report.tests):
-                from pytest_error_triage.report.console import console_for
-                from pytest_error_triage.report.terminal import render
-
-                console = console_for(sys.stdout, colour=writer.hasmarkup, width=writer.fullwidth)
-                writer.write(render(report, console, verbosity))
-            elif report.tests and verbosity >= 0:
-                writer.line("triage: nothing failed")
-        if os.environ.get("GITHUB_ACTIONS", os.environ.get("GITHUB_STEP_SUMMARY")):
-            with self._guard("the GitHub summary"):
-                from pytest_error_triage.report.github import publish
-
-                publish(report, os.environ, writer.write, self._run.root)
-
-
-def _was_cut_short(session: pytest.Session) -> bool:
-    if session.exitstatus == pytest.ExitCode.TESTS_FAILED:
-        return not session.testsfailed  # as when --session-timeout has ended it
-    return session.exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
-
-
-class PublishPlugin:
-    """Publishes the report when the session ends."""
-
-    def __init__(
-        self, run: Run, results: ResultsPlugin, quarantine: QuarantinePlugin | None
-    ) -> None:
-        self._run = run
-        self._results = results
-        self._quarantine = quarantine
-        self._publisher: Publisher | None = None
-
-    @pytest.hookimpl(trylast=True)  # after pytest has written its JUnit file
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        try:
-            with self._run.faults.guard("the report"):
-                self._publish(session)
-        except KeyboardInterrupt:
-            # The tests have ended, so their exit status stands.
-            self._run.faults.warnings["the report"] = "interrupted while writing the report"
-
-    def _publish(self, session: pytest.Session) -> None:
-        run, results = self._run, self._results
-        records = results.records()
-        tested = Tested(results.passed(), results.skipped(), results.orders)
-        unfinished = _was_cut_short(session)
-        notes = [*self._fail_on_flaky(session, records), *self._quarantine_notes(tested)]
-        self._publisher = Publisher(run, records, tested, notes, unfinished=unfinished)
-        # --collect-only, --setup-plan or an empty selection is not a run to remember.
-        if records or (results.orders and not getattr(run.options, "setuponly", False)):
-            self._publisher.store()
-        self._publisher.write()
-
-    def _fail_on_flaky(self, session: pytest.Session, records: Sequence[Record]) -> Iterator[str]:
-        flaky = [record.nodeid for record in records if record.outcome == "recovered"]
-        if self._quarantine:
-            flaky = [nodeid for nodeid in flaky if not self._quarantine.in_force(nodeid)]
-        if flaky and self._run.options.triage_fail_on_flaky:
-            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
-            yield f"--triage-fail-on-flaky: {count(len(flaky), 'test')} needed a rerun."
-
-    def _quarantine_notes(self, tested: Tested) -> list[str]:
-        if self._quarantine:
-            with self._run.faults.guard("the quarantine"):
-                notes = self._quarantine.notes(tested.ran, tested.passed, self._histories)
-                return [self._run.mask(note) for note in notes]
-        return []
-
-    def _histories(self, nodeids: Sequence[str]) -> Mapping[str, History]:
-        if folder := self._run.store_folder:
-            with self._run.faults.guard(_CARDS):
-                return Store(folder).histories(nodeids)
-        return {}
+        if self.report and self.report.causes and self.report.status != pytest.ExitCode.USAGE_ERROR:
+            with suppress(OSError, ValueError), private.uncaptured(run.config):
+                writer = private.early_writer(run.options, sys.stdout)
+                self.show(writer)
+                writer.flush()
+        run.print_warnings()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)  # after pytest's list of failures
     def pytest_terminal_summary(self, config: pytest.Config) -> Generator[None, object, object]:
         result = yield
-        publisher, self._publisher = self._publisher, None
-        if publisher:
-            publisher.show(config.get_terminal_writer(), config.option.verbose)
+        self.show(config.get_terminal_writer())
         self._run.print_warnings()
         return result
-
-    def pytest_unconfigure(self) -> None:
-        self._run.print_warnings()  # there was no summary to carry them

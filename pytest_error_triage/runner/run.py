@@ -5,22 +5,34 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import pytest
 
 from pytest_error_triage.classify import Classifier
 from pytest_error_triage.config.load import load_settings
 from pytest_error_triage.config.settings import Settings, SettingsError
+from pytest_error_triage.journal.writer import Journal
 from pytest_error_triage.model import Attempt, Record
+from pytest_error_triage.model.codec import masked
 from pytest_error_triage.retry.clock import REAL
 from pytest_error_triage.retry.policy import Policy
 from pytest_error_triage.runner import private
 from pytest_error_triage.runner.faults import Faults
 from pytest_error_triage.runner.hidden import HiddenErrors
+from pytest_error_triage.store.store import Store
 from pytest_error_triage.text.masking import Masker
 from pytest_error_triage.text.phrases import duration, one_line
+
+#: The options with which pytest runs no test.
+_ONLY_LOOKING = (
+    *("collectonly", "setuponly", "setupplan", "markers"),
+    *("showfixtures", "show_fixtures_per_test", "cacheshow"),
+)
 
 
 class Run:
@@ -31,6 +43,13 @@ class Run:
         self.root = config.rootpath
         self.mask = Masker(os.environ)
         self.faults = Faults()
+        self.journal = Journal()
+        #: This process runs tests for an xdist controller.
+        self.is_worker = private.is_worker(config)
+        self._names: dict[str, str] = {}
+        #: Each function that has masked records, with the number of secrets that it knew.
+        self._masks: list[tuple[int, Callable[[str], str]]] = [(-1, self.mask)]
+        _watch_environment(self.mask, config)
         self._started = REAL.now()
         #: False in the runs that `diagnose` and `fix` start.
         self.reruns = True
@@ -51,17 +70,17 @@ class Run:
         self.hidden = HiddenErrors(config, self.classifier, settings)
 
     @property
-    def is_worker(self) -> bool:
-        """Tell whether this process runs tests for an xdist controller."""
-        return hasattr(self.config, "workerinput")
+    def runs_tests(self) -> bool:
+        """Tell whether tests are to be run, and not only listed or planned."""
+        return not any(getattr(self.options, name, False) for name in _ONLY_LOOKING)
 
-    @property
-    def store_folder(self) -> Path | None:
-        """Give the folder of the store, or None under --triage-state=off."""
+    @cached_property
+    def store(self) -> Store | None:
+        """Give the store, or None under --triage-state=off."""
         named = self.options.triage_state
         if named and named.lower() == "off":
             return None
-        return self.path(named) if named else self.root / ".triage"
+        return Store(self.path(named) if named else self.root / ".triage")
 
     def path(self, name: str) -> Path:
         return flag_path(self.config, name)
@@ -70,19 +89,52 @@ class Run:
         return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
 
     def name_of(self, nodeid: str) -> str:
-        """Give the name under which a test is recorded."""
-        # xdist adds a suffix to the node ids of a group's members.
-        suffixed = nodeid.rfind("@") > max(nodeid.rfind("]"), nodeid.rfind("::"))
-        return nodeid.rpartition("@")[0] if suffixed else nodeid
+        """Give the name under which a test is recorded: with no secret, and no group of xdist's."""
+        name = self._names.get(nodeid)
+        if name is None:
+            name = nodeid
+            if "@" in name and self._has_groups():
+                suffixed = name.rfind("@") > max(name.rfind("]"), name.rfind("::"))
+                name = name.rpartition("@")[0] if suffixed else name
+            # It is kept, so that a secret which is learnt later cannot change it in mid-run.
+            name = self._names[nodeid] = self.mask.nodeid(name)
+        return name
+
+    def _has_groups(self) -> bool:
+        options = vars(self.options)
+        return options.get("dist") == "loadgroup" or bool(options.get("loadgroup"))
 
     def seconds(self) -> float:
         """Tell how long the run has lasted."""
         return REAL.now() - self._started
 
     def learn_secrets(self) -> None:
-        """Mask what the environment holds now: a test may take it out again."""
+        """Mask what the environment holds now, also where a test has replaced `os.environ`."""
         with self.faults.guard("reading the environment"):
             self.mask.learn(os.environ)
+
+    def adopt_secrets(self, secrets: Sequence[str]) -> None:
+        if secrets:
+            self.mask.adopt(secrets)
+
+    def masked(self, record: Record) -> Record:
+        """Mask a record with the secrets that are known so far."""
+        self.learn_secrets()
+        known = len(self.mask.known())
+        if known != self._masks[-1][0]:
+            # Many failures have the same words, so each text is masked once.
+            self._masks.append((known, lru_cache(maxsize=256)(self.mask)))
+        return masked(record, self._masks[-1][1])
+
+    def masked_again(self, records: Sequence[Record]) -> Sequence[Record]:
+        """Mask records anew, if a secret has become known since the first was masked."""
+        self.learn_secrets()
+        if len(self._masks) == 1 or self._masks[1][0] == len(self.mask.known()):
+            return records
+        return [self.masked(record) for record in records]
+
+    def add_record(self, record: Record) -> None:
+        self.journal.add_value("record", self.masked(record))
 
     def wait(self, seconds: float, nodeid: str, attempt: Attempt) -> None:
         """Wait after a failed attempt, and say so."""
@@ -90,6 +142,7 @@ class Run:
             with self.faults.guard("the terminal"):
                 what = f"{nodeid.rpartition('::')[2]}: {attempt.failure.verdict.cause}"
                 self._say(f"triage: waiting {duration(seconds)} to rerun {what}", width=79)
+        self.journal.add("phase", "wait")
         self.policy.wait(seconds)
 
     def print_warnings(self) -> None:
@@ -112,6 +165,18 @@ class Run:
                 writer.line()
             writer.line(line, yellow=True)
             writer.flush()
+
+
+def _watch_environment(mask: Masker, config: pytest.Config) -> None:
+    """Learn of every variable as it is set, since a test may take it out again at once."""
+    notes = [mask.note]
+
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "os.putenv" and notes:
+            notes[0](*arguments)
+
+    sys.addaudithook(audit)
+    config.add_cleanup(notes.clear)  # an audit hook cannot be taken away
 
 
 def flag_path(config: pytest.Config, name: str) -> Path:

@@ -1,7 +1,4 @@
-"""Locks that end with their process, so that no card stays busy after a kill.
-
-Each is an exclusive transaction on an empty SQLite file, which works on every platform.
-"""
+"""Claims on cards. Each ends with its process, so that no card stays busy after a kill."""
 
 from __future__ import annotations
 
@@ -13,6 +10,7 @@ from pathlib import Path
 from typing import Literal, cast
 
 from pytest_error_triage.store.database import StoreError
+from pytest_error_triage.system import locks
 
 Activity = Literal["retry", "diagnose", "blame"]
 
@@ -25,9 +23,7 @@ def hold(folder: Path, activity: Activity) -> Iterator[str]:
     with ExitStack() as stack:
         stack.callback(_remove, path)
         try:
-            lock = stack.enter_context(closing(sqlite3.connect(path, isolation_level=None)))
-            lock.execute("PRAGMA journal_mode = OFF")
-            lock.execute("BEGIN EXCLUSIVE")
+            stack.enter_context(closing(locks.take(path)))
         except sqlite3.Error as error:
             raise StoreError(f"cannot write to {folder}: {error}") from error
         yield token
@@ -41,13 +37,8 @@ def activities(db: sqlite3.Connection, folder: Path) -> dict[str, Activity]:
 
 
 def _is_held(path: Path) -> bool:
-    try:
-        # With mode=ro, a lock that has just been removed is not created again.
-        uri = f"{path.absolute().as_uri()}?mode=ro"
-        with closing(sqlite3.connect(uri, timeout=0, uri=True)) as lock:
-            lock.execute("PRAGMA user_version")
-    except sqlite3.OperationalError:
-        return path.exists()
+    if locks.is_held(path):
+        return True
     _remove(path)
     return False
 

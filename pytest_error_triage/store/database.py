@@ -14,6 +14,8 @@ from pytest_error_triage.store.packing import from_blob
 from pytest_error_triage.store.schema import FORMAT
 
 DATABASE = "triage.db"
+#: The folder, beside it, of the runs that have not been recorded yet.
+JOURNALS = "journals"
 BUSY_SECONDS = 30
 _SCHEMA_DAMAGE = ("no such table", "no such column")
 
@@ -50,18 +52,34 @@ def transaction(
 
 @contextmanager
 def _writing(path: Path) -> Iterator[sqlite3.Connection]:
-    _make_folder(path.parent)
+    make_folder(path.parent)
     # A power cut can take nothing from a new store, so a first run does not wait for the disk.
     synchronous = "NORMAL" if path.exists() else "OFF"
+    # SQLite gives its rollback journal the permissions of this file.
+    if not path.exists():
+        path.touch(0o600)
     with _connect(path) as db:
         db.execute(f"PRAGMA synchronous = {synchronous}")
+        db.execute("PRAGMA secure_delete = ON")  # what is dropped must not linger in free pages
         db.execute("BEGIN IMMEDIATE")
         if (found := _format(db, path)) < FORMAT:
             upgrade(db, found, path.parent)
         yield db
         db.execute("COMMIT")
+        if 0 < found < FORMAT:
+            _after_upgrade(db, path)
     if found < FORMAT:
         path.with_name(GREEN_RUN).unlink(missing_ok=True)
+
+
+def _after_upgrade(db: sqlite3.Connection, path: Path) -> None:
+    """Make an older store private, and give back the room of the copies that it has lost."""
+    with suppress(OSError):  # it is another user's
+        path.chmod(0o600)
+        if _is_ours(path.parent):
+            path.parent.chmod(0o700)
+    with suppress(sqlite3.OperationalError):  # another process is reading it
+        db.execute("VACUUM")
 
 
 @contextmanager
@@ -107,12 +125,18 @@ def _format(db: sqlite3.Connection, path: Path) -> int:
     return found
 
 
-def _make_folder(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
+def make_folder(folder: Path) -> None:
+    """Create the store's folder, private to its user and hidden from git."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
     ignore = folder / ".gitignore"
-    # A folder that already holds other things is the user's, and must not be hidden from git.
-    if not ignore.exists() and all(path.name.startswith(DATABASE) for path in folder.iterdir()):
+    if not ignore.exists() and _is_ours(folder):
         ignore.write_text("*\n")
+
+
+def _is_ours(folder: Path) -> bool:
+    """A folder that also holds other things is the user's, and is left as it is."""
+    ours = (DATABASE, JOURNALS, GREEN_RUN, ".gitignore")
+    return folder.name == ".triage" or all(p.name.startswith(ours) for p in folder.iterdir())
 
 
 def _set_aside(path: Path, inode: int | None, error: Exception) -> StoreError:

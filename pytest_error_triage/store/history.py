@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pytest_error_triage.model import History
 from pytest_error_triage.store.packing import from_blob
-from pytest_error_triage.store.results import RunResult
+from pytest_error_triage.store.results import Result
 from pytest_error_triage.store.runs import RunRow
 
 #: How many results `History.recent` holds.
@@ -27,9 +27,10 @@ class Entry(NamedTuple):
     #: It failed here, and also passed on the same code in the same environment.
     flaky: bool = False
     commit: str = ""
+    environment: str = ""
 
 
-def history_of(results: Sequence[tuple[RunRow, RunResult]], failing_on: object = None) -> History:
+def history_of(results: Sequence[tuple[RunRow, Result]], failing_on: object = None) -> History:
     """Sum up a test's results. `failing_on` is the code key of a failure that is not stored yet."""
     recent = tuple(result.outcome for _, result in results[-RECENT:])
     # Code on which it never passed is broken, and says nothing about how often it flakes.
@@ -43,7 +44,7 @@ def history_of(results: Sequence[tuple[RunRow, RunResult]], failing_on: object =
     return History(recent, failures, failures + passes if failures else 0, only_transient)
 
 
-def entries_of(results: Sequence[tuple[RunRow, RunResult]]) -> list[Entry]:
+def entries_of(results: Sequence[tuple[RunRow, Result]]) -> list[Entry]:
     passed = _passed_on(results)
     return [
         Entry(
@@ -54,16 +55,26 @@ def entries_of(results: Sequence[tuple[RunRow, RunResult]]) -> list[Entry]:
             result.summary,
             flaky=_counts_as_failure(result) and run.code_key in passed,
             commit=from_blob(run.revision),
+            environment=run.environment,
         )
         for run, result in results
     ]
 
 
-def _passed_on(results: Sequence[tuple[RunRow, RunResult]]) -> set[object]:
-    return {run.code_key for run, result in results if result.outcome in ("passed", "recovered")}
+def _passed_on(results: Sequence[tuple[RunRow, Result]]) -> set[object]:
+    """Find the code on which a test passed, in what is known to be one environment."""
+    passed: set[object] = set()
+    jobs: dict[tuple[object, str], set[bool]] = {}
+    for run, result in results:
+        if result.passed:
+            passed.add(run.code_key)
+        if run.pipeline and result.outcome != "skipped":
+            jobs.setdefault((run.code_key, run.pipeline), set()).add(result.passed)
+    # Two jobs of one CI run that disagree may differ in something that cannot be seen.
+    return passed - {code for (code, _), seen in jobs.items() if len(seen) > 1}
 
 
-def _counts_as_failure(result: RunResult) -> bool:
+def _counts_as_failure(result: Result) -> bool:
     # A test that passes once its key has been set, or its database started, was never flaky.
     if result.external:
         return result.outcome == "recovered"

@@ -5,14 +5,16 @@ from __future__ import annotations
 import json
 import re
 import sqlite3
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pytest_error_triage.model import Invocation
+from pytest_error_triage.model import EditedFile, Invocation, RunIdentity
+from pytest_error_triage.model.environments import environment_of
 from pytest_error_triage.store import results, runs, schema
 from pytest_error_triage.store.packing import from_blob, pack, unpack
-from pytest_error_triage.store.results import PASSED, RunResult
+from pytest_error_triage.store.results import PASSED, Result
 from pytest_error_triage.store.retention import KEPT_RUNS
 
 #: Format 1 kept a green run in this file for as long as there was no database.
@@ -21,11 +23,59 @@ GREEN_RUN = "green-run.json"
 
 def upgrade(db: sqlite3.Connection, found: int, folder: Path) -> None:
     """Upgrade from the format `found`, which is 0 for an empty database."""
-    if found == 1:
+    if found == 2:
+        _from_format_2(db)
+    elif found == 1:
         _from_format_1(db)
     else:
         schema.create(db)
         _from_green_run(db, folder)
+
+
+def _from_format_2(db: sqlite3.Connection) -> None:
+    """File every card, baseline and report under the environment of its run."""
+    for table in ("cards", "runs", "tests"):
+        db.execute(f"ALTER TABLE {table} RENAME TO old_{table}")
+    schema.create(db, "cards", "runs", "tests", "baselines", "reports")
+    db.execute("INSERT INTO runs SELECT *, '', '' FROM old_runs")
+    identities = runs.identities(db, [key for [key] in db.execute("SELECT id FROM runs")])
+    for key, identity in identities.items():
+        where = (str(environment_of(identity)), identity.ci_job, key)
+        db.execute("UPDATE runs SET environment = ?, pipeline = ? WHERE id = ?", where)
+    db.execute("INSERT INTO tests SELECT number, nodeid FROM old_tests")
+    db.execute(
+        """INSERT INTO baselines SELECT environment, number, baseline
+        FROM old_tests JOIN runs ON id = baseline"""
+    )
+    db.execute(
+        """INSERT INTO cards SELECT card.id, coalesce(environment, ''), nodeid, status, category,
+        summary, place, cause, run, card.time, deleted, NULL, data
+        FROM old_cards AS card LEFT JOIN runs ON runs.id = run"""
+    )
+    db.execute(
+        """INSERT INTO reports SELECT coalesce(environment, ''), report.time, data
+        FROM report LEFT JOIN runs USING (time) LIMIT 1"""
+    )
+    for table in ("old_cards", "old_runs", "old_tests", "report"):
+        db.execute(f"DROP TABLE {table}")
+    _drop_needless_copies(db, identities)
+
+
+def _drop_needless_copies(db: sqlite3.Connection, identities: Mapping[int, RunIdentity]) -> None:
+    """Format 2 copied every uncommitted file, whatever it held. Keep what a baseline needs."""
+    from pytest_error_triage.changes.identity import copies_to_keep  # few commands need git
+
+    stored = {key for [key] in db.execute("SELECT digest FROM contents")}
+    copies: dict[tuple[str, str], set[EditedFile]] = {}
+    for key, rootdir in db.execute("SELECT id, rootdir FROM runs"):
+        if identity := identities.get(key):
+            edits = (edit for edit in identity.edits if edit.digest in stored)
+            copies.setdefault((from_blob(rootdir), identity.commit), set()).update(edits)
+    for (rootdir, commit), files in copies.items():
+        if files:
+            kept = copies_to_keep(Path(rootdir), commit, {file.path for file in files})
+            stored -= {file.digest for file in files if file.path in kept}
+    db.executemany("DELETE FROM contents WHERE digest = ?", [(key,) for key in stored])
 
 
 def _from_green_run(db: sqlite3.Connection, folder: Path) -> None:
@@ -36,7 +86,7 @@ def _from_green_run(db: sqlite3.Connection, folder: Path) -> None:
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return
     results.add(db, _add_run(db, time, rootdir), ran, baseline=False)
-    db.execute("INSERT INTO report VALUES (1, ?, ?)", (time, pack({"tests": tests})))
+    db.execute("INSERT INTO reports VALUES ('', ?, ?)", (time, pack({"tests": tests})))
 
 
 def _from_format_1(db: sqlite3.Connection) -> None:
@@ -60,12 +110,12 @@ def _from_format_1(db: sqlite3.Connection) -> None:
             ran = {nodeid: PASSED for order in orders.values() for nodeid in order}
             query = "SELECT nodeid, outcome, attempts, lost, summary FROM old_history WHERE run = ?"
             for nodeid, outcome, *rest in db.execute(query, (key,)):
-                ran[from_blob(nodeid)] = RunResult(outcome, False, False, *rest)
+                ran[from_blob(nodeid)] = Result(outcome, False, False, *rest)
             results.add(db, run, ran, baseline=False)
         if fields := unpack(report, None) if report else None:
             for cause in fields.get("causes", ()):
                 _complete_escalation(cause)
-            db.execute("INSERT OR REPLACE INTO report VALUES (1, ?, ?)", (time, pack(fields)))
+            db.execute("INSERT OR REPLACE INTO reports VALUES ('', ?, ?)", (time, pack(fields)))
     query = """SELECT id, nodeid, status, category, summary, place, run, CAST(data AS BLOB)
         FROM old_cards"""
     for *heading, key, data in db.execute(query):
@@ -76,7 +126,7 @@ def _from_format_1(db: sqlite3.Connection) -> None:
             _complete_escalation(card)
             cause_id, data = str(card["cause"]), json.dumps({**card, "run": number})
         row = (*heading, cause_id, number, time, data)
-        db.execute("INSERT INTO cards VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, NULL, ?)", row)
+        db.execute("INSERT INTO cards VALUES (?, '', ?, ?, ?, ?, ?, ?, ?, ?, 0, NULL, ?)", row)
     for table in old_tables:
         db.execute(f"DROP TABLE old_{table}")
 

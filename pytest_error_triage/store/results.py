@@ -7,7 +7,6 @@ import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from pytest_error_triage.model import ErrorType, Record, Report, Stop
 from pytest_error_triage.store.packing import (
     compress,
     decompress,
@@ -18,14 +17,13 @@ from pytest_error_triage.store.packing import (
     unpack,
 )
 from pytest_error_triage.store.runs import RunRow
-from pytest_error_triage.text.phrases import one_line
 
 #: A result is stored as its place in this tuple, so a new one goes last. 0 means "did not run".
 _OUTCOMES = ("", "passed", "skipped", "recovered", "failed", "escalated", "quarantined")
 _EXTERNAL, _TRANSIENT = 0x80, 0x40
 
 
-class RunResult(NamedTuple):
+class Result(NamedTuple):
     """How one test fared in one run."""
 
     #: "passed", "skipped", or the outcome of its record.
@@ -37,32 +35,23 @@ class RunResult(NamedTuple):
     #: Seconds spent on waits and on the attempts that were thrown away.
     lost: float = 0.0
     summary: str = ""
+    #: The same for two failures with the same error.
+    signature: str = ""
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome in ("passed", "recovered")
 
 
-PASSED, SKIPPED = RunResult("passed"), RunResult("skipped")
+PASSED, SKIPPED = Result("passed"), Result("skipped")
 _BY_BYTE = {
-    place | external | transient: RunResult(outcome, bool(external), bool(transient))
+    place | external | transient: Result(outcome, bool(external), bool(transient))
     for place, outcome in enumerate(_OUTCOMES)
     for external in (0, _EXTERNAL)
     for transient in (0, _TRANSIENT)
     if outcome
 }
 _BYTES = {result[:3]: byte for byte, result in _BY_BYTE.items()}
-
-
-def results_of(report: Report) -> dict[str, RunResult]:
-    """Give the result of each test that failed at least once."""
-    # A service that stayed down for one test's reruns, and went on to fail others, had an outage.
-    down = {record.failure.service for record in report.records if record.stop is Stop.BREAKER}
-    return {record.nodeid: _result_of(record, down) for record in report.records}
-
-
-def _result_of(record: Record, down: Collection[tuple[str, str]]) -> RunResult:
-    verdict, attempts = record.verdict, record.attempts
-    lost = record.waited + sum(attempt.seconds for attempt in attempts[:-1])
-    external = verdict.category is ErrorType.PERMANENT or record.failure.service in down
-    transient, summary = verdict.category is ErrorType.TRANSIENT, one_line(verdict.cause)
-    return RunResult(record.outcome, external, transient, len(attempts), lost, summary)
 
 
 def numbers(db: sqlite3.Connection, nodeids: Iterable[str]) -> dict[str, int]:
@@ -89,7 +78,7 @@ def _numbered(db: sqlite3.Connection, nodeids: Collection[str]) -> dict[str, int
 
 
 def add(
-    db: sqlite3.Connection, run: RunRow, results: Mapping[str, RunResult], *, baseline: bool
+    db: sqlite3.Connection, run: RunRow, results: Mapping[str, Result], *, baseline: bool
 ) -> None:
     """Store a run's results. Its passes serve as a `baseline` only if it knew what it ran."""
     number = _numbered(db, results)
@@ -98,18 +87,36 @@ def add(
     failures, passes = {}, []
     for nodeid, result in results.items():
         outcomes[number[nodeid] - first] = _BYTES[result[:3]]
-        if result.outcome in ("passed", "recovered"):
+        if result.passed:
             passes.append(number[nodeid])
         if result.outcome not in ("passed", "skipped"):
-            failures[number[nodeid]] = (result.attempts, round(result.lost, 3), result.summary)
+            details = result._replace(lost=round(result.lost, 3))
+            failures[number[nodeid]] = details[3:]
     row = (run.id, first, compress(bytes(outcomes)), pack(failures))
     db.execute("INSERT INTO results VALUES (?, ?, ?, ?)", row)
-    later = "SELECT id FROM runs WHERE time > ?"
-    spans = [(run.id, run.time, *span) for span in _spans(passes)]
-    for column in ("last_pass", "baseline") if baseline else ("last_pass",):
-        query = f"""UPDATE tests SET {column} = ?
-            WHERE coalesce({column}, 0) NOT IN ({later}) AND number BETWEEN ? AND ?"""
-        db.executemany(query, spans)
+    if baseline:
+        _move_baselines(db, run, passes)
+
+
+def _move_baselines(db: sqlite3.Connection, run: RunRow, tests: Iterable[int]) -> None:
+    """Make a run the baseline of these tests, unless they have passed in a later one."""
+    query = """INSERT INTO baselines SELECT ?, number, ? FROM tests WHERE number BETWEEN ? AND ?
+        ON CONFLICT (environment, test) DO UPDATE SET run = excluded.run
+        WHERE run NOT IN (SELECT id FROM runs WHERE time > ?)"""
+    db.executemany(query, [(run.environment, run.id, *span, run.time) for span in _spans(tests)])
+
+
+def last_passes(db: sqlite3.Connection, environment: str) -> dict[int, set[str]]:
+    """Sort the tests by their baselines.
+
+    That is a test's last pass in this environment, or else its last pass anywhere.
+    """
+    query = """SELECT nodeid, run FROM baselines JOIN tests ON number = test JOIN runs ON id = run
+        ORDER BY baselines.environment = ?, time, id"""
+    tests: dict[int, set[str]] = {}
+    for nodeid, run in dict(db.execute(query, (environment,))).items():
+        tests.setdefault(run, set()).add(from_blob(nodeid))
+    return tests
 
 
 def _spans(numbers: Iterable[int]) -> Iterator[tuple[int, int]]:
@@ -120,15 +127,27 @@ def _spans(numbers: Iterable[int]) -> Iterator[tuple[int, int]]:
     return zip(firsts, lasts, strict=True)
 
 
-def add_orders(db: sqlite3.Connection, run: int, orders: Mapping[str, Sequence[str]]) -> None:
-    number = _numbered(db, set().union(*orders.values()))
-    numbered = {worker: [number[nodeid] for nodeid in order] for worker, order in orders.items()}
+def add_orders(db: sqlite3.Connection, run: int, ran: Mapping[str, Sequence[str]]) -> None:
+    number = _numbered(db, set().union(*ran.values()))
+    numbered = {worker: [number[nodeid] for nodeid in order] for worker, order in ran.items()}
     db.execute("INSERT INTO orders VALUES (?, ?)", (run, pack(numbered)))
 
 
-def order(db: sqlite3.Connection, run: int, worker: str) -> list[str]:
+def orders(db: sqlite3.Connection, run: int) -> dict[str, list[str]]:
     [data] = db.execute("SELECT data FROM orders WHERE run = ?", (run,)).fetchone() or [None]
-    return list(names(db, unpack(data, {}).get(worker, ())))
+    return {worker: list(names(db, tests)) for worker, tests in unpack(data, {}).items()}
+
+
+def outcomes(db: sqlite3.Connection, run: int) -> dict[str, str]:
+    """Read the outcome of every test of one run."""
+    found = {}
+    for first, packed in db.execute("SELECT first, outcomes FROM results WHERE run = ?", (run,)):
+        codes = decompress(packed) or b""
+        query = "SELECT number, nodeid FROM tests WHERE number >= ? AND number < ?"
+        for number, nodeid in db.execute(query, (first, first + len(codes))):
+            if result := _BY_BYTE.get(codes[number - first]):
+                found[from_blob(nodeid)] = result.outcome
+    return found
 
 
 def failed_tests(db: sqlite3.Connection) -> Iterator[str]:
@@ -139,13 +158,13 @@ def failed_tests(db: sqlite3.Connection) -> Iterator[str]:
 
 def read(
     db: sqlite3.Connection, nodeids: Iterable[str], *, details: bool
-) -> dict[str, list[tuple[RunRow, RunResult]]]:
+) -> dict[str, list[tuple[RunRow, Result]]]:
     """Read the kept results of these tests, oldest first.
 
     Without `details`, a result has only its outcome and its two flags, which is much quicker.
     """
     wanted = numbers(db, nodeids)
-    found: dict[str, list[tuple[RunRow, RunResult]]] = {}
+    found: dict[str, list[tuple[RunRow, Result]]] = {}
     query = f"""SELECT first, outcomes, {"failures" if details else "NULL"},
         {", ".join(RunRow._fields)} FROM results JOIN runs ON id = run ORDER BY time, id"""
     for first, packed, packed_failures, *fields in db.execute(query) if wanted else ():
@@ -154,7 +173,7 @@ def read(
         for nodeid, number in wanted.items():
             if first <= number < end and (result := _BY_BYTE.get(outcomes[number - first])):
                 if failures and (rest := failures.get(str(number))):
-                    result = RunResult(result.outcome, result.external, result.transient, *rest)
+                    result = Result(result.outcome, result.external, result.transient, *rest)
                 found.setdefault(nodeid, []).append((run, result))
     return found
 

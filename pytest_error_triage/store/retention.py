@@ -30,10 +30,12 @@ def prune(db: sqlite3.Connection, added: range) -> None:
     unused = f"{old} AND id NOT IN (SELECT run FROM cards)"
     db.execute(f"DELETE FROM orders WHERE run IN ({unused})", dropped)
     # The runs that failing tests last passed in come first, and then those that serve the most.
-    baselines = f"""SELECT baseline FROM tests WHERE baseline IN ({old}) GROUP BY baseline
-        ORDER BY max(nodeid IN (SELECT nodeid FROM cards WHERE status != 'resolved')) DESC,
-        count(*) DESC, baseline DESC LIMIT {KEPT_BASELINES}"""
+    failing = "SELECT number FROM tests JOIN cards USING (nodeid) WHERE status != 'resolved'"
+    baselines = f"""SELECT run FROM baselines WHERE run IN ({old}) GROUP BY run
+        ORDER BY max(test IN ({failing})) DESC, count(*) DESC, run DESC LIMIT {KEPT_BASELINES}"""
     db.execute(f"DELETE FROM runs WHERE id IN ({unused}) AND id NOT IN ({baselines})", dropped)
+    superseded = "time < (SELECT max(time) FROM reports)"
+    db.execute(f"DELETE FROM reports WHERE time <= :batch AND {superseded}", dropped)
     named = "SELECT edits FROM runs UNION SELECT packages FROM runs"
     if db.execute(f"DELETE FROM lists WHERE digest NOT IN ({named})").rowcount:
         _drop_contents(db)
@@ -49,7 +51,8 @@ def _drop_contents(db: sqlite3.Connection) -> None:
 
 
 def _drop_tests(db: sqlite3.Connection) -> None:
-    query = "SELECT number FROM tests WHERE coalesce(baseline, 0) NOT IN (SELECT id FROM runs)"
+    db.execute("DELETE FROM baselines WHERE run NOT IN (SELECT id FROM runs)")
+    query = "SELECT number FROM tests WHERE number NOT IN (SELECT test FROM baselines)"
     if candidates := db.execute(query).fetchall():
         used = results.tests_in_use(db)
         unused = [row for row in candidates if row[0] not in used]

@@ -11,9 +11,10 @@ from typing import Any, Literal, NamedTuple
 
 from pytest_error_triage.model import EditedFile, Invocation, Package, RunIdentity, digest
 from pytest_error_triage.model.codec import decode, encode
+from pytest_error_triage.model.environments import environment_of
 from pytest_error_triage.store.packing import compress, pack, to_blob, unpack
 
-Origin = Literal["run", "retry", "import"]
+Source = Literal["run", "retry", "import"]
 #: Imported runs of one commit that start this close together are taken for shards of one CI run.
 BATCH_SECONDS = 3600
 #: How the options begin that draw an order or load plugins. Runs that differ in them compare.
@@ -25,46 +26,55 @@ class RunRow(NamedTuple):
 
     id: int
     time: float
-    origin: Origin
+    origin: Source
     batch: float
     code: bytes
-    #: See `environment_of`.
-    environment: str
+    #: See `variant_of`.
+    variant: str
     #: The commit.
     revision: bytes
+    environment: str
+    pipeline: str
 
     @property
     def code_key(self) -> object:
-        """A key that runs share only if they ran the same code in the same environment."""
-        return (self.code, self.environment) if self.code else self.id
+        """A key that runs share only if they ran the same code in the same way."""
+        return (self.code, self.variant) if self.code else self.id
+
+    @property
+    def is_imported(self) -> bool:
+        return self.origin == "import"
 
 
 def bare_identity(time: float) -> RunIdentity:
     return RunIdentity(os.urandom(16).hex(), time)
 
 
-def environment_of(identity: RunIdentity, invocation: Invocation) -> str:
+def variant_of(identity: RunIdentity, invocation: Invocation) -> str:
     """Digest what may rightly give the same code another result: no flake is blamed for these."""
     options = sorted(word for word in invocation.options if not word.startswith(_INCIDENTAL))
-    platform = dict(identity.conditions).get("platform", "")
-    return digest(identity.python, json.dumps([identity.packages, options]), platform)
+    where = dict(identity.conditions).get("platform", "") + identity.environment
+    return digest(identity.python, json.dumps([identity.packages, options]), where)
 
 
 def code_key_of(identity: RunIdentity, invocation: Invocation) -> object:
     """Give the `RunRow.code_key` of a run that is not stored yet."""
-    return to_blob(identity.code), environment_of(identity, invocation)
+    return to_blob(identity.code), variant_of(identity, invocation)
 
 
 def exist(db: sqlite3.Connection) -> bool:
     return bool(db.execute("SELECT 1 FROM runs LIMIT 1").fetchone())
 
 
-def is_stored(db: sqlite3.Connection, identity: RunIdentity) -> bool:
-    return bool(db.execute("SELECT 1 FROM runs WHERE uid = ?", (to_blob(identity.id),)).fetchone())
+def number_of(db: sqlite3.Connection, identity: RunIdentity) -> int:
+    """Give the number under which a run is stored, or 0 if it is not."""
+    query = "SELECT id FROM runs WHERE uid = ?"
+    [number] = db.execute(query, (to_blob(identity.id),)).fetchone() or [0]
+    return int(number)
 
 
 def add(
-    db: sqlite3.Connection, identity: RunIdentity, origin: Origin, invocation: Invocation
+    db: sqlite3.Connection, identity: RunIdentity, origin: Source, invocation: Invocation
 ) -> RunRow:
     revision, code, time = to_blob(identity.commit), to_blob(identity.code), identity.time
     batch = time
@@ -72,14 +82,15 @@ def add(
         query = "SELECT batch FROM runs WHERE origin = ? AND revision = ? AND abs(batch - ?) < ?"
         [batch] = db.execute(query, (origin, revision, time, BATCH_SECONDS)).fetchone() or [time]
     edits, packages = _share(db, identity.edits), _share(db, identity.packages)
-    environment = environment_of(identity, invocation)
+    variant, environment = variant_of(identity, invocation), str(environment_of(identity))
     rest = pack(encode(identity._replace(edits=(), packages=())))
-    row = (to_blob(identity.id), time, origin, batch, revision, code, environment, edits, packages)
+    row = (to_blob(identity.id), time, origin, batch, revision, code, variant, edits, packages)
     added = db.execute(
-        "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (*row, to_blob(invocation.rootdir), rest),
+        "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (*row, to_blob(invocation.rootdir), rest, environment, identity.pipeline),
     )
-    return RunRow(added.lastrowid or 0, time, origin, batch, code, environment, revision)
+    key = added.lastrowid or 0
+    return RunRow(key, time, origin, batch, code, variant, revision, environment, identity.pipeline)
 
 
 def row(db: sqlite3.Connection, run: int | None) -> RunRow | None:

@@ -3,38 +3,24 @@
 from __future__ import annotations
 
 import sqlite3
-import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-from pytest_error_triage.model import Card, History, Invocation, Report, RunIdentity
-from pytest_error_triage.model.codec import decode, encode
+from pytest_error_triage.model import Card, History, Invocation, Report, RunIdentity, RunResults
+from pytest_error_triage.model.codec import decode
 from pytest_error_triage.store import cards, claims, results, runs
 from pytest_error_triage.store.cards import Heading
 from pytest_error_triage.store.claims import Activity
 from pytest_error_triage.store.database import StoreError, transaction
 from pytest_error_triage.store.history import Entry, entries_of, history_of
-from pytest_error_triage.store.packing import decompress, from_blob, pack, unpack
-from pytest_error_triage.store.retention import prune
-from pytest_error_triage.store.updates import CardUpdate
+from pytest_error_triage.store.packing import decompress, from_blob, unpack
+from pytest_error_triage.store.recording import Recording
+from pytest_error_triage.store.results import Result
+from pytest_error_triage.store.runs import RunRow
 
 _DOING = {"retry": "being retried", "diagnose": "being diagnosed", "blame": "in use by blame"}
-
-
-class FinishedRun(NamedTuple):
-    """A run, as it is handed to the store. Its identity is `report.run`."""
-
-    report: Report
-    invocation: Invocation
-    #: The tests that passed, and the files that could be imported.
-    passed: Collection[str] = ()
-    skipped: Collection[str] = ()
-    #: The node ids that each worker ran, in order.
-    orders: Mapping[str, Sequence[str]] | None = None
-    #: The edited files, by digest.
-    contents: Mapping[str, bytes] | None = None
 
 
 class Store:
@@ -56,34 +42,53 @@ class Store:
             return cards.headings(db, deleted=True)
 
     def cards(self, ids: Iterable[str] | None = None) -> list[Card]:
-        """Read the cards with these ids that exist, or else every open card."""
+        """Read the cards with these ids that exist, or else every open card.
+
+        A card that is open in several environments is given as it last failed.
+        """
+        return [card[0] for card in self.in_each_environment(ids)]
+
+    def in_each_environment(self, ids: Iterable[str] | None = None) -> list[list[Card]]:
+        """Read the same cards as `cards` does, each as it stands in each of its environments."""
         with transaction(self.folder) as db:
             if ids is None:
                 ids = [h.id for h in cards.headings(db) if h.status != "resolved"]
-            retrying = self._retrying(db)
-            found = filter(None, (cards.read(db, key) for key in ids))
-            return [c._replace(status="retrying") if c.id in retrying else c for c in found]
+            found, retrying = cards.read(db, ids), self._retrying(db)
+        for card in found:
+            if card[0].id in retrying:
+                card[0] = card[0]._replace(status="retrying")
+        return found
 
     def open_cards(self, ids: Iterable[str]) -> dict[str, Card] | None:
         """Read the open ones among these cards. Return None if no run was ever recorded."""
         with transaction(self.folder) as db:
             if not runs.exist(db):
                 return None
-            found = filter(None, (cards.read(db, key) for key in ids))
-            return {card.id: card for card in found if card.status != "resolved"}
+            found = cards.read(db, ids)
+        return {card.id: card for card, *_ in found if card.status != "resolved"}
 
     def change(self, card_id: str, edit: Callable[[Card], Card]) -> Card | None:
         """Replace a card with `edit(card)`. A card that has been deleted stays deleted."""
         return next(iter(self.change_each([card_id], edit)), None)
 
-    def change_each(self, ids: Iterable[str], edit: Callable[[Card], Card]) -> list[Card]:
-        """Do as `change` does, to many cards at once."""
+    def change_each(
+        self, ids: Iterable[str], edit: Callable[[Card], Card], *, everywhere: bool = False
+    ) -> list[Card]:
+        """Do as `change` does, to many cards at once.
+
+        What is found out about one failure holds in the environments where it has the same cause.
+        `everywhere` also edits the card where it is open for another.
+        """
         changed = []
         with transaction(self.folder, write=True) as db:
             for key in ids:
-                if (row := cards.read_row(db, key)) and not row.deleted:
-                    changed.append(edit(row.card))
-                    cards.write(db, row._replace(card=changed[-1]))
+                rows = [row for row in cards.read_rows(db, key) if not row.deleted]
+                for row in rows:
+                    is_lead, alike = row is rows[0], row.card.cause == rows[0].card.cause
+                    if is_lead or (row.is_open and (alike or everywhere)):
+                        edited = edit(row.card)
+                        cards.write(db, row._replace(card=edited))
+                        changed += [edited] if is_lead else []
         return changed
 
     def delete(self, ids: Collection[str]) -> None:
@@ -126,52 +131,48 @@ class Store:
 
     # Runs
 
-    def record(
-        self,
-        report: Report,
-        invocation: Invocation,
-        *,
-        passed: Collection[str] = (),
-        skipped: Collection[str] = (),
-        orders: Mapping[str, Sequence[str]] | None = None,
-        retry: bool = False,
-        contents: Mapping[str, bytes] | None = None,
-    ) -> None:
-        """Record a run of this machine: failures update their cards, and passes resolve theirs.
-
-        A `retry` leaves each card's run and options, and the last report, as they were.
-        """
-        run = FinishedRun(report, invocation, passed, skipped, orders, contents)
+    @contextmanager
+    def recording(self) -> Iterator[Recording]:
+        """Add runs and change their cards, all or none."""
         with transaction(self.folder, write=True) as db:
-            if added := _add(db, run, "retry" if retry else "run"):
-                if not retry:
-                    _keep_report(db, report, added.time)
-                prune(db, range(added.id, added.id + 1))
+            recording = Recording(db)
+            yield recording
+            recording.prune()
 
-    def import_runs(self, finished: Iterable[FinishedRun], report: Report | None = None) -> int:
-        """Add runs from elsewhere, in any order, all or none. Return how many were new.
-
-        `report` becomes the last report, unless that is of a later run.
-        """
-        with transaction(self.folder, write=True) as db:
-            added = [row for run in finished if (row := _add(db, run, "import"))]
-            if added:
-                newest = max(row.time for row in added)
-                later = db.execute("SELECT 1 FROM report WHERE time > ?", (newest,)).fetchone()
-                if report and not later:
-                    _keep_report(db, report, newest)
-                prune(db, range(added[0].id, added[-1].id + 1))
-        return len(added)
+    def record(self, report: Any, invocation: Any, *, retry: bool, **results: Any) -> None:
+        """Serve `retry` and `fix` until they go through `recording.recorder.Recorder.record`."""
+        recorder = __import__("pytest_error_triage.recording.recorder", fromlist=["Recorder"])
+        records = [record._replace(cause="") for record in report.records]
+        run = RunResults(report.run, invocation, records, **results)
+        recorder.Recorder(Path(invocation.rootdir), self).record(run, "retry")
 
     def has_runs(self) -> bool:
         with transaction(self.folder) as db:
             return runs.exist(db)
 
-    def last_report(self) -> Report | None:
+    def has_several_environments(self) -> bool:
         with transaction(self.folder) as db:
-            [data] = db.execute("SELECT data FROM report").fetchone() or [None]
-        fields = unpack(data, None)
-        return None if fields is None else decode(Report, fields)
+            [[number]] = db.execute("SELECT count(DISTINCT environment) FROM runs")
+        return bool(number > 1)
+
+    def last_report(self) -> Report | None:
+        """Read the report of the last run, as it was made."""
+        with transaction(self.folder) as db:
+            return next(_reports(db), None)
+
+    def last_reports(self) -> list[Report]:
+        """Read the last report of each environment, the latest first."""
+        with transaction(self.folder) as db:
+            return list(_reports(db))
+
+    def results_of(self, identity: RunIdentity) -> RunResults:
+        """Read which tests passed in a run, which were skipped, and in what order they ran."""
+        with transaction(self.folder) as db:
+            run = runs.number_of(db, identity)
+            outcomes, orders = results.outcomes(db, run), results.orders(db, run)
+        passed = {nodeid for nodeid, outcome in outcomes.items() if outcome == "passed"}
+        skipped = {nodeid for nodeid, outcome in outcomes.items() if outcome == "skipped"}
+        return RunResults(identity, passed=passed, skipped=skipped, orders=orders)
 
     def last_rootdir(self) -> Path | None:
         with transaction(self.folder) as db:
@@ -188,7 +189,7 @@ class Store:
     def is_imported(self, run: int) -> bool:
         with transaction(self.folder) as db:
             found = runs.row(db, run)
-        return found is not None and found.origin == "import"
+        return found is not None and found.is_imported
 
     def content(self, digest: str) -> bytes | None:
         """Read an edited file of a kept run."""
@@ -199,16 +200,17 @@ class Store:
     def order(self, card: Card) -> list[str]:
         """List all that the card's worker ran, in order, in the run in which the card failed."""
         with transaction(self.folder) as db:
-            return results.order(db, card.run, card.record.worker)
+            return results.orders(db, card.run).get(card.record.worker, [])
 
     # Results
 
-    def baselines(self) -> list[tuple[RunIdentity, set[str]]]:
-        """List each test under the last run in which it passed, newest run first."""
-        tests: dict[int, set[str]] = {}
+    def baselines(self, environment: str = "") -> list[tuple[RunIdentity, set[str]]]:
+        """List each test under the last run in which it passed, newest run first.
+
+        A pass in this `environment` counts for more than a later one elsewhere.
+        """
         with transaction(self.folder, set_aside=False) as db:
-            for run, nodeid in db.execute("SELECT baseline, nodeid FROM tests WHERE baseline"):
-                tests.setdefault(run, set()).add(from_blob(nodeid))
+            tests = results.last_passes(db, environment)
             found = runs.identities(db, tests)
         newest_first = sorted(found, key=lambda run: (found[run].time, run), reverse=True)
         return [(found[run], tests[run]) for run in newest_first]
@@ -231,6 +233,11 @@ class Store:
         code_key = failing_on and runs.code_key_of(failing_on, invocation or Invocation())
         return {nodeid: history_of(ran, code_key) for nodeid, ran in found.items()}
 
+    def results(self, nodeids: Iterable[str]) -> dict[str, list[tuple[RunRow, Result]]]:
+        """Read the kept results of these tests, each with its run, oldest first."""
+        with transaction(self.folder, set_aside=False) as db:
+            return results.read(db, nodeids, details=True)
+
     def entries(self, nodeids: Iterable[str] | None = None) -> dict[str, list[Entry]]:
         """List every kept run, oldest first, of these tests or else of those that ever failed."""
         with transaction(self.folder) as db:
@@ -239,27 +246,7 @@ class Store:
         return {nodeid: entries_of(ran) for nodeid, ran in found.items()}
 
 
-def _add(db: sqlite3.Connection, run: FinishedRun, origin: runs.Origin) -> runs.RunRow | None:
-    """Store a run and update the cards. Return None if it was there already."""
-    now, report, orders = time.time(), run.report, run.orders or {}
-    identity = report.run or runs.bare_identity(now)
-    if runs.is_stored(db, identity):
-        return None
-    if origin == "import":
-        # Another machine's clock may be ahead, and nothing could then follow its run.
-        identity = identity._replace(time=min(identity.time, now))
-    row = runs.add(db, identity, origin, run.invocation)
-    runs.add_contents(db, identity, run.contents or {})
-    failed = results.results_of(report)
-    passed = set(run.passed) - failed.keys()
-    ran = dict.fromkeys(run.skipped, results.SKIPPED) | dict.fromkeys(passed, results.PASSED)
-    known = identity.commit or identity.code or identity.edits or identity.packages
-    results.add(db, row, ran | failed, baseline=bool(known))
-    if failed:  # only a card asks for the order
-        results.add_orders(db, row.id, orders)
-    CardUpdate(db, row, run.invocation, orders).apply(report, passed)
-    return row
-
-
-def _keep_report(db: sqlite3.Connection, report: Report, when: float) -> None:
-    db.execute("INSERT OR REPLACE INTO report VALUES (1, ?, ?)", (when, pack(encode(report))))
+def _reports(db: sqlite3.Connection) -> Iterator[Report]:
+    for [data] in db.execute("SELECT data FROM reports ORDER BY time DESC"):
+        if (fields := unpack(data, None)) is not None:
+            yield decode(Report, fields)

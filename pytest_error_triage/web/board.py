@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
-from pytest_error_triage.model import Card, Cause, Result, digest
-from pytest_error_triage.plan.causes import where_to_look
+from pytest_error_triage.model import Card, Result, digest
+from pytest_error_triage.recording.current import open_causes
 from pytest_error_triage.report import html
 from pytest_error_triage.store.database import DATABASE
 from pytest_error_triage.store.store import Store
@@ -72,10 +71,11 @@ def _render(store: Store) -> Board:
     for card in open_cards:
         groups.setdefault(card.cause, []).append(card)
     resolved = [h.id for h in store.headings(resolved=True) if h.status == "resolved"]
-    flaky, new = html.rank_flaky(histories), _new_cards(store, open_cards)
+    flaky = html.rank_flaky(histories)
+    causes = open_causes(store, open_cards)
     page = html.fill(
         "board.html",
-        causes=[(None, _cause(cards, new)) for cards in sorted(groups.values(), key=_rank)],
+        causes=[(None, cause) for cause in causes],
         rows={cause: Markup("".join(map(_row, cards))) for cause, cards in groups.items()},
         flaky=flaky,
         open_tests={card.nodeid for card in open_cards},
@@ -84,42 +84,6 @@ def _render(store: Store) -> Board:
     headline = f"{cards} from {count(len(groups), 'cause')}" if groups else "nothing is failing"
     result: Result = "failed" if groups else "success"
     return Board(digest(page, resolved), headline, result, Markup(page), resolved, len(flaky))
-
-
-def _rank(cards: Sequence[Card]) -> tuple[object, ...]:
-    """Put the newest cause first. Among those of one run, code to change comes before the rest."""
-    newest = max(card.first_seen for card in cards)
-    return -newest, cards[0].escalation is not None, -len(cards), cards[0].nodeid
-
-
-def _new_cards(store: Store, cards: Sequence[Card]) -> set[str]:
-    """Find the cards that no earlier run had. A retry counts as a run, but leaves `Card.run`."""
-    runs = {run: store.identity(run) for run in {card.run for card in cards}}
-    fresh = (card for card in cards if (run := runs[card.run]) and run.time <= card.first_seen)
-    return {card.id for card in fresh if card.suspects or not card.record.flaky}
-
-
-def _cause(cards: Sequence[Card], new_cards: set[str]) -> Cause:
-    """Put a cause together again from its cards, led by the one of which most is known."""
-    cards = sorted(cards, key=lambda card: (not card.diagnosis, -len(card.record.attempts)))
-    lead, oldest = cards[0], min(cards, key=lambda card: card.first_seen)
-    verdict, new = lead.record.verdict, sum(card.id in new_cards for card in cards)
-    since = f"since {html.moment(oldest.first_seen)}, {count(oldest.runs, 'run')}"
-    return Cause(
-        id=lead.cause,
-        category=verdict.category,
-        where=where_to_look(lead.record),
-        summary=verdict.cause,
-        records=tuple(card.record for card in cards),
-        command=lead.command,
-        step=lead.step,
-        escalation=lead.escalation,
-        age="new" if new == len(cards) else f"{new:,} new" if new else since,
-        suspects=max((card.suspects for card in cards), key=lambda s: any(x.proven for x in s)),
-        owners=lead.owners,
-        new=new,
-        diagnosed=lead.diagnosis is not None and lead.diagnosis.verdict != "passes",
-    )
 
 
 @lru_cache(maxsize=10_000)

@@ -14,13 +14,13 @@ from pytest_error_triage.model import (
     Condition,
     Diagnosis,
     Failure,
-    Invocation,
     Package,
     Record,
     RunIdentity,
+    RunResults,
 )
-from pytest_error_triage.plan import build_report
-from pytest_error_triage.store.store import FinishedRun, Store
+from pytest_error_triage.recording.recorder import Recorder
+from pytest_error_triage.store.store import Store
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="TZ and LANG do nothing on Windows")
 
@@ -52,10 +52,9 @@ def test_a_failure_from_ci_is_retried_under_its_conditions(pytester, command, ca
         conditions=run_with({"TZ": "Pacific/Kiritimati", "PYTHONHASHSEED": "7"}).conditions,
     )
     attempt = Attempt((Failure("call", Classifier().verdict(AssertionError())),))
-    report = build_report(
-        [Record("test_it.py::test_it", (attempt,))], root=pytester.path, run=in_ci
-    )
-    Store(pytester.path / ".triage").import_runs([FinishedRun(report, Invocation())])
+    recorder = Recorder(pytester.path, Store(pytester.path / ".triage"))
+    run = RunResults(in_ci, records=[Record("test_it.py::test_it", (attempt,))])
+    recorder.store([recorder.plan([run])], "import")
     for _ in range(2):  # a retry does not replace the recorded conditions with its own
         result = command("retry", "--all")
         assert result.ret == 1

@@ -5,15 +5,14 @@ from pytest_error_triage.model import (
     Failure,
     Frame,
     HiddenError,
-    Invocation,
     Quarantine,
     Record,
-    Report,
     RunIdentity,
+    RunResults,
     Suspect,
     digest,
 )
-from pytest_error_triage.plan import build_report
+from pytest_error_triage.recording.recorder import Recorder
 from pytest_error_triage.store.store import Store
 
 NODEID = "tests/integration/payments/test_partial_refunds.py::test_refund[on the original card]"
@@ -34,18 +33,19 @@ def test_explain_shows_all_that_is_known_and_nothing_to_paste_is_wrapped(
         hidden=(HiddenError("a thread", "OSError: full", Frame("shop/mail.py", 7)),),
     )
     store, run = Store(pytester.path / ".triage"), RunIdentity("1", 1.0, code="same")
-    store.record(Report(run=run), Invocation(), passed=[NODEID])
+    recorder = Recorder(pytester.path, store)
+    recorder.record(RunResults(run, passed=[NODEID]))
     record = Record(NODEID, (Attempt((failure,)),), output="what it printed")
-    report = build_report([record], root=pytester.path, run=run._replace(id="2", time=2.0))
+    recorder.record(RunResults(run._replace(id="2", time=2.0), records=[record]))
     suspects = (
         Suspect("code", "shop/prices.py", 41, proven=True, diff=("- if quantity >= 10:", ADDED)),
         Suspect("dependency", name="httpx", was="0.27", now="0.28"),
     )
-    cause = report.causes[0]._replace(suspects=suspects, owners=("@shop/cart",))
-    store.record(report._replace(causes=(cause,)), Invocation())
     store.change(
         digest(NODEID),
         lambda card: card._replace(
+            suspects=suspects,
+            owners=("@shop/cart",),
             diagnosis=Diagnosis("flaky", card.command, detail="2 of 5 failed", kind="clock"),
             record=card.record._replace(quarantine=Quarantine("*", "2030-01-01", "ops", "a race")),
         ),

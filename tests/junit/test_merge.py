@@ -20,10 +20,11 @@ from pytest_error_triage.model import (
     Quarantine,
     Record,
     Report,
+    RunResults,
     Suspect,
     Verdict,
 )
-from pytest_error_triage.plan import build_report
+from pytest_error_triage.recording.recorder import Recorder
 
 SAMPLES = Path(__file__).parent / "samples"
 RECOUNTED = ("tests", "failures", "errors", "skipped")
@@ -408,7 +409,8 @@ def test_one_suspect_is_one_cause_across_shards_with_its_owners_and_hidden_error
         verdict = Verdict(ErrorType.VALIDATION, "unrecognised", "", error, "Mend it.", error)
         failure = Failure("call", verdict, (Frame(f"{error}.py", 1),), hidden=hidden)
         record = Record(f"test_a.py::test_{error}", (Attempt((failure,)),))
-        report = build_report([record], root=tmp_path, suspects={record.nodeid: [suspect]})
+        results = RunResults(records=[record], suspects={record.nodeid: [suspect]})
+        report = Recorder(tmp_path, None).record(results)
         files.append(write.render(report))
     run = junit(*files)
     [cause] = run.report["causes"]

@@ -15,6 +15,7 @@ from pytest_error_triage.model import (
     Failure,
     Record,
     Report,
+    RunResults,
     Step,
     Verdict,
 )
@@ -205,7 +206,7 @@ def report_of(*texts):
 def annotated(tmp_path, cases, report):
     path = tmp_path / "out.xml"
     path.write_text(f'<testsuites><testsuite name="pytest">{cases}</testsuite></testsuites>')
-    junit.annotate(path, report, Masker({}))
+    junit.annotate(path, report, RunResults(), Masker({}))
     return ET.parse(path).find("testsuite")
 
 
@@ -232,7 +233,7 @@ def test_a_fault_leaves_the_file_as_it_was(tmp_path):
     path = tmp_path / "out.xml"
     path.write_text("<testsuites><testsuite>")
     with pytest.raises(SyntaxError):
-        junit.annotate(path, Report(), str)
+        junit.annotate(path, Report(), RunResults(), Masker({}))
     assert [p.read_text() for p in tmp_path.iterdir()] == ["<testsuites><testsuite>"]
 
 

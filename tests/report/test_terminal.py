@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from pytest_error_triage.classify import Classifier
-from pytest_error_triage.model import Attempt, Failure, Frame, Record, Stop
-from pytest_error_triage.plan import build_report
+from pytest_error_triage.model import Attempt, Failure, Frame, Record, RunResults, Stop
+from pytest_error_triage.recording.recorder import Recorder
 from pytest_error_triage.report.console import console_for
 from pytest_error_triage.report.terminal import render
 
@@ -17,7 +17,7 @@ def failed(error, path="shop/api.py", line=1):
 
 def drawn(records, verbosity=0, encoding="utf-8", colour=False):
     file = io.TextIOWrapper(io.BytesIO(), encoding=encoding)
-    report = build_report(records, root=Path("nowhere"))
+    report = Recorder(Path("nowhere"), None).record(RunResults(records=records))
     return render(report, console_for(file, colour=colour, width=80), verbosity)
 
 

@@ -23,7 +23,8 @@ def test_a_run_that_dies_leaves_no_old_report(pytester, triaged, files):
         Path(name).write_text(text)
     Path("out.xml").symlink_to("real.xml")
     assert triaged("--triage-report=out.json", "--junitxml=out.xml").ret != 0
-    assert [name for name in ("out.json", "out.xml") if Path(name).exists()] == []
+    left = [Path(name).read_text() for name in ("out.json", "out.xml") if Path(name).exists()]
+    assert [text for text in left if text == "old" or "success" in text] == []
     assert Path("out.xml").is_symlink()
 
 

@@ -3,9 +3,9 @@ import itertools
 import pytest
 
 from pytest_error_triage.classify import Classifier
-from pytest_error_triage.model import Attempt, Failure, Invocation, Record, RunIdentity
-from pytest_error_triage.plan import build_report
-from pytest_error_triage.store.store import FinishedRun, Store
+from pytest_error_triage.model import Attempt, Failure, Invocation, Record, RunIdentity, RunResults
+from pytest_error_triage.recording.recorder import Recorder
+from pytest_error_triage.store.store import Store
 
 
 @pytest.fixture
@@ -14,7 +14,12 @@ def store(tmp_path):
 
 
 @pytest.fixture
-def make_run(tmp_path):
+def recorder(tmp_path, store):
+    return Recorder(tmp_path, store)
+
+
+@pytest.fixture
+def make_run():
     """Make a run of commit "a", later than the last one. Other keywords go to its identity."""
     numbers, classifier = itertools.count(1), Classifier()
 
@@ -27,24 +32,33 @@ def make_run(tmp_path):
         records = [Record(nodeid, (failure,)) for nodeid in failed]
         records += [Record(nodeid, (failure, Attempt())) for nodeid in recovered]
         run = RunIdentity(**fields | {"commit": commit} | identity)
-        report = build_report(records, root=tmp_path, run=run)
         order = [*passed, *skipped, *recovered, *failed]
-        return FinishedRun(report, Invocation(options), passed, skipped, {"": order})
+        return RunResults(run, Invocation(options), records, passed, skipped, {"": order})
 
     return make_run
 
 
 @pytest.fixture
-def record(store, make_run):
+def record(recorder, make_run):
     """Record a run of this machine, and return it."""
 
     def record(*, retry=False, contents=None, **fields):
-        run = make_run(**fields)
-        results = {"passed": run.passed, "skipped": run.skipped, "orders": run.orders}
-        store.record(run.report, run.invocation, **results, retry=retry, contents=contents)
+        run = make_run(**fields)._replace(contents=contents or {})
+        recorder.record(run, "retry" if retry else "run")
         return run
 
     return record
+
+
+@pytest.fixture
+def import_runs(tmp_path, store):
+    """Import runs that are planned one by one. Return how many were new."""
+
+    def import_runs(runs, into=store, here=""):
+        recorder = Recorder(tmp_path, into)
+        return recorder.store([recorder.plan([run]) for run in runs], "import", here=here)
+
+    return import_runs
 
 
 @pytest.fixture

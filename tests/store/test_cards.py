@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from pytest_error_triage.model import Diagnosis, Quarantine, Report, digest
+from pytest_error_triage.model import Diagnosis, Quarantine, digest
 from pytest_error_triage.store.database import StoreError
 
 A, B = digest("a"), digest("b")
@@ -29,10 +29,12 @@ def test_a_flaky_tests_diagnosis_outlasts_passes_and_other_values(store, record)
     assert store.cards()[0].diagnosis is None
 
 
-def test_a_card_is_set_aside_for_as_long_as_its_quarantine_lasts(store, make_run, record, statuses):
+def test_a_card_is_set_aside_for_as_long_as_its_quarantine_lasts(
+    recorder, make_run, record, statuses
+):
     run = make_run(failed=["a"])
-    covered = run.report.records[0]._replace(quarantine=Quarantine("a", "2030-01-01"))
-    store.record(Report(quarantined=(covered,)), run.invocation)
+    covered = run.records[0]._replace(quarantine=Quarantine("a", "2030-01-01"))
+    recorder.record(run._replace(records=[covered]))
     assert statuses() == {"a": "skipped"}
     record(failed=["a"])
     assert statuses() == {"a": "failed"}
@@ -93,7 +95,7 @@ def test_a_damaged_run_costs_only_what_it_knew(store, record):
     with closing(sqlite3.connect(store.folder / "triage.db")) as db:
         db.executescript(
             """UPDATE runs SET identity = x'00'; UPDATE results SET outcomes = x'00';
-            UPDATE orders SET data = x'00'; UPDATE report SET data = x'00'"""
+            UPDATE orders SET data = x'00'; UPDATE reports SET data = x'00'"""
         )
     [card] = store.cards()
     assert (store.order(card), store.identity(card.run), store.last_report()) == ([], None, None)

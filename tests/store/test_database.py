@@ -9,16 +9,18 @@ from contextlib import closing
 import pytest
 
 from pytest_error_triage.classify import Classifier
-from pytest_error_triage.model import Attempt, Failure, Invocation, Record
-from pytest_error_triage.plan import build_report
+from pytest_error_triage.model import Attempt, Failure, Record, RunResults
+from pytest_error_triage.recording.recorder import Recorder
 from pytest_error_triage.store.database import SetAside, transaction
 from pytest_error_triage.store.store import Store
 
 
 def fail(store, *nodeids):
     attempts = (Attempt((Failure("call", Classifier().verdict(ValueError("bad"))),)),)
-    report = build_report([Record(nodeid, attempts) for nodeid in nodeids], root=store.folder)
-    store.record(report, Invocation(), orders={"": ["before", *nodeids]})
+    records = [Record(nodeid, attempts) for nodeid in nodeids]
+    Recorder(store.folder, store).record(
+        RunResults(records=records, orders={"": ["before", *nodeids]})
+    )
 
 
 @pytest.fixture

@@ -77,7 +77,7 @@ def assert_whole(store):
 def test_every_card_run_and_report_is_kept(store):
     before = dict(query(store.folder, "SELECT id, data FROM cards"))
     assert_whole(store)
-    assert query(store.folder, "PRAGMA user_version") == [(2,)]
+    assert query(store.folder, "PRAGMA user_version") == [(3,)]
     cards = store.cards(before)
     assert len(cards) == 8
     assert all(holds(encode(card), json.loads(before[card.id])) for card in cards)
@@ -137,4 +137,4 @@ def test_a_lone_green_run_becomes_the_first_run_even_after_a_kill(tmp_path):
     store.restore([])
     [history] = store.histories(["test_shop.py::test_fine"]).values()
     assert history.recent == ("passed",)
-    assert [path.name for path in store.folder.iterdir()] == ["triage.db"]
+    assert not (store.folder / "green-run.json").exists()

@@ -24,19 +24,19 @@ def test_it_knows_on_what_code_and_packages_each_test_last_passed(store, record)
     )
     second = record(commit="b", failed=["broken"], skipped=["skipped"], passed=["fine"])
     assert store.baselines() == [
-        (second.report.run, {"fine"}),
-        (first.report.run, {"broken", "skipped"}),
+        (second.identity, {"fine"}),
+        (first.identity, {"broken", "skipped"}),
     ]
     assert (store.content("d1"), store.content("unnamed")) == (b"TOTAL = 1", None)
     assert store.histories(["skipped", "unknown"]) == {"skipped": History(("passed", "skipped"))}
-    assert store.identity(store.cards()[0].run) == second.report.run
+    assert store.identity(store.cards()[0].run) == second.identity
 
 
-def test_a_run_that_is_added_twice_counts_once(store, record):
+def test_a_run_that_is_added_twice_counts_once(store, record, recorder, import_runs):
     run = record(failed=["a"], passed=["b"])
     before = (store.folder / "triage.db").read_bytes()
-    store.record(run.report, run.invocation, passed=run.passed)
-    assert store.import_runs([run, run], run.report) == 0
+    recorder.record(run)
+    assert import_runs([run, run]) == 0
     assert (store.folder / "triage.db").read_bytes() == before
 
 
@@ -50,18 +50,18 @@ def test_a_run_that_is_added_twice_counts_once(store, record):
         ({"code": ""}, False),
         ({"packages": NEW}, False),
         ({"python": "3.13.0"}, False),
+        ({"environment": "postgres"}, False),
         ({"options": ("-Werror",)}, False),
         ({"conditions": (Condition("platform", "win32 AMD64"),)}, False),
     ],
     ids=str,
 )
 def test_both_results_make_a_test_flaky_only_on_the_same_code(
-    store, record, make_run, difference, flaky
+    store, record, recorder, make_run, difference, flaky
 ):
     record(passed=["a"])
     run = make_run(failed=["a"], **difference)
-    foreseen = store.histories(["a"], failing_on=run.report.run, invocation=run.invocation)["a"]
-    store.record(run.report, run.invocation)
+    foreseen = recorder.record(run).records[0].history
     assert foreseen[1:3] == store.histories()["a"][1:3] == ((1, 2) if flaky else (0, 0))
     assert [entry.flaky for entry in store.entries()["a"]] == [False, flaky]
 
@@ -95,16 +95,16 @@ def test_old_runs_go_but_not_what_an_open_card_or_a_baseline_needs(store, record
     assert len(store.entries(["mended"])["mended"]) == KEPT_RUNS
     assert statuses() == {"open": "failed"}
     assert store.order(store.cards()[0]) == ["before", "open"]
-    assert store.baselines()[1:] == [(good.report.run, {"open"})]
+    assert store.baselines()[1:] == [(good.identity, {"open"})]
     assert (store.content("kept"), store.content("dropped")) == (b"good", None)
     with closing(sqlite3.connect(store.folder / "triage.db")) as db:
         assert db.execute("SELECT count(*) FROM tests").fetchone() == (3,)
 
 
-def test_the_shards_of_a_ci_run_count_as_one_run(store, record, make_run, monkeypatch):
+def test_the_shards_of_a_ci_run_count_as_one_run(store, record, make_run, import_runs, monkeypatch):
     monkeypatch.setattr(retention, "KEPT_RUNS", 2)
     record(failed=["early"])
-    store.import_runs(make_run(passed=[f"t{n}"], time=50_000.0 + n) for n in range(5))
+    import_runs(make_run(passed=[f"t{n}"], time=50_000.0 + n) for n in range(5))
     assert list(store.entries()) == ["early"]
 
 
@@ -114,7 +114,7 @@ def test_a_retry_leaves_the_last_report_and_the_cards_run_alone(store, record):
     [card] = store.cards()
     assert (card.runs, card.invocation) == (2, Invocation(("--base-url=x",)))
     assert store.order(card) == ["before", "a"]
-    assert store.last_report() == first.report
+    assert store.last_report().run == first.identity
 
 
 def test_any_node_id_can_be_stored(store, record, statuses):
@@ -125,9 +125,8 @@ def test_any_node_id_can_be_stored(store, record, statuses):
 
 
 @pytest.mark.parametrize(("before", "flaky"), [(ConnectionResetError(), False), (KeyError(), True)])
-def test_a_lost_connection_does_not_excuse_a_later_bug(store, record, make_run, before, flaky):
+def test_a_lost_connection_does_not_excuse_a_later_bug(record, recorder, make_run, before, flaky):
     record(recovered=["t"], error=before)
-    run = make_run(commit="b", failed=["t"])
-    history = store.histories(["t"], failing_on=run.report.run)["t"]
-    assert history.flaky_failures == 1
-    assert run.report.records[0]._replace(history=history).flaky is flaky
+    [failure] = recorder.record(make_run(commit="b", failed=["t"])).records
+    assert failure.history.flaky_failures == 1
+    assert failure.flaky is flaky

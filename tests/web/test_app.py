@@ -11,12 +11,12 @@ from pytest_error_triage.model import (
     Diagnosis,
     ErrorType,
     Failure,
-    Invocation,
     Record,
+    RunResults,
     Verdict,
     digest,
 )
-from pytest_error_triage.plan import build_report
+from pytest_error_triage.recording.recorder import Recorder
 from pytest_error_triage.web.app import create_app
 from pytest_error_triage.web.jobs import Jobs
 
@@ -34,7 +34,7 @@ def project(tmp_path):
     attempts = (Attempt((Failure("call", verdict, text=MARKUP),)),)
     records = [Record(nodeid, attempts, output=MARKUP) for nodeid in NODEIDS]
     project = Project(tmp_path)
-    project.store.record(build_report(records, root=tmp_path), Invocation())
+    Recorder(tmp_path, project.store).record(RunResults(records=records))
     return project
 
 

@@ -1,0 +1,1 @@
+"""Turn the results of runs into causes and cards, and put them into the store."""

@@ -1,0 +1,78 @@
+"""Complete a run's results with what changed: the code that it ran, and the suspects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pytest_error_triage.changes.baselines import Baselines, LastPasses
+from pytest_error_triage.changes.footprints import Mark
+from pytest_error_triage.model import Record, RunIdentity, RunResults, Suspect
+from pytest_error_triage.model.codec import masked
+from pytest_error_triage.model.environments import environment_of
+from pytest_error_triage.recording.past import Past, is_cut_off
+from pytest_error_triage.store.database import StoreError
+from pytest_error_triage.store.store import Store
+from pytest_error_triage.text.phrases import capitalised, sentence
+
+
+def baselines_for(root: Path, now: RunIdentity, base: str | None, store: Store | None) -> Baselines:
+    """Prepare to compare the project with a base, or with each test's last pass here."""
+
+    def last_passes() -> LastPasses:
+        with suppress(StoreError):  # storing the run will say what is wrong
+            return store.baselines(str(environment_of(now))) if store else ()
+        return ()
+
+    return Baselines(root, now, base, last_passes, store.content if store else lambda key: None)
+
+
+def with_suspects(
+    run: RunResults,
+    past: Past,
+    baselines: Baselines,
+    *,
+    marks: Mapping[str, Sequence[Sequence[Any]]],
+    traced: Collection[str],
+    written: Collection[str],
+    mask: Callable[[str], str],
+) -> RunResults:
+    """Name the changes that may have broken the failing tests.
+
+    `marks` and `traced` are the journal's. The run itself has `written` some files.
+    """
+    failures = [f for f in past.failures() if _can_be_traced(f.record) and not f.at_base]
+    failing = {f.record.nodeid: f.record for f in failures if f.record.outcome != "recovered"}
+    if not failing:
+        return run._replace(suspects={})
+    from pytest_error_triage.changes.search import SuspectSearch  # a green run needs none of it
+
+    cards = {f.old.id: f.old for f in failures if f.old and f.old.status != "resolved"}
+    unchanged = {f.record.nodeid: f.old for f in failures if f.old and f.unchanged}
+    sets = {id(each): frozenset(map(Mark._make, each)) for each in _distinct(marks)}
+    touched = {nodeid: sets[id(each)] for nodeid, each in marks.items()}
+    search = SuspectSearch(Path(run.invocation.rootdir), baselines, touched, traced, written)
+    search.run(failing, run.passed, cards, unchanged)
+
+    hidden = {each: masked(each, mask) for each in set(search.suspects.values())}
+    suspects = {}
+    for nodeid, found in search.suspects.items():
+        suspects[nodeid] = _doubted(hidden[found]) if is_cut_off(failing[nodeid]) else hidden[found]
+    notes = [sentence(capitalised(text)) for text in search.problems[:1]]
+    return run._replace(suspects=suspects, baseline=search.commit, notes=[*run.notes, *notes])
+
+
+def _can_be_traced(record: Record) -> bool:
+    """An error in a hook has a traceback, as a test's has. A missed threshold has none."""
+    return record.is_pytest or bool(record.verdict.error_type)
+
+
+def _distinct(marks: Mapping[str, Sequence[Sequence[Any]]]) -> Collection[Sequence[Sequence[Any]]]:
+    return {id(each): each for each in marks.values()}.values()
+
+
+def _doubted(suspects: tuple[Suspect, ...]) -> tuple[Suspect, ...]:
+    """A test that merely was running when the job ended may have nothing wrong with it."""
+    return tuple(s if s.proven else s._replace(likely=False) for s in suspects)

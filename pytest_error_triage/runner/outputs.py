@@ -1,0 +1,77 @@
+"""Send a run's report to its files and to the terminal.
+
+The views are imported where they are needed. No test is running by then, and a green run needs
+few of them.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from pytest_error_triage.journal.tally import Beginning
+from pytest_error_triage.model import Report, RunResults
+from pytest_error_triage.recording.recorder import Guard
+from pytest_error_triage.store.store import Store
+from pytest_error_triage.text.masking import Masker
+
+
+class Outputs:
+    def __init__(self, beginning: Beginning, mask: Masker, guard: Guard) -> None:
+        self._beginning, self._mask, self._guard = beginning, mask, guard
+        #: pytest's own JUnit file, kept while a green run may still turn red.
+        self._green_junit: bytes | None = None
+
+    def write(self, report: Report, results: RunResults, *, strict: bool) -> None:
+        """Write the files that the run was asked for."""
+        if self._beginning.junit:
+            with self._guard("adding to the JUnit file"):
+                self._write_junit(Path(self._beginning.junit), report, results, strict)
+        if self._beginning.report:
+            with self._guard("writing --triage-report"):
+                from pytest_error_triage.report.files import write_report
+
+                folder = self._beginning.store
+                histories = Store(Path(folder)).histories if folder else None
+                write_report(Path(self._beginning.report), report, histories)
+
+    def _write_junit(self, path: Path, report: Report, results: RunResults, strict: bool) -> None:
+        from pytest_error_triage.junit import write as junit
+        from pytest_error_triage.system.files import replace_file
+
+        if self._green_junit:
+            replace_file(path, self._green_junit)
+        # Any older file was removed when the run began.
+        if not path.exists() or (results.status is None and not self._green_junit):
+            replace_file(path, junit.render(report, results, strict=strict).encode())
+            return
+        if report.result == "success" and path.is_file():
+            self._green_junit = path.read_bytes()
+        junit.annotate(path, report, results, self._mask, strict=strict)
+
+    def show(
+        self,
+        report: Report,
+        write: Callable[[str], object],
+        *,
+        colour: bool | None = None,
+        width: int | None = None,
+    ) -> None:
+        verbosity = self._beginning.verbosity
+        with self._guard("the terminal report"):
+            if report.records or report.notes or report.unfinished:
+                from pytest_error_triage.report.console import console_for
+                from pytest_error_triage.report.terminal import render
+
+                write(
+                    render(report, console_for(sys.stdout, colour=colour, width=width), verbosity)
+                )
+            elif report.tests and verbosity >= 0:
+                write("triage: nothing failed\n")
+        if os.environ.get("GITHUB_ACTIONS", os.environ.get("GITHUB_STEP_SUMMARY")):
+            with self._guard("the GitHub summary"):
+                from pytest_error_triage.report.github import publish
+
+                publish(report, os.environ, write, Path(self._beginning.invocation.rootdir))
