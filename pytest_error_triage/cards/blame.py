@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from pytest_error_triage.cards.conditions import restorable
 from pytest_error_triage.cards.project import Project
+from pytest_error_triage.changes.authors import with_commit
 from pytest_error_triage.changes.baselines import Baselines
 from pytest_error_triage.changes.clues import is_from_outside
 from pytest_error_triage.changes.comparison import Comparison
+from pytest_error_triage.changes.expectations import is_expectation
 from pytest_error_triage.changes.hunks import Hunk
 from pytest_error_triage.changes.identity import identify
-from pytest_error_triage.changes.priors import adds_test
 from pytest_error_triage.changes.suspects import hunk_of, suspect_of
 from pytest_error_triage.experiment.blame.diff import Diff
 from pytest_error_triage.experiment.blame.prover import Answer, Finding, Lead, Prover
@@ -26,6 +27,7 @@ from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.plan import cause_id
 from pytest_error_triage.plan.owners import Owners
 from pytest_error_triage.plan.suspected import MOST_SUSPECTS, suspect_id, suspect_step
+from pytest_error_triage.system.layout import is_test_code
 from pytest_error_triage.text.phrases import capitalised, count, duration, sentence
 
 #: Seconds for a trial before any has been timed, besides what follows from the recorded run.
@@ -184,20 +186,26 @@ class _Experiment:
             yield from self._prove(group, flaky)
 
     def _prove(self, cards: dict[str, Card], flaky: set[str]) -> Iterator[Blamed]:
-        diff, leads = self._diff, {}
+        hunks, files, leads = self._diff.hunks, self._comparison.files, {}
+        possible = [hunk for hunk in hunks if is_expectation(hunk, cards, files)]
         for test, card in cards.items():
-            suspects = (hunk_of(suspect, diff.hunks) for suspect in card.suspects)
-            leads[test] = Lead(card.record, tuple(filter(None, suspects)), test in flaky)
-        expectations = [hunk for hunk in diff.hunks if adds_test(hunk, cards)]
-        prover = Prover(self._lab, self._world(list(cards.values())), diff, leads, expectations)
+            suspects = tuple(filter(None, (hunk_of(suspect, hunks) for suspect in card.suspects)))
+            own = tuple(hunk for hunk in possible if is_expectation(hunk, [test], files))
+            leads[test] = Lead(card.record, suspects, test in flaky, own)
+        prover = Prover(self._lab, self._world(list(cards.values())), self._diff, leads)
         for finding in prover.findings():
             found = tuple(cards[test] for test in finding.tests)
             if finding.answer is Answer.PROVEN:
-                yield _proof(found, finding.hunks)
+                yield self._with_commits(_proof(found, finding.hunks))
             elif finding.answer is Answer.UNMET:
-                yield self._unmet(found[0], finding, prover)
+                yield self._with_commits(self._unmet(found[0], finding, prover))
             else:
                 yield self._unproven(found[0], finding)
+
+    def _with_commits(self, found: Blamed) -> Blamed:
+        root, hunks, since = self._project.root, self._diff.hunks, self._baseline.commit
+        suspects = (with_commit(root, suspect, hunks, since) for suspect in found.suspects)
+        return found._replace(suspects=tuple(suspects))
 
     def _world(self, cards: Sequence[Card]) -> World:
         """Describe the run in which these cards failed, as far as it can be had again."""
@@ -243,8 +251,10 @@ class _Experiment:
 
     def _fails_unchanged(self, card: Card) -> Blamed:
         """Say what it means that a test has its error on the baseline's code."""
-        if self._comparison.problem:
-            return Blamed((card,), card.suspects, self._comparison.problem)
+        # With a file that could not be undone, what ran was not the baseline's code.
+        problem = self._comparison.problem or next(iter(self._comparison.unknown.values()), "")
+        if problem:
+            return Blamed((card,), card.suspects, problem)
         # The experiment has cleared the code.
         suspects = tuple(suspect for suspect in card.suspects if suspect.kind != "code")
         text = f"it does not pass with every change since {self._commit} undone"
@@ -255,6 +265,8 @@ class _Experiment:
             return Blamed((card,), (), outside)
         if self._comparison.upgrades:
             return Blamed((card,), suspects, text + self._old_packages())
+        if python := self._comparison.python:
+            return Blamed((card,), suspects, f"{text}; it last passed on Python {python.was}")
         if self._is_base:
             why_not = f"it fails in the same way at the base, {self._commit}"
             return Blamed((card,), (), why_not, "base")
@@ -276,25 +288,23 @@ class _Experiment:
             )
             return Blamed((card,), card.suspects, why_not)
         if not finding.hunks:
-            own = tuple(suspect for suspect in card.suspects if suspect.new_test)
-            why_not = (
-                "only the test changed: it does not pass on the old code, and ran no changed line"
-            )
+            own = tuple(suspect for suspect in card.suspects if is_test_code(suspect.path))
+            why_not = "only the test changed: it ran no changed code, and fails on the old code too"
             return Blamed((card,), own, why_not, "change")
         ranked = [hunk_of(suspect, finding.hunks) for suspect in card.suspects]
         suspects = []
         for hunk in list(dict.fromkeys(filter(None, (*ranked, *finding.hunks))))[:MOST_SUSPECTS]:
-            line = _known_line(card, hunk) or prover.reach.first_line_run(hunk, card.nodeid)
-            likely = len(finding.hunks) == 1
-            suspects.append(
-                suspect_of(hunk, line)._replace(likely=likely, reason="the test ran it")
-            )
+            first_run = prover.reach.first_line_run(hunk, card.nodeid)
+            suspect = suspect_of(hunk, _known_line(card, hunk) or first_run)
+            reason = "the test ran it" if first_run else "the old code gives another error"
+            likely = bool(first_run) and len(finding.hunks) == 1
+            suspects.append(suspect._replace(likely=likely, reason=reason))
         places = ", ".join(map(str, suspects))
         if len(finding.hunks) > len(suspects):
             places += f" and {len(finding.hunks) - len(suspects):,} more"
         why_not = (
             "a new expectation is unmet: the test does not pass on the old code either."
-            f" The changed lines that it ran: {places}"
+            f" The changed code that it used: {places}"
         )
         return Blamed((card,), tuple(suspects), why_not, "change")
 

@@ -69,7 +69,8 @@ def _show(project: CliProject, causes: list[Blamed]) -> None:
             f"\nProven: undoing {these} turns {count(len(cause.cards), 'test')} green.", "bold"
         )
         for suspect in cause.suspects:
-            project.say(f"  {suspect}")
+            commit = f"  {suspect.commit[:7]} by {suspect.author}" if suspect.commit else ""
+            project.say(f"  {suspect}{commit}")
             for line in suspect.diff:
                 project.say(f"    {line}", "green" if line.startswith("+") else "red")
         project.say(f"  {_tests(cause)}", "dim")

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 
 from pytest_error_triage.changes.comparison import Comparison
 from pytest_error_triage.changes.hunks import Hunk, undone
-from pytest_error_triage.changes.outline import at_line, outline
+from pytest_error_triage.changes.outline import outline_of
 from pytest_error_triage.experiment.edits import Change, Changes, content
 from pytest_error_triage.system.syntax import FUNCTIONS, parse_quietly
 
@@ -30,7 +30,7 @@ class Diff:
     def __init__(self, root: Path, comparison: Comparison) -> None:
         self.hunks, self._files, self._root = comparison.hunks, comparison.files, root
         self._by_file = _grouped(self.hunks, lambda hunk: hunk.path)
-        self._outline = cache(lambda path: outline(self._files[path]))
+        self._outline = cache(lambda path: outline_of(self._files[path]))
 
     def undo(self, hunks: Iterable[Hunk]) -> Changes:
         changes = {}
@@ -44,7 +44,7 @@ class Diff:
             if not path.endswith(".py") or len(some) == len(self._by_file[path]):
                 continue
             source = undone(some, self._files)[path]
-            if source and not parse_quietly(source) and self._outline(path):
+            if source and not parse_quietly(source) and self._outline(path).definitions:
                 return True
         return False
 
@@ -59,7 +59,7 @@ class Diff:
         if hunk.path.endswith(".py") and not hunk.whole:
             # What was deleted from the end of a function lay after the line before it.
             line = hunk.start if hunk.added else hunk.start - 1
-            for definition in at_line(self._outline(hunk.path), line):
+            for definition in self._outline(hunk.path).at_line(line):
                 if definition.is_function:
                     return range(definition.start, definition.end + 1)
         return range(hunk.start, hunk.end + 1)

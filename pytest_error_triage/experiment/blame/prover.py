@@ -57,6 +57,8 @@ class Lead(NamedTuple):
     #: Best first.
     suspects: tuple[Hunk, ...] = ()
     was_flaky: bool = False
+    #: The hunks that say what it expects. Any test passes without those, so they prove nothing.
+    expectations: tuple[Hunk, ...] = ()
 
 
 class _OutOfTrials(Exception):
@@ -66,21 +68,11 @@ class _OutOfTrials(Exception):
 class Prover:
     """Tries tests that run in the same way and share a baseline, so that they can share trials."""
 
-    def __init__(
-        self,
-        lab: Lab,
-        world: World,
-        diff: Diff,
-        leads: Mapping[str, Lead],
-        expectations: Collection[Hunk],
-    ) -> None:
-        """`world` has nothing undone. `expectations` are the hunks that say what the tests expect.
-
-        Any test passes without its expectation, so such a hunk is never part of a proof.
-        """
+    def __init__(self, lab: Lab, world: World, diff: Diff, leads: Mapping[str, Lead]) -> None:
+        """`world` has nothing undone. `leads` has the failing tests, by node id."""
         self._lab, self._world, self._diff, self._leads = lab, world, diff, leads
-        self._expectations = expectations
-        # Nor is the import or the fixture that a new expectation cannot do without.
+        expectations = {hunk for lead in leads.values() for hunk in lead.expectations}
+        # An import or a fixture that a new expectation cannot do without stays with it.
         kept = set(expectations)
         for hunk in diff.hunks:
             if is_test_code(hunk.path) and diff.defines_for(hunk, expectations):
@@ -148,8 +140,6 @@ class Prover:
 
     def _fails_at_base(self, test: str) -> bool:
         """Tell whether a test has its error with all undone, its own new expectations too."""
-        if not self._result(self._undoable, test).fails and not self._expectations:
-            return False
         if self._result(self._undoable, test).passes:
             return False
         if (frozenset(self._diff.hunks), test) not in self._known:
@@ -157,9 +147,13 @@ class Prover:
         return bool(self._result(self._diff.hunks, test).fails)
 
     def _at_base(self, test: str) -> Finding:
-        return self._needs_build(test) or Finding(Answer.FAILS_AT_BASE, (test,))
+        return self._not_really_undone(test) or Finding(Answer.FAILS_AT_BASE, (test,))
 
-    def _needs_build(self, test: str) -> Finding | None:
+    def _not_really_undone(self, test: str) -> Finding | None:
+        """Tell why undoing the hunks may not have changed the code that really runs."""
+        if bypassed := self.reach.bypassed():
+            reason = f"the tests use the project's own {bypassed}, and not the copy's"
+            return Finding(Answer.UNTRIED, (test,), reason=reason)
         unbuilt = [] if self._world.build else self.reach.build_inputs(self._undoable)
         return Finding(Answer.NEEDS_BUILD, (test,), tuple(unbuilt)) if unbuilt else None
 
@@ -235,15 +229,23 @@ class Prover:
         return list(confirm(tests, switch, PAIRS_WHEN_FLAKY if was_flaky else PAIRS))
 
     def _without_cure(self, test: str) -> Finding:
-        if finding := self._needs_build(test):
+        if finding := self._not_really_undone(test):
             return finding
         at_base = self._result(self._diff.hunks, test)
         is_new = at_base.fails is None and at_base.other is None
-        if self._expectations and (at_base.passes or is_new):
-            product = (hunk for hunk in self._undoable if not is_test_code(hunk.path))
-            ran = [hunk for hunk in product if self.reach.first_line_run(hunk, test)]
-            return Finding(Answer.UNMET, (test,), tuple(ran))
-        return Finding(Answer.OTHER_AT_BASE, (test,), reason=at_base.reason)
+        if self._leads[test].expectations and (at_base.passes or is_new):
+            return Finding(Answer.UNMET, (test,), tuple(self._product_code_met(test)))
+        reason = at_base.reason or "it passes only without a change to another failing test"
+        return Finding(Answer.OTHER_AT_BASE, (test,), reason=reason)
+
+    def _product_code_met(self, test: str) -> list[Hunk]:
+        """List the changed product code that a test ran, or else that may have shaped its error."""
+        product = [hunk for hunk in self._undoable if not is_test_code(hunk.path)]
+        nearness = {hunk: self.reach.nearness(hunk, test) for hunk in product}
+        nearest = min(nearness.values(), default=Nearness.RAN)
+        if nearest is not Nearness.RAN and self._result(self._undoable, test).fails:
+            return []
+        return [hunk for hunk in product if nearness[hunk] is nearest]
 
     def _cures(self, test: str, hunks: Sequence[Hunk]) -> bool | None:
         return self._cures_exactly(test, self._diff.with_companions(hunks, self._undoable))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from enum import IntEnum
 
@@ -57,6 +58,14 @@ class Reach:
         """Give the first line of a hunk that a test ran, or 0."""
         lines = self._ran(test).get(hunk.path, set())
         return min(lines.intersection(range(hunk.start, hunk.end + 1)), default=0)
+
+    def bypassed(self) -> str:
+        """Name a changed file that the run took from the project, where nothing is undone."""
+        for path in dict.fromkeys(hunk.path for hunk in self._diff.hunks):
+            original = os.path.realpath(self._scratch.project / path)
+            if original in self._control.loaded and path not in self._loaded:
+                return path
+        return ""
 
     def build_inputs(self, hunks: Iterable[Hunk]) -> list[Hunk]:
         """Pick the hunks that the tests may meet only through something built from them."""

@@ -10,7 +10,9 @@ import signal
 import subprocess
 import threading
 from collections.abc import Callable, Generator
+from contextlib import suppress
 from functools import partial
+from multiprocessing.process import BaseProcess
 from time import monotonic, sleep
 from typing import Any
 from weakref import WeakSet
@@ -21,6 +23,7 @@ import pytest
 MOST_DELAYS = 6
 _start_thread = threading.Thread.start
 _start_process = subprocess.Popen.__init__
+_start_worker = BaseProcess.start
 _create_task = asyncio.BaseEventLoop.create_task
 
 
@@ -32,6 +35,7 @@ def install(config: pytest.Config, value: str) -> None:
     patch(asyncio.BaseEventLoop, "create_task", lambda *a, **k: late.create_task(*a, **k))
     if os.name == "posix":
         patch(subprocess.Popen, "__init__", lambda *a, **k: late.start_process(*a, **k))
+        patch(BaseProcess, "start", lambda worker: late.start_worker(worker))
         os.register_at_fork(before=late.before_fork, after_in_child=late.after_fork)
 
 
@@ -39,6 +43,7 @@ class _Late:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._allowance = self._delayed_until = self._fork_delay = 0.0
+        self._forks = 0
         self._stalling: WeakSet[asyncio.BaseEventLoop] = WeakSet()
 
     @pytest.hookimpl(wrapper=True, trylast=True)
@@ -74,11 +79,18 @@ class _Late:
         _start_process(process, *arguments, **options)
         if delay := self._next_delay():
             process.send_signal(signal.SIGSTOP)
-            resume = atexit.register(partial(process.send_signal, signal.SIGCONT))
-            # A test that looks for leaked threads cannot see this one.
-            _thread.start_new_thread(_resume_after, (delay, resume))
+            _resume_later(delay, partial(process.send_signal, signal.SIGCONT))
+
+    def start_worker(self, worker: Any) -> None:
+        """Delay a process of `multiprocessing`, which goes round `Popen` unless it forks."""
+        forks = self._forks
+        _start_worker(worker)
+        if self._forks == forks and (delay := self._next_delay()):
+            _signal(worker.pid, signal.SIGSTOP)
+            _resume_later(delay, partial(_signal, worker.pid, signal.SIGCONT))
 
     def before_fork(self) -> None:
+        self._forks += 1
         self._fork_delay = self._next_delay()
 
     def after_fork(self) -> None:
@@ -94,6 +106,17 @@ class _Late:
     def _stall(self, loop: asyncio.BaseEventLoop) -> None:
         self._stalling.discard(loop)
         sleep(self._next_delay())
+
+
+def _signal(pid: int, number: int) -> None:
+    with suppress(ProcessLookupError):
+        os.kill(pid, number)
+
+
+def _resume_later(delay: float, resume: Callable[[], object]) -> None:
+    atexit.register(resume)
+    # A test that looks for leaked threads cannot see this one.
+    _thread.start_new_thread(_resume_after, (delay, resume))
 
 
 def _resume_after(delay: float, resume: Callable[[], object]) -> None:
