@@ -19,7 +19,7 @@ from pytest_error_triage.classify.output import (
     ranked_error,
     reported_bug,
 )
-from pytest_error_triage.classify.places import Locate, as_printed
+from pytest_error_triage.classify.places import Locate, as_printed, present_frames
 from pytest_error_triage.classify.rulebook import UNRECOGNISED, built_in_rules
 from pytest_error_triage.classify.rules.spec import Tier
 from pytest_error_triage.classify.text import parse, undecorated
@@ -105,6 +105,8 @@ class Classifier:
             decided = self._deciding(error, path)
             own = own_frames((frame for each in decided.chain for frame in each.frames), root)
             frames = tuple(f._replace(path=found) for f in own if (found := locate(f.path)))
+            if not decided.match.evidence.live:
+                frames = present_frames(frames, root)
             where = frames[-1] if frames else None
             verdict = explain(decided, where, root)
             if meanings.is_hang(verdict) and _was_printed_at_no_wait(decided.match.evidence):

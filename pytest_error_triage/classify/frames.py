@@ -14,12 +14,20 @@ _STDLIB = os.__file__.replace("\\", "/").rpartition("/")[0] + "/"
 _ENVIRONMENT = sys.prefix.replace("\\", "/") + "/"
 _LIBRARY_FOLDERS = (
     *("/site-packages/", "/dist-packages/", "/node_modules/", "/lib/python2", "/lib/python3"),
-    *("/.venv/", "/pkg/mod/", "/.cargo/", "/rustc/"),
+    *("/.venv/", "/pkg/mod/", "/.cargo/", "/rustc/", "/_pytest/", "/pluggy/"),
+)
+#: The code of other languages' runtimes, runners and packages, and Python's on Windows.
+_OTHER_LIBRARIES = (
+    r"/(?:vendor|gems)/.*\.(?:rb|php|go)$"
+    r"|(?:^/|/(?:go[\d./x-]*|GOROOT|libexec)/src/)(?:testing|runtime)/\w+\.go$"
+    r"|^/testing\.go$|^/internal/[\w/]+\.js$|/library/(?:core|std|alloc|test)/src/"
+    r"|(?i:^/\w:/.*/python[\d./x]*/lib/)"
 )
 _JVM_LIBRARIES = (
     *("java.", "javax.", "jdk.", "sun.", "com.sun.", "junit.", "kotlin.", "scala.", "worker.org."),
     *("org.junit.", "org.opentest4j.", "org.testng.", "org.apache.", "org.gradle."),
     *("org.springframework.", "org.hamcrest.", "org.assertj.", "org.mockito."),
+    *("org.spockframework.", "org.scalatest.", "io.kotest.", "com.google.common."),
 )
 _SOURCE = (
     r"(?:py[ix]?|[cm]?[jt]sx?|vue|svelte|go|rs|java|kts?|scala|[ch](?:pp|c|xx)?|cs|rb|php|swift)"
@@ -35,9 +43,12 @@ _ANY = (
 _CYTHON = r"""(?<![^\s"])(?![A-Za-z]:)\w[\w./\\-]{0,400}\.(?:pyx|pxi|pxd)(?:", line |:\d+: )"""
 
 
+@lru_cache(maxsize=4096)
 def is_library(path: str) -> bool:
     path = path.replace("\\", "/")
-    return path.startswith(("<frozen", _STDLIB)) or any(f in f"/{path}" for f in _LIBRARY_FOLDERS)
+    if path.startswith(("<frozen", _STDLIB)) or any(f in f"/{path}" for f in _LIBRARY_FOLDERS):
+        return True
+    return bool(regex(_OTHER_LIBRARIES).search(f"/{path}"))
 
 
 def raised_by_environ(frame: Frame) -> bool:

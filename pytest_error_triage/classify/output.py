@@ -39,6 +39,7 @@ _END_OF_TESTS = (
     r"^(?:={3,} .* ={3,}$|Ran \d+ tests? in|Test Suites: | *Test Files |failures:$|(?:PASS|FAIL) "
     r"|\[INFO\] |\d+ tests? completed|# tests \d| *ok \d+ |# Subtest| *● Console)"
 )
+_OTHER_SECTION = r"^={3,} (?:tests coverage|PASSES|XFAILURES|XPASSES) ={3,}\n(?:(?!={3,} ).*\n)*"
 #: Lines that only say that something failed, or where to read more.
 _EPILOGUE = (
     r"(?i)\s*(?:$|g?make(?:\[\d+\])?: |exit (?:status|code) \d+|FAIL\b|ok\s|Node\.js v|note: "
@@ -182,6 +183,8 @@ def _diagnostic(block: str) -> Evidence:
 def _failed_tests(text: str) -> list[str]:
     # Mocha numbers its failures twice: in the list of tests, and after the totals.
     text = regex(r"^  \d+ failing$").split(text, 1)[-1]
+    # pytest-cov and -rP use the same headings as a failed test, in sections of their own.
+    text = regex(_OTHER_SECTION).sub("", text)
     # Node's dot reporter has no heading for a test but its mark.
     opening = regex(f"{_TEST}|^✖ " if "\nFailed tests:\n" in text else _TEST)
     starts = [found.start() for found in opening.finditer(text) if found[0].strip("_ ")]

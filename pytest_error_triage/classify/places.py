@@ -7,8 +7,11 @@ import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from pathlib import Path
+from stat import S_ISREG
 
 from pytest_error_triage.classify.frames import frame_in, is_library
+from pytest_error_triage.classify.unpatched import os
+from pytest_error_triage.model import Frame
 
 #: Turns a path that a tool printed into the one to report. An empty one drops its frame.
 Locate = Callable[[str], str]
@@ -16,14 +19,14 @@ Locate = Callable[[str], str]
 #: A JVM stack names a file by its package, from one of these folders.
 _JVM_FOLDERS = ("src/test/java", "src/main/java", "src/test/kotlin", "src/main/kotlin")
 _MOST_PARTS = 20
-_GO_RUNTIME = r"/src/(?:runtime|testing)/"
 
 
 @lru_cache(maxsize=4096)
-def has_file(root: Path, path: str) -> bool:
+def has_file(root: Path | str, path: str) -> bool:
+    absolute = path.startswith("/") or path[1:2] == ":"
     try:
-        return (root / path).is_file()
-    except OSError:
+        return S_ISREG(os.stat(path if absolute else f"{root}/{path}").st_mode)
+    except (OSError, ValueError):
         return False
 
 
@@ -37,14 +40,13 @@ def printed_root(text: str, root: Path) -> tuple[Path, Locate]:
     if there is None or there.count("/") > 1:
         return Path(there or root), as_printed
     # The top of the project is unknown, so the paths stay absolute.
-    return Path(there), lambda path: "" if re.search(_GO_RUNTIME, there + path) else there + path
+    return Path(there), lambda path: there + path
 
 
 def _root_there(text: str, root: Path) -> str | None:
     """Find the root that the text was printed under. None if nothing shows it to be another."""
     frames = filter(None, (frame_in(line[:600]) for line in text.split("\n", 200)[:200]))
     paths = [frame.path.replace("\\", "/") for frame in frames]
-    paths = [path for path in paths if not re.search(_GO_RUNTIME, path)]
     mine = [path for path in paths if not is_library(path)]
     here = f"{root.as_posix()}/"
     if not mine or any(p.startswith(here) or not re.match(r"(?:\w:)?/", p) for p in mine):
@@ -58,6 +60,16 @@ def _root_there(text: str, root: Path) -> str | None:
     tops = (re.match(r".*?/(?=node_modules/|\.venv/)", path) for path in paths)
     top = next((found[0] for found in tops if found and own.startswith(found[0])), None)
     return top or parts[0] + "/"
+
+
+def present_frames(frames: tuple[Frame, ...], root: str | None) -> tuple[Frame, ...]:
+    """Drop the frames of another language whose files the project lacks, if it has the others.
+
+    A runner prints its own files as it prints the project's, and no list can know them all.
+    """
+    if root is None or all(frame.path.endswith(".py") for frame in frames):
+        return frames
+    return tuple(frame for frame in frames if has_file(root, frame.path)) or frames
 
 
 def in_folder(path: str, root: Path, folder: str) -> str:

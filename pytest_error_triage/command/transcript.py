@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import re
 import time
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from pytest_error_triage.classify import Classifier, meanings
 from pytest_error_triage.classify.output import lines_around
 from pytest_error_triage.classify.places import Locate, as_printed
 from pytest_error_triage.classify.rulebook import UNRECOGNISED
+from pytest_error_triage.classify.text import undecorated
 from pytest_error_triage.command.long_output import LongOutput
+from pytest_error_triage.command.pytest_output import PytestOutput
 from pytest_error_triage.model import ErrorType, Failure, Verdict
 
 STDOUT, STDERR = 1, 2
@@ -42,7 +46,11 @@ class Transcript:
         self._streams[stream].add(chunk)
 
     def failures(
-        self, classifier: Classifier, root: Path, locate: Locate = as_printed
+        self,
+        classifier: Classifier,
+        root: Path,
+        locate: Locate = as_printed,
+        argv: Sequence[str] = (),
     ) -> tuple[Failure, ...]:
         """Classify the errors of both streams. Return none if nothing was printed."""
         streams = self._streams.values()
@@ -51,6 +59,11 @@ class Transcript:
         if not (text or earlier):
             return ()
         found = classifier.output_failures(text, root=root, earlier=earlier, locate=locate)
+        out, err = (undecorated(stream.end) for stream in streams)
+        pytest_output = PytestOutput(out, err, argv)
+        ending = pytest_output.ending(partial(classifier.failure, root=root, locate=locate))
+        if ending:
+            found = (*found, ending) if pytest_output.lists_failures else (ending,)
         if _transient(found) and any(stream.has_unread_errors for stream in streams):
             found += (_UNREAD,)
         shown = [

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from pytest_error_triage.classify import meanings
+from pytest_error_triage.classify.frames import is_library
 from pytest_error_triage.classify.objects import attributes, stack_of
+from pytest_error_triage.classify.source_code import handlers_at
 from pytest_error_triage.classify.unpatched import re
 from pytest_error_triage.hidden.objects import reachable
 from pytest_error_triage.hidden.swallowed import (
@@ -25,8 +27,9 @@ _EXPECTS_SUCCESS = (
     rf"{_STATUS}(?: ==|,) 0\b|\b0(?: ==|,) \S*{_STATUS}|not \S*(?:code|exception)$"
     r"|exception is None|IsNone\(\S*exception|^\S*\.success$"
 )
-_BARE_STATUS = r"(?:subprocess\.call|os\.system)\((.*)\) == 0$"
+_BARE_STATUS = r"(?:(?:\w+\.)?call|os\.system)\((.*)\) == 0$"
 _LAUNCHERS = r"-.*|(?:python|pypy)[\d.]*(?:\.exe)?|uv|run|poetry|env|node|npx|(?:ba)?sh"
+_GAVE_UP = r"(?i)\bexiting\b|startup failed|failed to (?:boot|start)"
 
 
 def is_result(value: object) -> bool:
@@ -34,6 +37,19 @@ def is_result(value: object) -> bool:
     fields = attributes(value)
     status = fields.get("returncode", fields.get("exit_code"))
     return type(status) is int and status != 0
+
+
+def ended_a_process(error: SwallowedError) -> bool:
+    """Tell whether a printed traceback is that of a program which it stopped."""
+    if error.source is ErrorSource.PROCESS:
+        return True
+    if error.source is not ErrorSource.STDERR or not error.frames:
+        return False
+    first = error.frames[0]
+    if first.function in ("<module>", "_run_module_as_main", ""):
+        handlers = None if is_library(first.path) else handlers_at(first)
+        return handlers is None or bool(re.search(r"\braise\b|exit\(", handlers))
+    return bool(re.search(_GAVE_UP, error.after[:500]))
 
 
 def errors_of_commands(symptom: Symptom, stderr: str) -> Iterator[tuple[SwallowedError, bool]]:
@@ -45,7 +61,11 @@ def errors_of_commands(symptom: Symptom, stderr: str) -> Iterator[tuple[Swallowe
         fields = attributes(symptom.error)
         # The classifier has read the output that the error itself holds.
         if meanings.is_bare_exit_status(symptom.failure.verdict) and fields.get("stderr") is None:
-            yield from ((error, True) for error in _inherited(fields.get("cmd"), stderr))
+            own = list(_inherited(fields.get("cmd"), stderr))
+            yield from ((error, True) for error in own)
+            if not own:
+                unsure = _only_crash(fields.get("cmd"), symptom, stderr)
+                yield from ((error, False) for error in unsure)
         return
     if stderr and (call := re.match(_BARE_STATUS, symptom.statement.source)):
         command = " ".join(re.findall(r"'([^']*)'", call[1]))
@@ -114,6 +134,23 @@ def _inherited(command: object, stderr: str) -> Iterator[SwallowedError]:
             rf"(?<![\w-]){re.escape(program).replace(re.escape('.'), '.')}(?![\w-])", error.text
         ):
             yield error
+
+
+def _only_crash(command: object, symptom: Symptom, stderr: str) -> Iterator[SwallowedError]:
+    """Yield the one crash on a shared stderr, unless it seems to be another command's.
+
+    A script or a makefile hides the program that it runs, and a program may print as it exits.
+    """
+    crashes = list(filter(ended_a_process, in_text(stderr, ErrorSource.STDERR)))
+    if len(crashes) != 1 or not crashes[0].frames:
+        return
+    crashed = re.split(r"[\\/]", crashes[0].frames[0].path)[-1]
+    if crashed not in str(command):
+        runs_python_itself = re.search(r"\.py\b|'-[cm]'", str(command))
+        in_test = str([frame.f_code.co_consts for frame in symptom.stack])
+        if runs_python_itself or crashed in in_test or crashed.startswith("<"):
+            return
+    yield crashes[0]
 
 
 def _exited_for(exit_: SystemExit) -> BaseException | None:

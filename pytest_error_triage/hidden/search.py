@@ -11,12 +11,13 @@ from pytest_error_triage.classify import Classifier, meanings
 from pytest_error_triage.classify.masked_errors import chain
 from pytest_error_triage.hidden import objects, soft_checks, swallowed
 from pytest_error_triage.hidden.choice import CauseChooser, Explanation
+from pytest_error_triage.hidden.commands import ended_a_process
 from pytest_error_triage.hidden.dead_servers import DeadServers
 from pytest_error_triage.hidden.lost_connections import LostConnections
 from pytest_error_triage.hidden.responses import FailedResponse
 from pytest_error_triage.hidden.swallowed import ErrorSource, SwallowedError
 from pytest_error_triage.hidden.symptom import Symptom
-from pytest_error_triage.hidden.ties import Tie, carried_errors, ended_a_process, ties
+from pytest_error_triage.hidden.ties import Tie, carried_errors, ties
 from pytest_error_triage.model import ErrorType, Failure, Rule
 
 _MOST_READ = 50

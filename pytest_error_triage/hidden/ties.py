@@ -9,10 +9,9 @@ from pytest_error_triage.classify import meanings
 from pytest_error_triage.classify.frames import is_library
 from pytest_error_triage.classify.masked_errors import chain
 from pytest_error_triage.classify.objects import attributes, entries_of
-from pytest_error_triage.classify.source_code import handlers_at
-from pytest_error_triage.classify.unpatched import re, sys
+from pytest_error_triage.classify.unpatched import sys
 from pytest_error_triage.hidden import swallowed
-from pytest_error_triage.hidden.commands import errors_of_commands
+from pytest_error_triage.hidden.commands import ended_a_process, errors_of_commands
 from pytest_error_triage.hidden.objects import reachable
 from pytest_error_triage.hidden.responses import FailedResponse, ended_a_request
 from pytest_error_triage.hidden.swallowed import ErrorSource, SwallowedError
@@ -22,7 +21,6 @@ from pytest_error_triage.model import ErrorType
 #: An error from these has ended the work that was running beside the test.
 _BACKGROUND = (ErrorSource.THREAD, ErrorSource.TASK, ErrorSource.FUTURE, ErrorSource.PROCESS)
 _ESCALATED = ("PytestUnhandledThreadExceptionWarning", "PytestUnraisableExceptionWarning")
-_GAVE_UP = r"(?i)\bexiting\b|startup failed|failed to (?:boot|start)"
 
 
 class Tie(NamedTuple):
@@ -69,19 +67,6 @@ def ties(symptom: Symptom, errors: Sequence[SwallowedError], stderr: str) -> Ite
             yield Tie(error, transient)  # a transient symptom is rerun in any case
         elif error.source is not ErrorSource.LOG and _left_undone(symptom, error):
             yield Tie(error, False)
-
-
-def ended_a_process(error: SwallowedError) -> bool:
-    """Tell whether a printed traceback is that of a program which it stopped."""
-    if error.source is ErrorSource.PROCESS:
-        return True
-    if error.source is not ErrorSource.STDERR or not error.frames:
-        return False
-    first = error.frames[0]
-    if first.function in ("<module>", "_run_module_as_main", ""):
-        handlers = None if is_library(first.path) else handlers_at(first)
-        return handlers is None or bool(re.search(r"\braise\b|exit\(", handlers))
-    return bool(re.search(_GAVE_UP, error.after[:500]))
 
 
 def _left_unanswered(symptom: Symptom, error: SwallowedError) -> bool:

@@ -167,7 +167,7 @@ def test_a_client_s_own_classes(verdict, text, rule):
     [
         ("致命错误: 数据库系统正在启动", "not-ready"),
         ("FATAL: 管理者コマンドにより接続を終了しています", "not-ready"),
-        ("错误: 无法串行化访问", "deadlock"),
+        ("错误: 无法串行访问", "deadlock"),
         ('错误: 无法获取关系 "stock" 上的锁', "locked"),
         ('FATAL: ロール"shop"からの接続が多すぎます', "pool-exhausted"),
         ("FATAL: pg_hba.conf の設定で、このホストは接続できません", "credentials"),

@@ -65,7 +65,7 @@ def test_a_warning_that_a_later_test_swept_up_is_traced_to_its_source(run_suite)
     )
     assert found["test_sweeps_the_socket"][1] == "the socket was left open by test_opens_a_socket"
     assert found["test_sweeps_the_coroutine"][1].endswith("perhaps by an earlier test")
-    assert "test_it.py" not in found["test_sweeps_the_coroutine"][2]
+    assert found["test_sweeps_the_coroutine"][2].startswith("Await it where it was made")
     assert found["test_own_file"][1].startswith("ResourceWarning")
     assert found["test_own_coroutine"][1].startswith("RuntimeWarning")
     assert "test_sweeps_the_file needs test_opens_a_file" in run.events
@@ -201,6 +201,15 @@ def test_a_variable_that_a_child_lacks_is_permanent_on_inherited_stderr(run_suit
         def test_status():
             assert subprocess.run([sys.executable, "tool.py"]).returncode == 0
 
+        def test_through_a_script():
+            subprocess.run(["sh", "run.sh", sys.executable], check=True)
+
+        def test_last_words():
+            subprocess.run([sys.executable, "polite.py"], check=True)
+
+        def test_bare_status():
+            assert subprocess.call([sys.executable, "tool.py"]) == 0
+
         def test_output():
             subprocess.check_output([sys.executable, "tool.py"])
 
@@ -208,9 +217,11 @@ def test_a_variable_that_a_child_lacks_is_permanent_on_inherited_stderr(run_suit
             subprocess.check_call([sys.executable, "-c", "import os; os.environ['SHOP_REGION']"])
     """
     tool = "import os\nname = 'SHOP_REGION'\nos.environ[name]"
-    run = run_suite({"tool.py": tool, "test_it.py": tests})
+    polite = "import atexit, sys\natexit.register(print, 'bye', file=sys.stderr)\nimport tool"
+    files = {"tool.py": tool, "polite.py": polite, "run.sh": '"$1" tool.py', "test_it.py": tests}
+    run = run_suite(files)
     assert {name: test["category"] for name, test in run.failing.items()} == dict.fromkeys(
         run.failing, "PERMANENT"
     )
-    assert len(run.failing) == 6
+    assert len(run.failing) == 9
     assert [cause["summary"] for cause in run.report["causes"]] == ["SHOP_REGION is not set"]
