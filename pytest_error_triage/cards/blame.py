@@ -17,6 +17,7 @@ from pytest_error_triage.changes.expectations import is_expectation
 from pytest_error_triage.changes.hunks import Hunk
 from pytest_error_triage.changes.identity import identify
 from pytest_error_triage.changes.suspects import hunk_of, suspect_of
+from pytest_error_triage.classify import endings
 from pytest_error_triage.experiment.blame.diff import Diff
 from pytest_error_triage.experiment.blame.prover import Answer, Finding, Lead, Prover
 from pytest_error_triage.experiment.lab import Lab, OutOfBudget
@@ -33,6 +34,11 @@ from pytest_error_triage.text.phrases import capitalised, count, duration, sente
 #: Seconds for a trial before any has been timed, besides what follows from the recorded run.
 FIRST_TRIAL_SECONDS = 60
 _ASK_DIAGNOSE = "`error-triage diagnose` looks for the reason"
+_NOT_A_TEST = {
+    "command": "it is no pytest test",
+    "foreign": "it is no pytest test",
+    "run": "it is a whole run's failure, which no single test repeats",
+}
 
 
 class Blamed(NamedTuple):
@@ -49,7 +55,7 @@ class Blamed(NamedTuple):
     @property
     def id(self) -> str:
         """The id of the cards' cause."""
-        return self.cards[0].cause if self.why_not else suspect_id(self.suspects)
+        return self.cards[0].cause
 
 
 def blame(
@@ -62,14 +68,14 @@ def blame(
     found: list[Blamed] = []
     with suppress(OutOfBudget):
         for blamed in _experiments(project, lab, cards, base):
-            found.append(_record(project, blamed))
+            found.append(record_finding(project, blamed))
     done = {card.id for blamed in found for card in blamed.cards}
     for card in cards:
         if card.id not in done:
             # What an earlier experiment has shown still stands.
             why_not = f"the {duration(lab.budget)} ran out before it was tried; see --budget"
             unfinished = Blamed((card,), card.suspects, why_not, card.origin)
-            found.append(unfinished if card.origin else _record(project, unfinished))
+            found.append(unfinished if card.origin else record_finding(project, unfinished))
     return sorted(_merged(found), key=lambda blamed: (bool(blamed.why_not), -len(blamed.cards)))
 
 
@@ -81,7 +87,7 @@ def _experiments(
         if card.record.is_pytest:
             by_base.setdefault(base or _recorded_base(project, card), {})[card.nodeid] = card
         else:
-            yield Blamed((card,), card.suspects, "it is no pytest test", card.origin)
+            yield Blamed((card,), card.suspects, _NOT_A_TEST[card.record.kind], card.origin)
 
     store, now = project.store, identify(project.root).identity
     last = store.last_report()
@@ -110,7 +116,7 @@ def _recorded_base(project: Project, card: Card) -> str:
     return last.base if last else ""
 
 
-def _record(project: Project, found: Blamed) -> Blamed:
+def record_finding(project: Project, found: Blamed) -> Blamed:
     """Write a finding on its cards, and give it with the cards as they are then."""
     found = found._replace(
         suspects=masked(found.suspects, project.mask), why_not=project.mask(found.why_not)
@@ -118,15 +124,19 @@ def _record(project: Project, found: Blamed) -> Blamed:
     suspects = found.suspects
     owners = Owners(project.root).of(suspects[0].path) if suspects and suspects[0].path else ()
 
+    # A sentence that only repeats the origin is no news.
+    is_news = found.why_not and found.origin != "base"
+    notes = (sentence(capitalised(found.why_not)),) if is_news else ()
+
     def edit(card: Card) -> Card:
-        notes = (sentence(capitalised(found.why_not)),) if found.why_not else ()
-        card = card._replace(origin=found.origin, not_tried=() if found.origin == "base" else notes)
+        card = card._replace(origin=found.origin, not_tried=notes)
         if suspects == card.suspects:
             return card
-        cause = cause_id(card.record._replace(cause=""), project.root)
-        step = Step(card.record.verdict.next_step)
         if suspects:
             cause, step = suspect_id(suspects), suspect_step(suspects, card.record)
+        else:
+            cause = cause_id(card.record._replace(cause=""), project.root)
+            step = Step(card.record.verdict.next_step.removesuffix("."))
         return card._replace(
             cause=cause,
             record=card.record._replace(cause=cause),
@@ -211,13 +221,16 @@ class _Experiment:
         """Describe the run in which these cards failed, as far as it can be had again."""
         invocation = cards[0].invocation
         seconds = sum(card.record.attempts[-1].seconds for card in cards)
+        # A test that hung would use all that it is given, and so gets what it had.
+        hung = any(endings.is_death(card.record.verdict) for card in cards)
+        allowance = seconds if hung else 2 * invocation.seconds + 10 * seconds
         return World(
             self._project.root,
             # Only errors are read, and showing a traceback takes longer than running most tests.
             invocation._replace(options=(*invocation.options, "--tb=line")),
             conditions=(*seeds(0), *self._conditions(cards[0])),
             build=self._project.settings.experiments.build,
-            time_limit=FIRST_TRIAL_SECONDS + 2 * invocation.seconds + 10 * seconds,
+            time_limit=FIRST_TRIAL_SECONDS + allowance,
             collect_only=cards[0].record.kind == "collection",
         )
 
@@ -247,7 +260,9 @@ class _Experiment:
             case Answer.OTHER_AT_BASE:
                 why_not = f"it could not be tried with every change undone: {finding.reason}"
                 return Blamed((card,), suspects, why_not + self._old_packages())
-        return Blamed((card,), suspects, f"it could not be tried: {finding.reason}")
+        # A stored failure of the base still stands.
+        origin = card.origin if card.origin == "base" else None
+        return Blamed((card,), suspects, f"it could not be tried: {finding.reason}", origin)
 
     def _fails_unchanged(self, card: Card) -> Blamed:
         """Say what it means that a test has its error on the baseline's code."""

@@ -19,10 +19,10 @@ from pytest_error_triage.changes.identity import Snapshot, for_storage, identify
 from pytest_error_triage.command.run import CommandRunner
 from pytest_error_triage.experiment.lab import Lab
 from pytest_error_triage.experiment.world import Observation, Watch, World
-from pytest_error_triage.model import Card, Condition, ErrorType, Report, RunIdentity
+from pytest_error_triage.model import Card, Condition, ErrorType, Report, RunIdentity, RunResults
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.model.nodeids import file_of
-from pytest_error_triage.plan import build_report
+from pytest_error_triage.recording.recorder import Recorder
 from pytest_error_triage.text.phrases import count
 
 T = TypeVar("T")
@@ -34,6 +34,8 @@ class RetryResult(NamedTuple):
     resolved: bool
     #: What happened, to follow the node id: "failed again: ...".
     message: str
+    #: The test passed. The store may have kept its card open all the same.
+    passed: bool = False
 
 
 class Retried(NamedTuple):
@@ -133,8 +135,10 @@ class _Retry:
         provoking = found.conditions if found and found.kind and not self._in_order else ()
         return _merged(self._restored(card.run), provoking)
 
-    def _result(self, card: Card, message: str, *, resolved: bool = False) -> None:
-        self._found.results.append(RetryResult(card, resolved, message))
+    def _result(
+        self, card: Card, message: str, *, resolved: bool = False, passed: bool = False
+    ) -> None:
+        self._found.results.append(RetryResult(card, resolved, message, passed or resolved))
 
     def _run_command(self, card: Card) -> None:
         project = self._project
@@ -171,9 +175,12 @@ class _Retry:
         self._record(cards, seen, snapshot._replace(identity=now))
         still_open = project.store.open_cards(card.id for card in cards) or {}
         for card in cards:
-            resolved = card.id not in still_open and seen.outcomes.get(card.nodeid) == "passed"
-            text = result_text(card, seen, resolved=resolved, in_order=self._in_order)
-            self._result(card, project.mask(text), resolved=resolved)
+            has_passed = seen.outcomes.get(card.nodeid) == "passed"
+            # The store decides, and a test may have a card in another environment too.
+            left = still_open.get(card.id)
+            text = result_text(card, seen, left, now, in_order=self._in_order)
+            resolved = has_passed and left is None
+            self._result(card, project.mask(text), resolved=resolved, passed=has_passed)
         self._found.notes.extend(options_missed(cards[0], seen))
         for same_run in _grouped(cards, lambda card: card.run):
             passed = [card for card in same_run if seen.outcomes.get(card.nodeid) == "passed"]
@@ -204,33 +211,21 @@ class _Retry:
     def _record(self, cards: Sequence[Card], seen: Observation, snapshot: Snapshot) -> None:
         project, invocation = self._project, cards[0].invocation
         ran = {*(card.nodeid for card in cards), *seen.order}
-        records = [record for record in seen.records.values() if record.nodeid in ran]
-        known = project.store.histories(
-            (record.nodeid for record in records),
-            failing_on=snapshot.identity,
-            invocation=invocation,
+        if ran.isdisjoint(seen.outcomes):
+            return
+        results = RunResults(
+            snapshot.identity,
+            invocation._replace(rootdir=str(project.root)),
+            [record for record in seen.records.values() if record.nodeid in ran],
+            passed=seen.with_outcome("passed"),
+            skipped=seen.with_outcome("skipped"),
+            orders={"": seen.order},
+            contents=snapshot.contents,
         )
-        report = build_report(
-            (record._replace(history=known.get(record.nodeid)) for record in records),
-            root=project.root,
-            settings=project.settings,
-            invocation=invocation,
-            run=snapshot.identity,
-            tests=len(seen.order),
-            cards=project.store.open_cards(record.id for record in records),
-        )
+        recorder = Recorder(project.root, project.store, project.settings, mask=project.mask)
+        report = recorder.record(results, "retry")
         if report.causes:
             self._found.reports.append(report)
-        if ran & seen.outcomes.keys():
-            project.store.record(
-                report,
-                invocation._replace(rootdir=str(project.root)),
-                passed=[name for name, outcome in seen.outcomes.items() if outcome == "passed"],
-                skipped=[name for name, outcome in seen.outcomes.items() if outcome == "skipped"],
-                orders={"": seen.order},
-                retry=True,
-                contents=snapshot.contents,
-            )
 
     def _compare(
         self, cards: Sequence[Card], passed: Sequence[Card], now: RunIdentity

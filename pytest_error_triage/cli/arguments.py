@@ -12,9 +12,13 @@ from pytest_error_triage.text.phrases import capitalised, sentence
 
 #: The subcommands, under the question that each of them answers.
 QUESTIONS = {
+    "After a red run:": {
+        "why": "find out whether it is your change, and which line",
+        "report": "show the last run's report again",
+        "retry": "run the tests of some cards again",
+    },
     "What is failing?": {
         "list": "list the open cards",
-        "report": "show the last run's report again",
         "serve": "show the cards in the browser",
         "import": "make cards and history from the JUnit files of a CI run",
     },
@@ -27,7 +31,6 @@ QUESTIONS = {
     "What do I do about it?": {
         "guide": "give the steps that resolve a card",
         "fix": "repair what can be repaired safely",
-        "retry": "run the tests of some cards again",
         "review": "walk through the open cards",
         "skip": "set a card aside until its error changes",
         "delete": "remove cards",
@@ -42,6 +45,7 @@ QUESTIONS = {
 }
 COMMANDS = {name: summary for group in QUESTIONS.values() for name, summary in group.items()}
 
+_STATE, _CONFIG = ("--state", "--triage-state"), ("--config", "--triage-config")
 _DESCRIPTION = """\
 Find out why a run of `pytest --triage` went red, and act on it. Each failure
 is kept as a card. Without a command, show what is open and what to do next."""
@@ -52,6 +56,7 @@ Exit status: 0 done, 1 something is left failing, 2 bad usage or input."""
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     """Return the arguments, with the `subcommand` and the function to `run` on them."""
+    argv = _command_first(argv)
     if argv and argv[0] in COMMANDS:
         name, summary = argv[0], COMMANDS[argv[0]]
         description = sentence(capitalised(summary))
@@ -73,13 +78,24 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     return args
 
 
+def _command_first(argv: Sequence[str]) -> Sequence[str]:
+    """Move the command before the options that were typed ahead of it."""
+    for place, word in enumerate(argv):
+        is_value = place > 0 and argv[place - 1] in (*_STATE, *_CONFIG)
+        if word in COMMANDS and not is_value:
+            return [word, *argv[:place], *argv[place + 1 :]]
+        if place == 0 and not word.startswith("-"):
+            break
+    return argv
+
+
 def _configure(parser: argparse.ArgumentParser, name: str) -> None:
     module = import_module(f"{__package__}.{f'{name}_' if keyword.iskeyword(name) else name}")
     module.configure(parser)
     parser.set_defaults(run=module.run, subcommand=name)
     add = parser.add_argument_group("project").add_argument
-    add("--state", "--triage-state", metavar="DIR", help="where the cards are kept")
-    add("--config", "--triage-config", metavar="FILE", type=Path, help="the settings file")
+    add(*_STATE, metavar="DIR", help="where the cards are kept")
+    add(*_CONFIG, metavar="FILE", type=Path, help="the settings file")
 
 
 def _section(question: str) -> str:
@@ -90,8 +106,8 @@ def _section(question: str) -> str:
 def _complaint(word: str) -> str:
     from difflib import get_close_matches
 
-    if word in COMMANDS or word.startswith("-"):
-        return f"unexpected {word!r}; the command comes first, and then its options"
+    if word.startswith("-"):
+        return f"unexpected {word!r}; `error-triage COMMAND --help` gives a command's options"
     close = get_close_matches(word, COMMANDS, n=1)
     hint = f"did you mean {close[0]!r}?" if close else "`error-triage --help` lists them"
     return f"no command {word!r}; {hint}"

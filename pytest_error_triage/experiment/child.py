@@ -1,24 +1,34 @@
-"""Put a world to a child pytest, and read its answer. `runner/observed/` is the other side."""
+"""Put a world to a child pytest, and read its journal. `runner/observed/` is the other side."""
 
 from __future__ import annotations
 
 import base64
 import json
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pytest_error_triage.classify import endings
 from pytest_error_triage.experiment import processes
 from pytest_error_triage.experiment.world import Observation, World
 from pytest_error_triage.fixers.candidate import Candidate, MissingPackage
-from pytest_error_triage.model import Condition, Record
-from pytest_error_triage.model.codec import decode, encode
-from pytest_error_triage.model.nodeids import file_of
+from pytest_error_triage.journal import EVENTS, MAIN, reader
+from pytest_error_triage.model import Condition
+from pytest_error_triage.model.codec import encode
+from pytest_error_triage.model.nodeids import (
+    RUN_COLLECTION,
+    RUN_COVERAGE,
+    RUN_END,
+    RUN_START,
+    file_of,
+)
 from pytest_error_triage.plan.reproduce import split_conditions
 
-#: pytest's exit status where it finds no test.
-_NO_TESTS = 5
+#: Two of pytest's exit statuses.
+_USAGE_ERROR, _NO_TESTS = 4, 5
+_CHECKS_OF_A_RUN = (RUN_START, RUN_COLLECTION, RUN_COVERAGE, RUN_END)
 
 
 class Child:
@@ -55,8 +65,11 @@ class Child:
         ]
         #: Where its standard output and standard error should go.
         self.output = folder / "output"
-        self._echoed = 0
-        for name in ("output", "started", "echo"):
+        self._journal = folder / "journal"
+        #: By file, how many bytes have been reported.
+        self._reported: Counter[Path] = Counter()
+        self._finished = 0
+        for name in ("output", "echo"):
             (folder / name).touch()
         self._write_request()
 
@@ -64,43 +77,57 @@ class Child:
         """Tell the world's watchers what has happened since the last call."""
         watch = self._world.watch
         if watch.finished:
-            started = (self._folder / "started").read_bytes().count(b"\n")
-            watch.finished(max(started - 1, 0))
-        if watch.output:
-            with (self._folder / "echo").open("rb") as echo:
-                echo.seek(self._echoed)
-                lines = echo.read()
-            self._echoed += len(lines)
-            if lines:
-                watch.output(lines.decode("utf-8", "replace"))
+            events = self._new_lines(self._journal / (MAIN + EVENTS))
+            self._finished += sum(event.startswith('["result"') for event in events.splitlines())
+            watch.finished(self._finished)
+        if watch.output and (printed := self._new_lines(self._folder / "echo")):
+            watch.output(printed)
 
     def observation(self, status: int | None, seconds: float) -> Observation:
-        """Read the answer, once pytest has ended. A `status` of None means that it was stopped."""
+        """Read the journal, once pytest has ended. A `status` of None means that it was stopped."""
         if self.has_nothing_to_run:
             return Observation(status=_NO_TESTS, complete=True)
-        seen = Observation(status=status, output=processes.end_of(self.output), seconds=seconds)
-        if status is None or not (self._folder / "answer.json").exists():
-            started = (self._folder / "started").read_text("utf-8", "replace").splitlines()
-            return seen._replace(last_started=started[-1] if started else "")
-        answer = json.loads((self._folder / "answer.json").read_text(encoding="utf-8"))
-        records = [decode(Record, data) for data in answer["records"]]
-        left_out = (*self._world.invocation.left_out, *answer["left_out"])
-        return seen._replace(
-            outcomes=answer["outcomes"],
-            records={record.nodeid: record for record in records},
-            order=tuple(answer["order"]),
-            # pytest also reports after an interrupt or an internal error, with tests left out.
-            complete=status in (0, 1, _NO_TESTS) or (status == 4 and bool(records)),
-            results={nodeid: tuple(results) for nodeid, results in answer["results"].items()},
+        tally = reader.read(self._journal, status, "SIGINT" if status is None else "")
+        run, details = tally.results(), tally.details
+        # How the run as a whole went says nothing about the project, of which this ran a part.
+        records = {record.nodeid: record for record in run.records if record.is_pytest}
+        outcomes = dict.fromkeys(run.skipped, "skipped")
+        outcomes |= {name: "passed" for name in run.passed if name not in _CHECKS_OF_A_RUN}
+        outcomes |= {name: "failed" for name in records if records[name].outcome != "recovered"}
+        dead = [name for name, record in records.items() if endings.is_death(record.verdict)]
+        # A conftest.py that cannot be imported is an answer, unlike any other early end.
+        is_ordinary = status in (0, 1, _NO_TESTS) or (status == _USAGE_ERROR and bool(records))
+        left_out = (*self._world.invocation.left_out, *details.get("left_out", ()))
+        return Observation(
+            outcomes=outcomes,
+            records=records,
+            order=tuple(nodeid for order in run.orders.values() for nodeid in order),
+            status=status,
+            output=processes.end_of(self.output),
+            seconds=seconds,
+            complete=is_ordinary and run.status is not None,
+            results={nodeid: tuple(results) for nodeid, results in run.outcomes.items()},
             left_out=tuple(dict.fromkeys(left_out)),
-            collected=tuple(answer["collected"]),
-            state=tuple(answer["state"]),
-            overrides=tuple(answer["overrides"]),
-            busy=answer["busy"],
-            loaded=frozenset(answer["loaded"]),
-            ran=answer["ran"],
-            repairs=tuple(map(_candidate, answer["repairs"])),
+            last_started=dead[0] if dead else "",
+            collected=tuple(details.get("collected", ())),
+            state=tuple(details.get("state", ())),
+            overrides=tuple(details.get("overrides", ())),
+            busy=sum(run.seconds.values()),
+            loaded=frozenset(details.get("loaded", ())),
+            ran=details.get("ran", {}),
+            repairs=tuple(map(_candidate, details.get("repairs", ()))),
         )
+
+    def _new_lines(self, path: Path) -> str:
+        """Read the whole lines that have been added to a file since the last call."""
+        if not path.exists():
+            return ""
+        with path.open("rb") as file:
+            file.seek(self._reported[path])
+            added = file.read()
+        lines = added[: added.rfind(b"\n") + 1]
+        self._reported[path] += len(lines)
+        return lines.decode("utf-8", "replace")
 
     def _write_request(self) -> None:
         world, watch = self._world, self._world.watch

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from pytest_error_triage.classify import meanings
 from pytest_error_triage.experiment.lab import Lab
 from pytest_error_triage.experiment.world import Observation, World
 from pytest_error_triage.model import Failure, Record, Stop
@@ -49,12 +50,6 @@ def results_of(
     seen: Observation, nodeid: str, record: Record | None, same: Sameness = same_error
 ) -> list[Result]:
     """Judge each time that a test ran. Without a `record`, any failure counts as the card's."""
-    if not seen.complete:
-        ended_here = seen.last_started == nodeid
-        if ended_here and (record is None or _ended_its_process(record)):
-            return [FAILS]
-        return [Result(None, seen.why_unfinished())]
-
     failed = seen.records.get(nodeid)
     if record is None and file_of(nodeid) in seen.records:  # its file cannot be imported
         return [FAILS]
@@ -66,8 +61,10 @@ def results_of(
             results.append(Result(None, "it is skipped or xfailed"))
         elif outcome != "failed":
             results.append(Result(None, seen.why_absent(nodeid) or "there is no such test"))
-        elif record is None or (failed and same(record.failure, failed.failure)):
+        elif record is None or (failed and _has_error_of(record, failed, seen, same)):
             results.append(FAILS)
+        elif seen.status is None and seen.last_started == nodeid:
+            results.append(Result(None, seen.why_unfinished()))
         elif failed:
             reason = f"it fails in another way: {one_line(failed.verdict.cause)}"
             results.append(Result(None, reason, failed.failure))
@@ -76,9 +73,12 @@ def results_of(
     return results
 
 
-def _ended_its_process(record: Record) -> bool:
-    """Tell whether a card is for a crash or a hang, which leave no exception to compare."""
-    return record.stop is Stop.HUNG or not record.verdict.error_type
+def _has_error_of(card: Record, now: Record, seen: Observation, same: Sameness) -> bool:
+    if seen.status is not None or seen.last_started != now.nodeid:
+        return same(card.failure, now.failure)
+    # We stopped it. That repeats a hang, but not the fate of a test that was merely cut off.
+    hung = same(card.failure, now.failure) or meanings.is_hang(card.verdict)
+    return hung and card.stop is not Stop.INTERRUPTED
 
 
 def with_needs(records: Sequence[Record]) -> tuple[str, ...]:
@@ -105,9 +105,9 @@ def run_trial(
     """
     seen = lab.run(world._replace(tests=with_needs(records)))
     results = {record.nodeid: result_of(seen, record, same) for record in records}
-    others = [record for record in records if record.nodeid != seen.last_started]
-    if not seen.complete and 0 < len(others) < len(records):
-        # One test took pytest down with it, which the others need not pay for.
+    others = [record for record in records if record.nodeid not in seen.outcomes]
+    if not seen.complete and seen.last_started in results and others:
+        # One test took pytest down with it, which the later ones need not pay for.
         rest = run_trial(lab, world, others, same)
         return Trial(rest.seen, results | rest.results)
     return Trial(seen, results)

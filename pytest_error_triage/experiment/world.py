@@ -98,7 +98,7 @@ class Observation(NamedTuple):
     results: Mapping[str, tuple[str, ...]] = {}
     #: The flags of the original run, or of `addopts`, that were not applied.
     left_out: tuple[str, ...] = ()
-    #: Where pytest did not get to its end: the test that it had come to.
+    #: Where pytest did not get to its end: the test in which it died, or was stopped.
     last_started: str = ""
     #: Under `collect_only`: the tests that would have run.
     collected: tuple[str, ...] = ()
@@ -115,6 +115,9 @@ class Observation(NamedTuple):
     #: By test and real path, the lines that ran in the test and in the fixtures that it set up.
     ran: Mapping[str, Mapping[str, Sequence[int]]] = {}
     repairs: tuple[Candidate, ...] = ()
+
+    def with_outcome(self, outcome: str) -> set[str]:
+        return {name for name in self.outcomes if self.outcomes[name] == outcome}
 
     def why_unfinished(self) -> str:
         if self.obstacle:

@@ -10,9 +10,9 @@ from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.experiment.edits import Changes
 from pytest_error_triage.experiment.lab import Lab
 from pytest_error_triage.fixers.code.index import Index
-from pytest_error_triage.model import Card, Record, Result
+from pytest_error_triage.model import Card, Record, Result, RunResults
 from pytest_error_triage.model.errors import Refusal
-from pytest_error_triage.plan import build_report
+from pytest_error_triage.recording.recorder import Recorder
 from pytest_error_triage.repair import job as jobs
 from pytest_error_triage.repair import journal, planning, programs, proof, push, views
 from pytest_error_triage.repair.dialogue import Dialogue
@@ -36,6 +36,7 @@ class Repair:
         #: The last run of the wider set, if it has seen all the changes that are kept.
         self._outcomes: dict[str, str] = {}
         self._records: dict[str, Record] = {}
+        self._order: list[str] = []
         self._applied: Changes = {}
         #: None if nobody is there to answer, or the user has declined the plan.
         self._questions = Questions(root, settings, out) if out.interactive else None
@@ -148,7 +149,7 @@ class Repair:
 
     def _run_regression_tests(self, trials: RepairTrials) -> tuple[list[Job], list[Job]]:
         """Run the wider set. Return the jobs that lost their change, and those that are new."""
-        self._outcomes, self._records = {}, {}
+        self._outcomes, self._records, self._order = {}, {}, []
         learnt = [(kept.outcomes, kept.records) for kept in trials.kept]
         new: list[Job] = []
         runs = [kept.job.invocation for kept in trials.kept]
@@ -187,6 +188,7 @@ class Repair:
                 result += trials.prover.lab.lacking(seen)
                 trials.note(f"run {proof.named(blind)}", result)
             records = {test: r for test, r in seen.records.items() if test not in blind}
+            self._order += seen.order
             learnt.append((seen.outcomes, records))
             known = {*self._open} | {record.nodeid for job in self._jobs for record in job.records}
             hidden = [r for test, r in records.items() if test not in known]
@@ -236,23 +238,17 @@ class Repair:
         if trials.kept:
             invocation = trials.kept[0].job.invocation
             snapshot = for_storage(identify(self._root), self._root, self._out.mask)
-            report = build_report(
-                self._records.values(),
-                root=self._root,
-                settings=self._settings,
-                invocation=invocation,
-                run=snapshot.identity,
-                cards={card.id: card for card in self._open.values()},
-            )
-            self._store.record(
-                report,
-                invocation,
+            results = RunResults(
+                snapshot.identity,
+                invocation._replace(rootdir=str(self._root)),
+                list(self._records.values()),
                 passed=[test for test, outcome in self._outcomes.items() if outcome == "passed"],
                 skipped=[test for test, outcome in self._outcomes.items() if outcome == "skipped"],
-                orders={"": [*self._outcomes]},
-                retry=True,
+                orders={"": self._order},
                 contents=snapshot.contents,
             )
+            recorder = Recorder(self._root, self._store, self._settings, mask=self._out.mask)
+            recorder.record(results, "retry")
         index = Index(self._root)
         for job in (job for job in self._jobs if job.tries):
             failures = {record.id: record.failure for record in job.records}

@@ -23,6 +23,7 @@ from pytest_error_triage.model import (
     Try,
 )
 from pytest_error_triage.plan import cause_id, same_error
+from pytest_error_triage.plan.causes import causes_of
 from pytest_error_triage.plan.reproduce import command_for
 from pytest_error_triage.text.phrases import one_line, sentence
 
@@ -93,14 +94,13 @@ def most_tries(settings: Settings) -> int:
 
 def from_cards(cards: Iterable[Card], root: Path) -> list[Job]:
     index = Index(root)
-    groups: dict[str, list[Card]] = {}
-    for card in cards:
-        groups.setdefault(card.cause, []).append(card)
+    by_id = {card.id: card for card in cards}
     jobs = []
-    for group in groups.values():
+    for cause in causes_of(by_id.values()):
+        group = [by_id[record.id] for record in cause.records]
         newest = max(group, key=lambda card: card.run)
-        job = Job([card.record for card in group], newest.invocation, step=newest.step)
-        job.suspect = next(iter(newest.suspects), None)
+        job = Job(list(cause.records), newest.invocation, step=cause.step)
+        job.suspect = next(iter(cause.suspects), None)
         tried = max(group, key=lambda card: len(card.tries))
         if tried.tries and tried.tried_on == fixers.fingerprint(tried.record.failure, index):
             job.tries = list(tried.tries)

@@ -7,14 +7,14 @@ import base64
 import json
 import os
 import shlex
-from collections import defaultdict
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
+from typing import Any
 
 import pytest
 
-from pytest_error_triage.model import Failure, Record, card_id
-from pytest_error_triage.model.codec import decode, encode
+from pytest_error_triage.model import Failure, card_id
+from pytest_error_triage.model.codec import decode
 from pytest_error_triage.model.nodeids import without_parameters
 from pytest_error_triage.plan import replay
 from pytest_error_triage.runner.invocation import parse_options
@@ -22,7 +22,7 @@ from pytest_error_triage.runner.observed.echo import Echo
 from pytest_error_triage.runner.observed.left_state import LeftState
 from pytest_error_triage.runner.observed.reach import Reach
 from pytest_error_triage.runner.reruns import other_rerunners
-from pytest_error_triage.runner.results import ResultsPlugin
+from pytest_error_triage.runner.run import Run
 from pytest_error_triage.runner.variations.repeat import Copies
 
 #: Options from `addopts` that would stop the run early, choose its tests or write reports.
@@ -60,19 +60,16 @@ class Observer:
         self._reach: Reach | None = None
         if request["lines_in"] is not None:
             self._reach = Reach(request["lines_in"])
-        #: Gives the name under which a test is recorded.
-        self.name_of: Callable[[str], str] = str
         self._collected: list[str] = []
         self._overrides: list[str] = []
         self._left_out: list[str] = []
         self.reruns: bool = request["reruns"]
-        #: For each test, the outcome of each time that it ran.
-        self.results: dict[str, list[str]] = defaultdict(list)
-        #: Seconds spent in the tests and their fixtures.
-        self.busy = 0.0
+        self._run: Run
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
+        life: Any = config.pluginmanager.get_plugin("error-triage")
+        self._run = life.run
         if hasattr(config, "workerinput"):  # it is given the controller's options
             return (yield)
         for option in self._unsafe_options(config):
@@ -103,7 +100,8 @@ class Observer:
         # Every run of the project gets these, so only those that say that they write are dropped.
         standing = [*config.getini("addopts"), *shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))]
         yield from filter(replay.asks_to_write, parse_options(standing, config))
-        # A card may have been stored by a release that kept every option.
+        # A card may have been stored by a release that kept every option. Only a process that has
+        # the project's plugins can tell what an option is, so no migration can do this.
         for option in parse_options(self._replayed, config):
             if not replay.is_safe(option) and not replay.is_irrelevant(option):
                 yield option
@@ -130,7 +128,7 @@ class Observer:
                 items += map(copies.of, named[key]) if key in seen else named[key]
                 seen.add(key)
         if self._collect_only:
-            self._collected = [self.name_of(item.nodeid) for item in items]
+            self._collected = [self._run.name_of(item.nodeid) for item in items]
         return result
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
@@ -145,21 +143,25 @@ class Observer:
                     files[path] = None if data is None else base64.b64encode(data).decode()
                 self._repairs.append({**candidate._asdict(), "files": files})
 
-    def answer(
-        self, records: list[Record], passed: set[str], order: list[str], skipped: list[str]
-    ) -> None:
-        outcomes = dict.fromkeys(order + skipped, "skipped") | dict.fromkeys(passed, "passed")
-        outcomes |= {r.nodeid: "failed" for r in records if r.outcome != "recovered"}
-        answer = {"outcomes": outcomes, "records": encode(tuple(records)), "order": order}
-        answer |= {"results": self.results, "left_out": self._left_out}
-        answer |= {"collected": self._collected, "overrides": self._overrides}
-        answer |= {"state": self._state.names() if self._state else [], "busy": self.busy}
-        answer |= {"repairs": self._repairs, "loaded": [], "ran": {}}
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        """Add to the journal what the parent wants besides the results."""
+        details: dict[str, object] = {
+            "left_out": self._left_out,
+            "overrides": self._overrides,
+            "collected": self._collected,
+            "repairs": self._repairs,
+        }
+        if self._state:
+            details["state"] = self._state.names()
         if self._reach:
-            answer |= {"loaded": self._reach.loaded(), "ran": self._reach.ran(self.name_of)}
-        draft = self.folder / "draft.json"
-        draft.write_text(json.dumps(answer), encoding="utf-8")
-        draft.replace(self.folder / "answer.json")
+            details["loaded"] = self._reach.loaded()
+            details["ran"] = self._reach.ran(self._run.name_of)
+        for name, value in details.items():
+            self._run.journal.add("detail", name, value)
+
+    def answer(self, *_: object) -> None:
+        """Serve runner/start.py until it drops this call. The journal has the answer."""
 
 
 def _ids_above(item: pytest.Item) -> Iterator[str]:
@@ -177,33 +179,7 @@ def _counter_options(given: argparse.Namespace) -> Iterator[str]:
 
 
 class Answer:
-    """Reports to the parent, from the process that gathers the results."""
+    """Serves runner/start.py until it stops registering this. The journal has the answer."""
 
-    def __init__(self, observer: Observer, results: ResultsPlugin) -> None:
-        self._observer = observer
-        self._results = results
-        observer.name_of = results._run.name_of
-        self._running: dict[str, set[str]] = defaultdict(set)
-        # Opened now, because a test may replace the file system.
-        self._started = (observer.folder / "started").open("ab", buffering=0)
-
-    def pytest_runtest_logstart(self, nodeid: str) -> None:
-        self._started.write(self._observer.name_of(nodeid).encode("utf-8", "replace") + b"\n")
-
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        name = self._observer.name_of(report.nodeid)
-        self._observer.busy += report.duration
-        seen = self._running[name]
-        if report.failed or not hasattr(report, "context"):  # a skipped subtest skips no test
-            # Another plugin's rerun must not hide the failure that `diagnose` is looking for.
-            seen.add("failed" if str(report.outcome) == "rerun" else report.outcome)
-        if report.when not in ("setup", "call"):  # the teardown, or xdist's word of a crash
-            del self._running[name]
-            outcome = next(filter(seen.__contains__, ("failed", "skipped")), "passed")
-            self._observer.results[name].append(outcome)
-
-    def pytest_sessionfinish(self) -> None:
-        self._started.close()
-        results = self._results
-        order = [nodeid for order in results.orders.values() for nodeid in order]
-        self._observer.answer(results.records(), results.passed(), order, results.skipped_files)
+    def __init__(self, *_: object) -> None:
+        pass

@@ -1,0 +1,67 @@
+"""`error-triage why`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from pytest_error_triage.cards.why import BUDGET, why
+from pytest_error_triage.cli.project import ID_HELP, CliProject
+from pytest_error_triage.config.flags import seconds
+from pytest_error_triage.model import Report
+from pytest_error_triage.model.errors import Refusal
+from pytest_error_triage.recording.current import current_report, open_causes
+from pytest_error_triage.report.files import render
+from pytest_error_triage.report.terminal import print_report
+from pytest_error_triage.text.phrases import one_line
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.fromfile_prefix_chars = "@"
+    add = parser.add_argument
+    add("ids", nargs="*", metavar="ID", help=f"{ID_HELP} (every failing card)")
+    add("--base", metavar="REF", help="compare with the merge base of REF (the run's own base)")
+    add(
+        "--budget",
+        type=seconds,
+        metavar="S",
+        help=f"most seconds in all ({BUDGET}, or ten times the recorded run)",
+    )
+    add("--json", action="store_true", help="print the report as JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.budget == 0:
+        raise Refusal("--budget must be more than 0")
+    project = CliProject(args)
+    store = project.store
+    if not store.has_runs():
+        project.refuse_without_cards()
+    if args.ids:
+        cards = project.find(args.ids)
+    else:
+        cards = [card for card in store.cards() if card.status != "skipped"]
+    for card in cards:
+        if card.status == "resolved":
+            raise Refusal(f"card {card.id} is resolved; `error-triage diagnose` tries any test")
+
+    def show_progress(text: str) -> None:
+        print(f"why: {one_line(project.mask(text))}", file=sys.stderr, flush=True)
+
+    cards = why(project, cards, base=args.base, budget=args.budget, progress=show_progress)
+    report = (current_report(store) or Report())._replace(causes=open_causes(store, cards))
+    if args.base:
+        report = report._replace(base=args.base)
+    if args.json:
+        print(render("json", report, store.histories).rstrip("\n"))
+    elif cards:
+        print_report(report, project.console)
+    else:
+        project.say("Nothing is failing.")
+
+    # A likely suspect gives its cause an origin too, but only an experiment explains it.
+    explained = {card.id for card in cards if card.origin}
+    for cause in report.causes:
+        if cause.origin == "environment":
+            explained.update(record.id for record in cause.records)
+    return int(len(explained) < len(cards))
