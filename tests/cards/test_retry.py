@@ -115,7 +115,7 @@ def test_a_test_that_takes_its_process_down_does_not_cost_the_others(pytester, t
     pytester.makefile(".txt", ids="\n".join(ids))
     result = command("retry", "-v", "@ids.txt")
     assert (result.ret, result.stdout.str().count("Retrying")) == (1, 3)
-    result.stdout.fnmatch_lines(["in d", "*test_d: passed*", "*test_b: could not run*status 7*"])
+    result.stdout.fnmatch_lines(["in d", "*test_d: passed*", "*test_b: failed again*status 7*"])
 
 
 def test_a_retry_can_bring_the_order_back(pytester, triaged, command, cards, monkeypatch):
