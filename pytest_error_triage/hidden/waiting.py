@@ -23,16 +23,32 @@ _THREADS = ("threading", "queue", "concurrent", "multiprocessing")
 
 def hung_outside(error: BaseException) -> bool:
     """Tell whether pytest-timeout stopped a wait on another process, as far as anything shows."""
-    stack = stack_of(error)
-    modules = [_module(frame) for frame in stack]
-    if "pytest_timeout" in modules[-4:]:
-        # The signal's handler runs on top of the frame that it interrupted.
-        stack = stack[: modules.index("pytest_timeout", max(0, len(stack) - 4))]
+    stack = _interrupted(error)
     if not stack:
         return False
     if _waits_outside(stack, _line_of(stack[-1], error)):
         return True
     return _package(stack[-1]) in _THREADS and _a_thread_waits_outside()
+
+
+def hung_on_own_server(error: BaseException) -> bool:
+    """Tell whether pytest-timeout stopped a request to a server in this process."""
+    stack = _interrupted(error)
+    in_request = bool(stack) and _is_library(stack[-1]) and _package(stack[-1]) not in _THREADS
+    return in_request and _asks_own_server(endpoints.in_frames(stack))
+
+
+def _interrupted(error: BaseException) -> list[FrameType]:
+    """Give a hang's stack, without the signal's handler that ran on top of it."""
+    stack = stack_of(error)
+    for index in range(max(0, len(stack) - 4), len(stack)):
+        if _module(stack[index]) == "pytest_timeout":
+            return stack[:index]
+    return stack
+
+
+def _asks_own_server(address: str) -> bool:
+    return process.own_server(process.local_port(address)) is not None
 
 
 def timed_out_inside(error: BaseException) -> bool:
@@ -80,7 +96,7 @@ def _waits_outside(stack: Sequence[FrameType], line: int) -> bool:
     if any(_package(frame) == "multiprocessing" for frame in called) and process.has_child():
         return True
     address = endpoints.in_frames(list(stack))
-    if process.own_server(process.local_port(address)):
+    if _asks_own_server(address):
         return False
     if called:
         in_hand = list(reachable(innermost.f_locals.values(), 1))

@@ -55,7 +55,7 @@ class HiddenErrors:
         if found.failure.verdict.category is ErrorType.TRANSIENT and not found.failure.found_in:
             kept = private.fixture_variables(item)
             found = found._replace(failure=self._search.dead_server(found.failure, error, kept))
-        if meanings.is_hang(found.failure.verdict) and not waiting.hung_outside(error):
+        if meanings.is_hang(found.failure.verdict) and not _hung_on_a_service(error):
             verdict = findings.hung_inside(found.failure.verdict, found.failure.where)
             found = found._replace(failure=found.failure._replace(verdict=verdict))
         failure = self.leaks.traced(item, found.failure, error)
@@ -98,3 +98,8 @@ class HiddenErrors:
                 return printed
             REAL.sleep(_POLL_SECONDS)
         return ""
+
+
+def _hung_on_a_service(error: BaseException) -> bool:
+    """Tell whether a hang is a slow answer. One from the suite's own server is still not rerun."""
+    return waiting.hung_outside(error) or waiting.hung_on_own_server(error)

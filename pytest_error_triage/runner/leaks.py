@@ -16,12 +16,12 @@ import pytest
 from pytest_error_triage.classify import findings
 from pytest_error_triage.classify.frames import is_library
 from pytest_error_triage.classify.masked_errors import chain
-from pytest_error_triage.classify.objects import entries_of, get, stack_of
+from pytest_error_triage.classify.objects import get, stack_of
 from pytest_error_triage.classify.source_code import Statement
 from pytest_error_triage.classify.unpatched import os, re
 from pytest_error_triage.hidden import process
 from pytest_error_triage.hidden.objects import reachable
-from pytest_error_triage.model import Failure, Frame
+from pytest_error_triage.model import Failure, Frame, Verdict
 from pytest_error_triage.model.nodeids import without_parameters
 from pytest_error_triage.runner import private
 
@@ -75,13 +75,13 @@ class LeakWatch:
 
     def traced(self, item: pytest.Item, failure: Failure, error: BaseException) -> Failure:
         """Give the failure with an earlier test as its cause, where that is or may be so."""
+        if _is_about_garbage(failure.verdict):
+            return self._swept_up(item, failure) or failure
         for link in chain(error):
             found = None
-            if isinstance(link, ResourceWarning) or _is_unawaited(link):
-                found = self._swept_up(item, failure, link)
-            elif type(link).__name__ != failure.verdict.error_type:
+            if type(link).__name__ != failure.verdict.error_type:
                 continue  # it was handled, and is not what failed the test
-            elif get(link, "errno") == EMFILE:
+            if get(link, "errno") == EMFILE:
                 found = self._out_of_descriptors(failure)
             elif get(link, "errno") == EADDRINUSE:
                 found = self._port_held(item, failure, link)
@@ -91,21 +91,22 @@ class LeakWatch:
                 return found
         return failure
 
-    def _swept_up(
-        self, item: pytest.Item, failure: Failure, warning: BaseException
-    ) -> Failure | None:
+    def _swept_up(self, item: pytest.Item, failure: Failure) -> Failure | None:
         """Trace a warning that Python gives when it frees an object, whoever made the object."""
-        if failure.verdict.error_type != type(warning).__name__:
-            return None
-        message = str(warning)
+        message = failure.verdict.message
+        # The project's line that was running, if there was one.
+        where = failure.where
+        path = f"{item.config.rootpath}/{where.path}" if where else ""
+        names = Statement(where._replace(path=path)).names if where else set()
         coroutine = re.match(r"coroutine '(?:.*\.)?(\w+)'", message)
         if coroutine:
             what, remedy = f"coroutine {coroutine[1]}() was never awaited", "Await it"
-            source, own = None, _mentions(item, warning, coroutine[1])
+            source = None
+            own = coroutine[1] in {*names, *(get(item, "function", "__code__", "co_names") or ())}
         else:
             what, remedy = f"{_resource_in(message)} was left open", "Close it"
             source = self._opener(message)
-            own = _was_dropped_by_project(warning)
+            own = where is not None and "collect" not in names
         if source:
             step = f"Close {_resource_in(message)}, which was opened while {source.nodeid} ran."
             return _left_by(source, failure, f"{what} by {_name(source)}", step)
@@ -237,8 +238,9 @@ def place_of(test: pytest.Item) -> Frame:
     return Frame(file.replace(os.sep, "/"), (line or 0) + 1, name)
 
 
-def _is_unawaited(error: BaseException) -> bool:
-    return isinstance(error, RuntimeWarning) and str(error).endswith("was never awaited")
+def _is_about_garbage(verdict: Verdict) -> bool:
+    unawaited = verdict.error_type == "RuntimeWarning" and "was never awaited" in verdict.message
+    return unawaited or verdict.error_type == "ResourceWarning"
 
 
 def _resource_in(message: str) -> str:
@@ -247,22 +249,6 @@ def _resource_in(message: str) -> str:
         return f"the file '{name[1].rpartition('/')[2]}'"
     kind = re.match(r"(?i)unclosed <?([a-z]+(?: loop| session)?)", message)
     return f"the {kind[1]}" if kind else "a resource"
-
-
-def _mentions(item: pytest.Item, warning: BaseException, name: str) -> bool:
-    """Tell whether the test, or the code that was running, calls something of this name."""
-    codes = [frame.f_code for frame in stack_of(warning)]
-    codes.append(get(item, "function", "__code__"))
-    return any(code and name in (*code.co_names, *code.co_varnames) for code in codes)
-
-
-def _was_dropped_by_project(warning: BaseException) -> bool:
-    """Tell whether the project's code let go of the object, and did not ask for a collection."""
-    for entry in entries_of(warning.__traceback__):
-        path = entry.tb_frame.f_code.co_filename
-        if not is_library(path):
-            return "collect" not in Statement(Frame(path, entry.tb_lineno)).names
-    return False
 
 
 def _variables(error: BaseException) -> list[object]:

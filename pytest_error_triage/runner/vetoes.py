@@ -50,8 +50,10 @@ def vetoed(
     if meanings.is_unanswered(verdict) or verdict.retry_after is not None:
         return verdict, None
     server = process.own_server(process.local_port(verdict.endpoint))
+    if meanings.is_hang(verdict):
+        return verdict, Veto(Stop.IN_PROCESS) if waiting.hung_on_own_server(error) else None
     if meanings.is_timeout(verdict):
-        is_plain = not (verdict.endpoint or found.failure.found_in or meanings.is_hang(verdict))
+        is_plain = not (verdict.endpoint or found.failure.found_in)
         if server or (is_plain and waiting.timed_out_inside(error)):
             return verdict, Veto(Stop.IN_PROCESS)
     if server:

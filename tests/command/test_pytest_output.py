@@ -10,6 +10,7 @@ from pytest_error_triage.command.transcript import STDERR, STDOUT, Transcript
 
 UNCOVERED = {"prices": "def net():\n    return 1", "conftest": "import prices"}
 COVERAGE = ["-ppytest_cov", "--cov=prices", "--cov-fail-under=90"]
+SWEEPS_AT_THE_END = pytest.mark.skipif(pytest.version_tuple < (8, 4), reason="since pytest 8.4")
 LEAK = """
     import gc
 
@@ -46,7 +47,7 @@ def failures(pytester):
         ({}, ["--ignore=test_a.py"], "no tests were found"),
         ({"test_b": "import pytest\ndef test_it(): pytest.exit('timed out')"}, [], "exit: timed"),
         ({"conftest": "def pytest_sessionfinish(session): session.exitstatus = 1"}, [], "no test"),
-        ({"test_b": LEAK}, ["-Werror"], "Warning"),
+        pytest.param({"test_b": LEAK}, ["-Werror"], "Warning", marks=SWEEPS_AT_THE_END),
     ],
     ids=["coverage", "deselected", "empty", "exit", "gate", "leak"],
 )

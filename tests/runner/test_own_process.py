@@ -122,8 +122,11 @@ def test_a_hang_is_rerun_only_if_it_waited_on_another_process(run_suite):
     """
     flags = "-ptimeout", "--timeout=0.5", "-otimeout_func_only=true"
     run = run_suite({**FILES, "test_it.py": tests}, *flags)
-    stuck = ["test_lock", "test_loop", "test_sleep", "test_event_loop", "test_own_server"]
-    assert judged(run.failing) == dict.fromkeys(stuck, ("VALIDATION", None))
+    stuck = ["test_lock", "test_loop", "test_sleep", "test_event_loop"]
+    assert judged(run.failing) == {
+        **dict.fromkeys(stuck, ("VALIDATION", None)),
+        "test_own_server": ("TRANSIENT", "in-process"),
+    }
     waited = {"test_request", "test_socket", "test_request_in_a_pool", "test_marked"}
     assert set(run.recovered) == waited
     assert "Look for a deadlock or an endless loop at test_it.py:" in run.said
