@@ -62,6 +62,12 @@ def usual_locks(root: Path) -> list[str]:
     return list(dict.fromkeys(file.relative_to(root).as_posix() for file in files))
 
 
+def is_lock(path: str) -> bool:
+    """Tell whether `read_lock` is the reader for a file, rather than that of a manifest."""
+    name = posixpath.basename(path)
+    return name.endswith((".lock", ".txt")) or name.startswith("pylock")
+
+
 def is_requirements_file(path: str) -> bool:
     return not path.endswith((".lock", ".toml"))
 

@@ -7,7 +7,7 @@ import configparser
 import json
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
@@ -56,8 +56,13 @@ class Source(NamedTuple):
 class Dependencies:
     """All that a project's files say about its packages."""
 
-    def __init__(self, root: Path) -> None:
-        read = locks.files_in(root)
+    def __init__(self, root: Path, earlier: Mapping[str, bytes | None] | None = None) -> None:
+        """`earlier` stands in for some of the files, with None for one that was not there."""
+        replaced, on_disk = earlier or {}, locks.files_in(root)
+
+        def read(path: str) -> bytes | None:
+            return replaced[path] if path in replaced else on_disk(path)
+
         self._pyproject = read_toml(read("pyproject.toml"))
         #: What the project asks for by name.
         self._declared = list(_in_pyproject(self._pyproject, read))
@@ -66,7 +71,7 @@ class Dependencies:
         #: What only says which version to take, or from where.
         self._others: list[Dependency] = []
         maybe_broken = ["pyproject.toml", "uv.toml", "Pipfile"]
-        for path in locks.usual_locks(root):
+        for path in dict.fromkeys([*locks.usual_locks(root), *filter(locks.is_lock, replaced)]):
             found = locks.read_lock(path, read)
             if not found and not locks.is_requirements_file(path):
                 maybe_broken.append(path)
@@ -76,11 +81,20 @@ class Dependencies:
         self._broken = [path for path in maybe_broken if is_broken(path, read)]
         workspace = _workspace_of(root)
         self._uses_uv = workspace != root or (root / "uv.lock").is_file()
-        for folder in dict.fromkeys((root, workspace)):
-            self._others += _in_uv_settings(folder)
+        self._others += _in_uv_settings(root, self._pyproject)
+        self._has_other_index = _names_other_index(read)
         if workspace != root:
+            self._others += _in_uv_settings(workspace, _pyproject_in(workspace))
             self._others += locks.read_lock("uv.lock", locks.files_in(workspace))
-        self._has_other_index = any(map(_names_other_index, {root, workspace}))
+            self._has_other_index |= _names_other_index(locks.files_in(workspace))
+
+    def declarations(self, name: str) -> list[Dependency]:
+        """List the places where the project asks for a package."""
+        return _named(name, self._declared)
+
+    def mentions(self, name: str) -> list[Dependency]:
+        """List those places, and then the ones that only lock or constrain it."""
+        return _named(name, self._declared + self._others)
 
     def declared_name(self, name: str) -> str | None:
         """Spell a package's name as the project does, if it asks for it on any platform."""
@@ -122,6 +136,18 @@ class Dependencies:
         if self._broken:
             return Source(f"an unknown place, since {self._broken[0]} cannot be parsed")
         return _installed_source(name)
+
+    @property
+    def tool(self) -> str:
+        """Name what manages the project's packages: uv, poetry, pdm, pipenv or pip."""
+        if self._uses_uv:
+            return "uv"
+        files = {each.file for each in self._declared + self._others}
+        for file, tool in (("poetry.lock", "poetry"), ("pdm.lock", "pdm"), ("Pipfile", "pipenv")):
+            if file in files:
+                return tool
+        # The tables of uv and PDM may be there only for `uv pip`, or for the build backend.
+        return "poetry" if table(self._pyproject, "tool", "poetry") else "pip"
 
     def _command(self, file: str) -> tuple[str, ...]:
         """Give the command of the tool that reads a file."""
@@ -171,14 +197,15 @@ def _parsed(values: object, file: str, read: Reader) -> Iterator[Dependency]:
 
 
 def _in_pyproject(pyproject: dict[str, Any], read: Reader) -> Iterator[Dependency]:
-    lists = [
-        table(pyproject, "project").get("dependencies"),
-        table(pyproject, "project", "optional-dependencies"),
-        table(pyproject, "dependency-groups"),
-        table(pyproject, "tool", "uv").get("dev-dependencies"),
-        table(pyproject, "tool", "pdm", "dev-dependencies"),
-    ]
-    yield from _parsed(lists, "pyproject.toml", read)
+    lists = [("", table(pyproject, "project").get("dependencies"))]
+    for extra, values in table(pyproject, "project", "optional-dependencies").items():
+        lists.append((f"[{extra}]", values))
+    lists += table(pyproject, "dependency-groups").items()
+    lists.append(("dev", table(pyproject, "tool", "uv").get("dev-dependencies")))
+    lists += table(pyproject, "tool", "pdm", "dev-dependencies").items()
+    for group, values in lists:
+        for dependency in _parsed(values, "pyproject.toml", read):
+            yield dependency._replace(group=group)
     yield from poetry.dependencies(table(pyproject, "tool", "poetry"))
 
 
@@ -199,9 +226,10 @@ def _in_setuptools(read: Reader) -> Iterator[Dependency]:
 
 
 def _in_pipfile(pipfile: dict[str, Any]) -> Iterator[Dependency]:
-    for category in ("packages", "dev-packages"):
-        indexes = tables(pipfile.get("source"))
-        yield from locks.pipenv_table(table(pipfile, category), indexes, "Pipfile")
+    indexes = tables(pipfile.get("source"))
+    for category, group in (("packages", ""), ("dev-packages", "dev")):
+        for dependency in locks.pipenv_table(table(pipfile, category), indexes, "Pipfile"):
+            yield dependency._replace(group=group)
 
 
 def _pyproject_in(folder: Path) -> dict[str, Any]:
@@ -218,9 +246,9 @@ def _workspace_of(root: Path) -> Path:
     return root
 
 
-def _in_uv_settings(folder: Path) -> Iterator[Dependency]:
+def _in_uv_settings(folder: Path, pyproject: dict[str, Any]) -> Iterator[Dependency]:
     """Yield the packages that `[tool.uv.sources]` redirects, and the workspace's members."""
-    uv = table(_pyproject_in(folder), "tool", "uv")
+    uv = table(pyproject, "tool", "uv")
     for name, entries in table(uv, "sources").items():
         for entry in tables(entries):
             yield Dependency(name, "pyproject.toml", source=locks.source_in(entry) or OTHER_INDEX)
@@ -232,11 +260,11 @@ def _in_uv_settings(folder: Path) -> Iterator[Dependency]:
                     yield Dependency(name, "pyproject.toml", source=WORKSPACE)
 
 
-def _names_other_index(folder: Path) -> bool:
+def _names_other_index(read: Reader) -> bool:
     """Tell whether a project has an index of its own in which any package may be looked for."""
-    tool = table(_pyproject_in(folder), "tool")
+    tool = table(read_toml(read("pyproject.toml")), "tool")
     indexes = tables(table(tool, "poetry").get("source")) + tables(table(tool, "pdm").get("source"))
-    for uv in (table(tool, "uv"), read_toml(locks.files_in(folder)("uv.toml"))):
+    for uv in (table(tool, "uv"), read_toml(read("uv.toml"))):
         indexes += tables(uv.get("index"))
         for key in ("index-url", "extra-index-url", "find-links"):
             urls = uv.get(key) or []

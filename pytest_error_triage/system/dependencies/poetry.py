@@ -25,14 +25,14 @@ _CLAUSE = re.compile(r"(\^|~=?|[<>!=]=?=?)?\s*([\w.*+!-]+)")
 
 def dependencies(poetry: dict[str, Any]) -> Iterator[Dependency]:
     """Read `[tool.poetry]`, with all its groups."""
-    groups = [table(poetry, "dependencies"), table(poetry, "dev-dependencies")]
-    for name in table(poetry, "group"):
-        groups.append(table(poetry, "group", name, "dependencies"))
-    for group in groups:
-        for name, value in group.items():
+    groups = [("", table(poetry, "dependencies")), ("dev", table(poetry, "dev-dependencies"))]
+    for group in table(poetry, "group"):
+        groups.append((group, table(poetry, "group", group, "dependencies")))
+    for group, packages in groups:
+        for name, value in packages.items():
             if name != "python":
                 for entry in tables(value) or [{"version": value}]:
-                    yield _dependency(name, entry)
+                    yield _dependency(name, entry)._replace(group=group)
 
 
 def _dependency(name: str, entry: dict[str, Any]) -> Dependency:

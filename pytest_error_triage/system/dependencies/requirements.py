@@ -49,6 +49,8 @@ class Dependency(NamedTuple):
     source: str = ""
     #: It limits the version, and does not ask for the package.
     is_constraint: bool = False
+    #: The group that asks for it, or the extra in brackets. Empty if the project always needs it.
+    group: str = ""
 
     @property
     def key(self) -> str:
