@@ -95,7 +95,7 @@ def test_the_last_report_in_every_format_outlasts_a_retry(command, red):
     assert "SHOP" in command("report", "--format=markdown").stdout.str()
     assert json.loads(command("report", "--format=json").stdout.str())["result"] == "partial"
     junit = ElementTree.fromstring(command("report", "--format=junit").stdout.str())
-    assert len(junit.findall(".//testcase")) == 3
+    assert len(junit.findall(".//testcase")) == 4
 
 
 def test_review_through_a_terminal(pytester, cards):

@@ -1,7 +1,7 @@
 import pytest
 
 from pytest_error_triage.model import ErrorType, Failure, Frame, Verdict
-from pytest_error_triage.plan.causes import place
+from pytest_error_triage.plan.grouping import place
 
 FAILED_CHECK = Verdict(ErrorType.VALIDATION, "assertion", "", "assert 1 == 2", "")
 

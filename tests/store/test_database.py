@@ -74,9 +74,9 @@ def test_a_store_whose_tables_are_damaged_is_set_aside(store, record, column):
 
 def test_a_newer_format_is_refused_and_left_alone(triaged, error_triage, database):
     with closing(sqlite3.connect(database)) as db:
-        db.execute("PRAGMA user_version = 3")
+        db.execute("PRAGMA user_version = 4")
     before = database.read_bytes()
-    stands_with_one_warning(triaged(), "has format 3")
+    stands_with_one_warning(triaged(), "has format 4")
     listing = error_triage("list")
     assert (listing.ret, "upgrade" in listing.stderr.str()) == (2, True)
     assert database.read_bytes() == before

@@ -1,4 +1,4 @@
-"""Stores that the release of format 1 wrote open whole. See samples/write_format_1.py."""
+"""Stores that earlier releases wrote open whole. The scripts in samples/ say how they were made."""
 
 import json
 import shutil
@@ -16,6 +16,7 @@ from pytest_error_triage.report import json as json_view
 from pytest_error_triage.store.store import Store
 
 SAMPLES = Path(__file__).parent / "samples" / "format-1"
+FORMAT_2 = SAMPLES.with_name("format-2")
 EMPTY, DOWN = digest("test_shop.py::test_empty"), digest("test_shop.py::test_down")
 #: Opens a store, and dies without any cleanup at the first statement that begins as given.
 KILLED_AT = """
@@ -33,8 +34,8 @@ Store(pathlib.Path(sys.argv[1])).restore([])
 """
 
 
-def printed(command):
-    return json.loads((SAMPLES / f"{command}.json").read_bytes())
+def printed(command, samples):
+    return json.loads((samples / f"{command}.json").read_bytes())
 
 
 def holds(new, old):
@@ -51,9 +52,9 @@ def query(folder, statement):
         return db.execute(statement).fetchall()
 
 
-def copied(folder, name):
+def copied(folder, name, samples=SAMPLES):
     folder.mkdir()
-    shutil.copy(SAMPLES / name, folder)
+    shutil.copy(samples / name, folder)
     return Store(folder)
 
 
@@ -62,11 +63,11 @@ def store(tmp_path):
     return copied(tmp_path / ".triage", "triage.db")
 
 
-def assert_whole(store):
-    assert holds([heading._asdict() for heading in store.headings(resolved=True)], printed("list"))
-    assert holds(json.loads(json_view.render(store.last_report())), printed("report"))
+def assert_whole(store, samples=SAMPLES):
+    assert holds([heading._asdict() for heading in store.headings(resolved=True)], printed("list", samples))
+    assert holds(json.loads(json_view.render(store.last_report())), printed("report", samples))
     history = store.entries()
-    for row in printed("flaky"):
+    for row in printed("flaky", samples):
         entries = history[row["nodeid"]]
         assert [entry.outcome for entry in entries] == row["outcomes"]
         assert sum(entry.attempts > 1 for entry in entries) == row["reruns"]
@@ -138,3 +139,32 @@ def test_a_lone_green_run_becomes_the_first_run_even_after_a_kill(tmp_path):
     [history] = store.histories(["test_shop.py::test_fine"]).values()
     assert history.recent == ("passed",)
     assert not (store.folder / "green-run.json").exists()
+
+
+@pytest.fixture
+def store_2(tmp_path):
+    return copied(tmp_path / ".triage", "triage.db", FORMAT_2)
+
+
+def test_format_2_keeps_its_cards_and_the_baselines_of_code_and_loses_other_copies(store_2):
+    before = dict(query(store_2.folder, "SELECT id, data FROM cards"))
+    copies = dict(query(store_2.folder, "SELECT digest, data FROM contents"))
+    assert_whole(store_2, FORMAT_2)
+    cards = store_2.cards(before)
+    assert len(cards) == 8
+    assert all(holds(encode(card), json.loads(before[card.id])) for card in cards)
+    assert store_2.cards([DOWN])[0].record.environment.startswith("Python 3.12, linux")
+    [green] = (run for run, tests in store_2.baselines() if "test_shop.py::test_total" in tests)
+    edits = dict(green.edits)
+    assert store_2.content(edits["test_shop.py"]).startswith(b"RED = 0")
+    assert store_2.content(edits[".netrc"]) is None
+    database = store_2.folder / "triage.db"
+    assert copies[edits[".netrc"]] not in database.read_bytes()
+    assert [path.stat().st_mode & 0o077 for path in (database, store_2.folder)] == [0, 0]
+
+
+@pytest.mark.parametrize("statement", ["CREATE TABLE runs", "DELETE FROM contents", "COMMIT"])
+def test_a_kill_in_mid_migration_from_format_2_loses_nothing(store_2, statement):
+    killed = subprocess.run([sys.executable, "-c", KILLED_AT, store_2.folder, statement])
+    assert killed.returncode == 9
+    assert_whole(store_2, FORMAT_2)

@@ -1,0 +1,105 @@
+"""A red run has a cause, also where no test has failed."""
+
+from pathlib import Path
+
+import pytest
+
+TESTS = {"test_a.py": "def test_a(): pass\ndef test_b(): pass\ndef unused():\n    return 1\n"}
+LEAK = "import gc\ndef test_a():\n    gc.disable(); ring = [open(__file__)]; ring.append(ring)\n"
+EXITS = "import pytest\ndef test_a(): pytest.exit('the schema is old')\ndef test_b(): pass\n"
+
+
+def hook(name, body):
+    return {"conftest.py": f"import pytest\ndef pytest_{name}:\n    {body}\n"}
+
+
+CASES = {
+    "coverage": ({}, ["-ppytest_cov", "--cov=test_a", "--cov-fail-under=99"], "below the 99%", ""),
+    "selection": ({}, ["-m", "nightly"], "no test was selected by -m nightly", ""),
+    "usage": ({}, ["--no-such-flag"], "unrecognized arguments: --no-such-flag", ""),
+    "gate": (
+        hook("sessionfinish(session)", "session.exitstatus = 7"),
+        [],
+        "conftest.py set the exit status to 7",
+        "conftest.py:3",
+    ),
+    "late gate": (
+        hook("terminal_summary(terminalreporter)", "terminalreporter._session.exitstatus = 1"),
+        [],
+        "conftest.py set the exit status to 1",
+        "conftest.py:3",
+    ),
+    "exit at the end": (
+        hook("sessionfinish()", "pytest.exit('too slow', 1)"),
+        [],
+        "pytest.exit: too slow",
+        "conftest.py:3",
+    ),
+    "exit": ({"test_a.py": EXITS}, [], "pytest.exit: the schema is old", "test_a.py:2"),
+    "hook": (hook("collection_modifyitems()", "{}['rank']"), [], "'rank'", "conftest.py:3"),
+    "configure": (hook("configure()", "{}['rank']"), [], "'rank'", "conftest.py:3"),
+    "leak": ({"test_a.py": LEAK}, ["-Werror"], "", ""),
+}
+
+
+@pytest.mark.parametrize(("files", "arguments", "words", "where"), CASES.values(), ids=CASES)
+def test_it_is_in_every_view_and_keeps_a_merge_red(project, files, arguments, words, where):
+    if files.get("test_a.py") == LEAK and pytest.version_tuple < (8, 4):
+        pytest.skip("pytest looks for leaks at its end from 8.4 on")
+    project.write(TESTS | files)
+    assert project.run(*arguments) != 0
+    [cause] = project.report()["causes"]
+    assert words in cause["summary"]
+    assert where in cause["where"]
+    assert project.report()["unfinished"] == (files.get("test_a.py") == EXITS)
+    assert project.stored_report()["causes"][0]["summary"] == cause["summary"]
+    assert list(project.junit().values()).count(False) == 1
+    assert project.command("junit", "out.xml").ret == 1
+
+
+def test_the_card_of_a_whole_run_is_resolved_only_by_a_whole_run(project):
+    gate = "session.exitstatus = int(session.testscollected > 1)"
+    project.write(TESTS | hook("sessionfinish(session)", gate))
+    assert (project.run(), project.run("test_a.py::test_a")) == (1, 0)
+    project.command("list").stdout.fnmatch_lines(["*pytest (end)", "1 open card.*"])
+    Path("conftest.py").unlink()
+    assert project.run() == 0
+    assert project.command("list").outlines == ["0 open cards."]
+
+
+def test_a_run_that_stops_at_a_failure_counts_the_tests_that_it_left(project):
+    project.write({"test_a.py": "def test_a(): assert 0\ndef test_b(): pass\ndef test_c(): pass"})
+    assert project.run("-x") == 1
+    assert "1 failing from 1 cause, the run did not finish (2 tests not run)" in project.said
+
+
+def test_workers_that_disagree_name_the_test(project):
+    tests = "import os, pytest\n@pytest.mark.parametrize('n', [os.getpid()])\ndef test_a(n): pass"
+    project.write({"test_a.py": tests})
+    assert project.run("-pxdist", "-n2") != 0
+    [cause] = project.report()["causes"]
+    assert cause["summary"] == "xdist's workers collected test_a.py::test_a with different ids"
+
+
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+def test_nothing_that_a_run_leaves_holds_a_secret(project, workers):
+    tests = """
+        import os, pytest
+
+        @pytest.mark.parametrize("url", ["postgresql://shop:" + "Vb71kQz93Lmx"[::-1] + "@db/shop"])
+        class TestDatabase:
+            def test_fails(self, url): assert os.path.exists("mended")
+            def test_passes(self, url): pass
+
+        def test_sets_and_unsets():
+            os.environ["BANK_TOKEN"] = "q8Zr41LmXw07Tb"[::-1]
+            raise ValueError("refused " + os.environ.pop("BANK_TOKEN"))
+    """
+    project.write({"test_a.py": tests})
+    assert project.run("-pxdist", workers) == 1
+    left = b"".join(map(Path.read_bytes, [*Path().glob("out.*"), Path(".triage/triage.db")]))
+    assert [word for word in (b"Vb71kQz93Lmx", b"q8Zr41LmXw07Tb") if word[::-1] in left] == []
+    [card] = (c["tests"][0] for c in project.report()["causes"] if "[" in c["tests"][0]["nodeid"])
+    Path("mended").touch()
+    project.command("retry", card["id"]).stdout.fnmatch_lines(["*the card is resolved*"])
+    assert [Path(name).stat().st_mode & 0o077 for name in (".triage", ".triage/triage.db")] == [0, 0]
