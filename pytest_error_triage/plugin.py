@@ -24,7 +24,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         default=False,
         help="classify failures, rerun the transient ones, and write a recovery report",
     )
-    add("--no-triage", action="store_false", dest="triage", help="undo an earlier --triage")
+    add(
+        "--no-triage",
+        action="store_const",
+        const=None,
+        dest="triage",
+        help="undo an earlier --triage or --triage-brief",
+    )
     add("--triage-retries", type=whole_number, metavar="N", help="most reruns of a test (3)")
     add("--triage-delay", type=seconds, metavar="S", help="first wait; each next one doubles (1)")
     add("--triage-budget", type=seconds, metavar="S", help="most seconds spent waiting (300)")
@@ -47,6 +53,17 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="compare with the merge base of REF, to name the change that broke a test",
     )
     add(
+        "--triage-brief",
+        action="store_true",
+        help="as --triage, with a short report in place of pytest's tracebacks and summary",
+    )
+    add(
+        "--triage-why",
+        type=seconds,
+        metavar="S",
+        help="after a red run, spend up to S seconds on proving its causes by experiment",
+    )
+    add(
         "--triage-env",
         metavar="NAME",
         help="name this job of a matrix, whose results are kept apart (tox's or nox's name)",
@@ -60,6 +77,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--triage-observe", help=argparse.SUPPRESS)  # see experiment/child.py
 
 
+def _is_wanted(options: argparse.Namespace) -> bool:
+    # `triage` is None after --no-triage.
+    implied = options.triage_brief and options.triage is not None
+    return bool(options.triage or implied or options.triage_observe)
+
+
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
     pluginmanager.add_hookspecs(hookspecs)
 
@@ -71,7 +94,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         from pytest_error_triage.runner import variations
 
         variations.install(early_config, options.triage_with)
-    if options.help or options.version or not (options.triage or options.triage_observe):
+    if options.help or options.version or not _is_wanted(options):
         return (yield)
     spare_from_rewriting(early_config)
     from pytest_error_triage.runner.start import load_first_conftests
@@ -85,7 +108,7 @@ def pytest_configure(config: pytest.Config) -> None:
         "triage(category=None, retries=None, delay=None): under --triage, set the category of"
         " this test's failures, how often it may be rerun, or the first wait in seconds.",
     )
-    if (config.option.triage or config.option.triage_observe) and not config.option.help:
+    if _is_wanted(config.option) and not config.option.help:
         from pytest_error_triage.runner.start import register
 
         register(config)

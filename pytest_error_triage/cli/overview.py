@@ -6,12 +6,14 @@ import argparse
 
 from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.model import ErrorType
+from pytest_error_triage.recording.current import open_causes
 from pytest_error_triage.report.card import command_to_type
 from pytest_error_triage.report.console import CATEGORY_STYLES
+from pytest_error_triage.report.wording import environments_text
 from pytest_error_triage.store.cards import Heading
 from pytest_error_triage.text.phrases import count, one_line
 
-CAUSES_SHOWN = 6
+CAUSES_SHOWN, CARDS_READ = 6, 20
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +28,8 @@ def run(args: argparse.Namespace) -> int:
         project.say("  error-triage import FILE...    (the JUnit files of a CI run)")
     else:
         _show_open_cards(project)
-    project.say("\n`error-triage --help` lists every command.")
+    project.say("\n`error-triage why` finds the causes by experiment, `report` shows the last run,")
+    project.say("and `retry` runs a card's test again. `error-triage --help` lists every command.")
     return 0
 
 
@@ -48,15 +51,24 @@ def _show_open_cards(project: CliProject) -> None:
 
 
 def _show_cause(project: CliProject, group: list[Heading]) -> None:
-    for card in project.store.cards([group[0].id]):
-        category = card.record.verdict.category
+    # Its first few cards say all that is shown here, and thousands take long to read.
+    cards = project.store.cards(heading.id for heading in group[:CARDS_READ])
+    histories = project.store.histories(card.nodeid for card in cards)
+    for number, card in enumerate(cards):
+        record = card.record._replace(history=histories.get(card.nodeid))
+        cards[number] = card._replace(record=record)
+    for cause in open_causes(project.store, cards)[:1]:
+        lead, category = cause.records[0], cause.category
         others = f" and {len(group) - 1:,} more" if len(group) > 1 else ""
-        project.say(f"\n{card.nodeid}{others}", "bold")
-        cause = one_line(group[0].cause, max(40, project.console.width - 14))
-        project.say(f"  {category}  {cause}", CATEGORY_STYLES[category])
-        for suspect in card.suspects[:1]:
+        project.say(f"\n{lead.nodeid}{others}", "bold")
+        error = one_line(lead.verdict.cause, max(40, project.console.width - 14))
+        project.say(f"  {category}  {error}", CATEGORY_STYLES[category])
+        if where := environments_text(cause):
+            project.say(f"  It {where}.")
+        if cause.origin == "base":
+            project.say("  It fails at the base too.")
+        for suspect in cause.suspects[:1]:
             project.say(f"  {suspect.certainty.capitalize()}: {suspect}")
-        if category is ErrorType.TRANSIENT and card.escalation:
-            project.say(f"  {one_line(' '.join(card.escalation.remedies))}")
-        history = project.store.histories([card.nodeid]).get(card.nodeid)
-        project.say(f"  {command_to_type(card, history, alone=len(group) == 1)}", "cyan")
+        if category is ErrorType.TRANSIENT and cause.escalation:
+            project.say(f"  {one_line(' '.join(cause.escalation.remedies))}")
+        project.say(f"  {command_to_type(cause)}", "cyan")

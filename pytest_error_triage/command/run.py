@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import signal
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_error_triage.classify import Classifier, meanings
+from pytest_error_triage.classify import Classifier, endings, meanings
 from pytest_error_triage.classify.places import in_folder
 from pytest_error_triage.classify.rulebook import UNRECOGNISED
 from pytest_error_triage.command.process import CommandExit, Supervisor
@@ -124,7 +125,7 @@ class CommandRunner(NamedTuple):
             if supervisor.stopped_by:
                 # What a command says as it is cut short is no verdict on it.
                 return ended.status, attempts, Stop.INTERRUPTED
-            failures = self._failures(ended, self._folder(cwd)) if ended.status else ()
+            failures = self._failures(ended, argv, self._folder(cwd)) if ended.status else ()
             if ended.cut_off and failures and _is_from_closed_pipe(ended, failures):
                 return ended.status, attempts, Stop.INTERRUPTED
             attempts.append(Attempt(failures, ended.seconds, waited))
@@ -143,12 +144,14 @@ class CommandRunner(NamedTuple):
                 return 128 + supervisor.stopped_by, attempts, Stop.INTERRUPTED
             rewind()
 
-    def _failures(self, ended: CommandExit, folder: str) -> tuple[Failure, ...]:
+    def _failures(
+        self, ended: CommandExit, argv: Sequence[str], folder: str
+    ) -> tuple[Failure, ...]:
         classifier = Classifier.from_settings(self.settings)
         locate = partial(in_folder, root=self.root, folder=folder)
         try:
-            found = ended.transcript.failures(classifier, self.root, locate)
-            found = found or (_unexplained(ended, "printed nothing"),)
+            found = ended.transcript.failures(classifier, self.root, locate, argv)
+            found = _with_crash(found, ended) or (_unexplained(ended, "printed nothing"),)
         except Exception as fault:
             # A fault of ours must not take the place of the command's status.
             self.warn(f"cannot read the command's output: {fault!r}")
@@ -178,6 +181,16 @@ class CommandRunner(NamedTuple):
 def _is_from_closed_pipe(ended: CommandExit, failures: Sequence[Failure]) -> bool:
     """Tell whether SIGPIPE or a broken pipe ended the command, as under `| head`."""
     return ended.status == _SIGPIPE_STATUS or meanings.is_lost_connection(failures[0].verdict)
+
+
+def _with_crash(found: tuple[Failure, ...], ended: CommandExit) -> tuple[Failure, ...]:
+    """A crash is the cause, unless the command has itself said what went wrong."""
+    name = signal.Signals(ended.signal).name if ended.signal in [*signal.Signals] else ""
+    is_explained = any(not meanings.is_unrecognised(failure.verdict) for failure in found)
+    if is_explained or not endings.is_crash_signal(name):
+        return found
+    crash = endings.crashed(name, "before it could exit")
+    return (found[0]._replace(verdict=crash),) if found else (Failure("call", crash),)
 
 
 def _unexplained(ended: CommandExit, why: str) -> Failure:

@@ -21,6 +21,7 @@ class Beginning(NamedTuple):
     junit: str = ""
     report: str = ""
     verbosity: int = 0
+    brief: bool = False
     pid: int = 0
 
 

@@ -49,6 +49,8 @@ class Card(NamedTuple):
     new: bool | None = None
     #: For a failure from CI: the code of this checkout when it was imported.
     imported_on: str = ""
+    #: A report has said that its test was deleted or skipped.
+    silenced: bool = False
 
     @property
     def id(self) -> str:

@@ -70,6 +70,8 @@ class Suspect(NamedTuple):
     #: The commit that brought the line, and its author, once it is committed.
     commit: str = ""
     author: str = ""
+    #: It is uncommitted, and nothing else has changed since the test passed.
+    just_typed: bool = False
 
     @property
     def certainty(self) -> str:
@@ -117,6 +119,18 @@ class Cause(NamedTuple):
     environments: Environments = Environments()
 
 
+class Moves(NamedTuple):
+    """What has become of the tests since their last run in the same environment, by node id."""
+
+    fixed: tuple[str, ...] = ()
+    failing: tuple[str, ...] = ()
+    broken: tuple[str, ...] = ()
+    #: They no longer fail because they were deleted, skipped, xfailed or weakened.
+    silenced: tuple[str, ...] = ()
+    #: What was done to those, and to a fixed test whose expectation was changed.
+    edits: tuple[str, ...] = ()
+
+
 class Report(NamedTuple):
     """The recovery report, of which the terminal, JUnit, Markdown and JSON are views."""
 
@@ -141,6 +155,7 @@ class Report(NamedTuple):
     unrun: int = 0
     #: pytest's exit status, where the run got as far as one.
     status: int = 0
+    since_last: Moves = Moves()
 
     @property
     def records(self) -> list[Record]:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from pytest_error_triage.model.failures import Record
-from pytest_error_triage.model.report import Cause, Suspect
+from pytest_error_triage.model.report import Cause, Moves, Suspect
 from pytest_error_triage.model.runs import Invocation, RunIdentity
 
 
@@ -46,6 +46,7 @@ class RunResults(NamedTuple):
     #: The uncommitted files that a later run may be compared with, by digest.
     contents: Mapping[str, bytes] = {}
     plans: Sequence[SavedPlan] = ()
+    moves: Moves = Moves()
 
     @property
     def ran(self) -> set[str]:

@@ -16,7 +16,8 @@ from pytest_error_triage.journal.deaths import Death
 from pytest_error_triage.journal.tally import Tally
 from pytest_error_triage.model import Report, RunIdentity, RunResults
 from pytest_error_triage.model.codec import masked
-from pytest_error_triage.recording.recorder import Guard, Recorder, unguarded
+from pytest_error_triage.recording.moves import with_moves
+from pytest_error_triage.recording.recorder import CARDS, Guard, Recorder, unguarded
 from pytest_error_triage.recording.suspects import baselines_for, with_suspects
 from pytest_error_triage.store.database import JOURNALS
 from pytest_error_triage.store.store import Store
@@ -61,6 +62,9 @@ def record_dead_run(
     if results.identity:
         with guard("looking for what changed"):
             results = _with_changes(results, results.identity, tally, recorder, store, mask)
+    if store:
+        with guard(CARDS):
+            results = with_moves(results, store)
     return results, recorder.record(results)
 
 

@@ -88,6 +88,7 @@ class Recorder:
             base=base,
             baseline=baseline,
             unfinished=any(run.unfinished for run in runs),
+            since_last=lead.moves,
             unrun=sum(run.unrun for run in runs),
             status=max((run.status or 0 for run in runs), key=abs),
         )

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pytest_error_triage.changes.baselines import Baselines, LastPasses
 from pytest_error_triage.changes.footprints import Mark
-from pytest_error_triage.model import Record, RunIdentity, RunResults, Suspect
+from pytest_error_triage.model import Card, Record, RunIdentity, RunResults, Suspect, card_id
 from pytest_error_triage.model.codec import masked
 from pytest_error_triage.model.environments import environment_of
 from pytest_error_triage.recording.past import Past, is_cut_off
@@ -60,8 +60,30 @@ def with_suspects(
     suspects = {}
     for nodeid, found in search.suspects.items():
         suspects[nodeid] = _doubted(hidden[found]) if is_cut_off(failing[nodeid]) else hidden[found]
+    for nodeid in _broken_by_one_edit(run, suspects, baselines, cards):
+        suspects[nodeid] = (suspects[nodeid][0]._replace(just_typed=True),)
     notes = [sentence(capitalised(text)) for text in search.problems[:1]]
     return run._replace(suspects=suspects, baseline=search.commit, notes=[*run.notes, *notes])
+
+
+def _broken_by_one_edit(
+    run: RunResults,
+    suspects: Mapping[str, Sequence[Suspect]],
+    baselines: Baselines,
+    cards: Mapping[str, Card],
+) -> Iterator[str]:
+    """Name the tests whose likely suspect is uncommitted, and all that has changed for them."""
+    edited = {edit.path for edit in run.identity.edits} if run.identity else set()
+    tests = [
+        nodeid
+        for nodeid, found in suspects.items()
+        if len(found) == 1 and found[0].likely and found[0].path in edited
+    ]
+    failed_before = {nodeid for nodeid in tests if card_id(nodeid) in cards}
+    for baseline, some in baselines.of(tests, failed_before).items():
+        comparison = baselines.changes(baseline)[0]
+        if len(comparison.hunks) == 1 and not (comparison.upgrades or comparison.problem):
+            yield from some
 
 
 def _can_be_traced(record: Record) -> bool:

@@ -55,6 +55,14 @@ class CardUpdate:
                 self._note_pass(row)
         for card in cards:
             self._note_failure(card)
+        for nodeid in unresolved.keys() & self._run.moves.silenced:
+            self._note_silence(unresolved[nodeid])
+
+    def _note_silence(self, card_id: str) -> None:
+        """Its card stays open, but the next report need not say it again."""
+        for row in self._recording.card_rows(card_id):
+            if row.is_open and row.card.record.environment == self._row.environment:
+                self._recording.write_card(row._replace(card=row.card._replace(silenced=True)))
 
     def _note_pass(self, row: CardRow) -> None:
         if row.card.status == "resolved" or self._is_older_than(row):

@@ -17,7 +17,7 @@ from pytest_error_triage.model import (
     Suspect,
 )
 from pytest_error_triage.plan.escalate import describe_attempts, describe_stops
-from pytest_error_triage.report.wording import next_command, step_text
+from pytest_error_triage.report.wording import environments_text, next_command, step_text
 from pytest_error_triage.text.phrases import capitalised, count, one_line, sentence
 
 _MEANINGS = {
@@ -46,17 +46,19 @@ Line = str | Verbatim
 
 
 def explanation(
-    card: Card, history: History, runs: Sequence[str], in_ci: RunIdentity | None
+    card: Card, cause: Cause, runs: Sequence[str], in_ci: RunIdentity | None
 ) -> Iterator[tuple[str, list[Line]]]:
     """Give the title and lines of each section.
 
-    `runs` has a line for each recent run. `in_ci` is the failing run, if that was imported.
+    `cause` is that of this card alone. `runs` has a line for each recent run. `in_ci` is the failing run, if that was imported.
     """
     sections = {
         "What happened": _what_happened(card),
+        "Environments": _environments(cause),
         "Hidden errors, which do not explain the failure": _hidden_errors(card),
         "Suspects": (line for suspect in card.suspects for line in _suspect(suspect)),
         f"Why it is {card.record.verdict.category}": _category(card),
+        "Origin": _origin(cause),
         "Diagnosis": _diagnosis(card.diagnosis) if card.diagnosis else (),
         "Repairs tried": (f"{tried.what}: {tried.result}" for tried in card.tries),
         "Plan": [step_text(card.step)] if card.step else (),
@@ -64,7 +66,7 @@ def explanation(
         "Quarantine": _quarantine(card),
         "Owners": [" ".join(card.owners)] if card.owners else (),
         "In CI": _ci_run(card, in_ci) if in_ci else (),
-        "History": _history(card, history, runs),
+        "History": _history(card, card.record.history or History(), runs),
         "Reproduce it": [Verbatim(command)] if (command := _reproducer(card)) else (),
     }
     for title, found in sections.items():
@@ -92,6 +94,19 @@ def _what_happened(card: Card) -> Iterator[Line]:
     yield from describe_stops([record])
 
 
+def _environments(cause: Cause) -> Iterator[Line]:
+    if where := environments_text(cause):
+        yield f"It {where}."
+    if differences := cause.environments.differences:
+        yield f"Where it fails: {'; '.join(differences)}."
+
+
+def _origin(cause: Cause) -> Iterator[Line]:
+    if cause.origin == "base":
+        yield "It fails in the same way at the base."
+    yield from (sentence(capitalised(text)) for text in cause.not_tried)
+
+
 def _hidden_errors(card: Card) -> Iterator[Line]:
     for hidden in card.record.failure.hidden:
         place = f", at {hidden.where}" if hidden.where else ""
@@ -100,7 +115,8 @@ def _hidden_errors(card: Card) -> Iterator[Line]:
 
 def _suspect(suspect: Suspect) -> Iterator[Line]:
     reason = f" ({suspect.reason})" if suspect.reason else ""
-    yield f"{suspect.certainty.capitalize()}: {suspect}{reason}"
+    commit = f", from {suspect.commit[:7]} by {suspect.author}" if suspect.commit else ""
+    yield f"{suspect.certainty.capitalize()}: {suspect}{reason}{commit}"
     yield from (Verbatim(f"  {line}", _DIFF_STYLES.get(line[:1], "")) for line in suspect.diff)
 
 
@@ -193,23 +209,20 @@ def guidance(card: Card) -> Iterator[tuple[str, str]]:
         yield "Or, if the test may drop old turns, send `triage.fit(prompt)` (a fixture).", ""
     elif meanings.is_assertion(verdict) and record.kind == "test" and not has_lead:
         yield "If it passes on its own, look for the reason:", f"error-triage diagnose {card.id}"
-    if record.kind != "foreign":
+    if record.kind == "run":
+        yield "Run the tests again: a green run resolves the card.", ""
+    elif record.kind != "foreign":
         yield "Check it, which resolves the card:", f"error-triage retry {card.id}"
 
 
-def command_to_type(card: Card, history: History | None, *, alone: bool = True) -> str:
-    """Choose the command that the report would, or else the one that says or does most.
-
-    A card is `alone` if no other shares its cause.
-    """
-    record = card.record._replace(history=history)
-    category, verb = record.verdict.category, "guide" if card.escalation else "explain"
-    if category is ErrorType.TRANSIENT and record.kind != "foreign":
+def command_to_type(cause: Cause) -> str:
+    """Choose the command that the report would, or else the one that says or does most."""
+    lead = cause.records[0]
+    verb = "guide" if cause.escalation else "explain"
+    if cause.category is ErrorType.TRANSIENT and lead.kind not in ("foreign", "run"):
         verb = "retry"
-    which = "--all" if verb == "retry" and not alone else card.id
-    cause = Cause(card.cause, category, "", "", (record,), f"error-triage {verb} {which}")
-    diagnosed = card.diagnosis is not None
-    return next_command(cause._replace(step=card.step, suspects=card.suspects, diagnosed=diagnosed))
+    which = "--all" if verb == "retry" and len(cause.records) > 1 else lead.id
+    return next_command(cause._replace(command=f"error-triage {verb} {which}"))
 
 
 def _command_for(card: Card) -> str:

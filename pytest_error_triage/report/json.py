@@ -3,13 +3,24 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
-from pytest_error_triage.model import Attempt, Cause, ErrorType, Failure, Record, Report, Suspect
+from pytest_error_triage.model import (
+    Attempt,
+    Card,
+    Cause,
+    ErrorType,
+    Failure,
+    Record,
+    Report,
+    Suspect,
+)
 from pytest_error_triage.report.wording import next_command
 
 #: Raised when a key is removed or changes its meaning. New keys may come without it.
 VERSION = 1
+_MOVES = ("fixed", "failing", "broken", "silenced")
 
 
 def render(report: Report) -> str:
@@ -25,6 +36,7 @@ def render(report: Report) -> str:
         "baseline": report.baseline,
         "unfinished": report.unfinished,
         "unrun": report.unrun,
+        "since_last": {name: getattr(report.since_last, name) for name in _MOVES},
     }
     return json.dumps(document, indent=2) + "\n"
 
@@ -41,6 +53,19 @@ def counts(report: Report) -> dict[str, Any]:
         "causes": len(report.causes),
         "categories": categories,
         "quarantined": len(report.quarantined),
+    }
+
+
+def card_fields(cards: Sequence[Card], causes: Sequence[Cause]) -> dict[str, Any]:
+    """Describe one card, with a cause for each environment in which it is open."""
+    card = cards[0]
+    return {
+        "id": card.id,
+        "nodeid": card.nodeid,
+        "status": card.status,
+        "causes": [_cause(cause) for cause in causes],
+        "traceback": card.record.failure.text,
+        "output": card.record.output,
     }
 
 

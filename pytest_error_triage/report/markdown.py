@@ -10,6 +10,7 @@ from pytest_error_triage.report.wording import (
     cause_details,
     escalation_text,
     headline,
+    move_lines,
     quarantine_text,
     recovery_text,
     remarks,
@@ -46,7 +47,7 @@ def render(report: Report, limit: int | None = None) -> str:
 
 def _blocks(report: Report, rows: int) -> Iterator[str]:
     yield f"## Triage\n\n**{headline(report)}**"
-    yield from map(_text, report.notes[:rows])
+    yield from map(_text, [*move_lines(report), *report.notes[:rows]])
     causes = list(enumerate(report.causes[:rows], 1))
     if causes:
         yield _table(

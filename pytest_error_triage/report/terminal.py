@@ -14,6 +14,7 @@ from pytest_error_triage.report.wording import (
     cause_details,
     hang_of,
     headline,
+    move_lines,
     next_command,
     quarantine_text,
     recovery_text,
@@ -78,6 +79,9 @@ class _View:
         report = self._report
         yield Text(" triage ".center(self._width, "="), "bold")
         yield self._text(headline(report), _RESULT_STYLES[report.result])
+        if not self._silent or report.since_last.silenced:
+            style = "yellow" if report.since_last.edits else ""
+            yield from (self._text(line, style) for line in move_lines(report))
         yield from (self._text(note, "yellow") for note in report.notes)
         if self._silent:
             return

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from pytest_error_triage.classify import meanings
@@ -18,6 +19,8 @@ from pytest_error_triage.text.phrases import (
 
 #: How many hidden errors and further suspects are named under a cause.
 _DETAILS = 2
+#: How many silenced tests are named.
+_EDITS = 5
 
 
 def headline(report: Report) -> str:
@@ -37,14 +40,67 @@ def headline(report: Report) -> str:
     if report.status and not parts:
         parts.append(f"pytest ended with status {report.status}")
     line = f"{report.result}: {', '.join(parts) or 'nothing failed'}"
-    since = f" since {report.baseline[:7]}" if report.baseline else ""
+    origins = _origins(report)
     new = sum(cause.new or 0 for cause in report.causes)
-    return f"{line}; {new:,} new{since}" if new else line
+    if new and not origins:
+        origins = [f"{new:,} new" + (f" since {report.baseline[:7]}" if report.baseline else "")]
+    return "; ".join([line, *origins])
+
+
+def _origins(report: Report) -> list[str]:
+    """Answer a pull request's question: how many failures are its own, and how many are not."""
+    proven = likely = at_base = 0
+    for cause in report.causes:
+        if cause.origin == "base":
+            at_base += len(cause.records)
+        elif cause.origin == "change" and any(suspect.proven for suspect in cause.suspects):
+            proven += len(cause.records)
+        elif cause.origin == "change":
+            likely += len(cause.records)
+    if not (proven or at_base or (likely and report.base)):
+        return []
+    ours = "this branch" if report.base else "your changes"
+    parts = {
+        f"{proven:,} from {ours}, proven": proven,
+        f"{likely:,} likely from {ours}": likely,
+        f"{at_base:,} also fail{'s' if at_base == 1 else ''} {_at_base(report)}": at_base,
+    }
+    return [text for text, tests in parts.items() if tests]
+
+
+def _at_base(report: Report) -> str:
+    if not report.base:
+        return f"at {report.baseline[:7]}" if report.baseline else "at the base"
+    is_commit = re.fullmatch(r"[0-9a-f]{40,64}", report.base)
+    return f"at {report.base[:7]}" if is_commit else f"on {report.base}"
+
+
+def moved_text(report: Report) -> str:
+    """Say in one line what has moved since the run before. Empty if there was none."""
+    moves = report.since_last
+    counts = {
+        "fixed": moves.fixed,
+        "still failing": moves.failing,
+        "newly broken": moves.broken,
+        "silenced": moves.silenced,
+    }
+    parts = [f"{len(tests):,} {what}" for what, tests in counts.items() if tests]
+    return f"Since the last run: {', '.join(parts)}." if parts else ""
+
+
+def move_lines(report: Report) -> list[str]:
+    """Give that line, and one for each test that was silenced or had its expectation changed."""
+    edits = report.since_last.edits
+    lines = [moved_text(report), *map(sentence, edits[:_EDITS])]
+    if len(edits) > _EDITS:
+        lines.append(f"... and {count(len(edits) - _EDITS, 'more edited test')}.")
+    return list(filter(None, lines))
 
 
 def remarks(cause: Cause) -> str:
     """Say whether a cause is new, old or flaky. Without history there is nothing to say."""
-    return "; ".join(filter(None, (environments_text(cause), flaky_text(cause), cause.age)))
+    base = "fails at the base too" if cause.origin == "base" else ""
+    return "; ".join(filter(None, (base, environments_text(cause), flaky_text(cause), cause.age)))
 
 
 def flaky_text(cause: Cause) -> str:

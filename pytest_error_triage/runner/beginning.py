@@ -87,5 +87,6 @@ def beginning_of(run: Run, identity: RunIdentity | None, base: str = "") -> Begi
         junit=str(run.path(junit)) if junit else "",
         report=str(run.path(report)) if report else "",
         verbosity=getattr(options, "verbose", 0),
+        brief=options.triage_brief,
         pid=os.getpid(),
     )

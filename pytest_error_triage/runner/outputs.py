@@ -6,13 +6,14 @@ few of them.
 
 from __future__ import annotations
 
+import linecache
 import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
 from pytest_error_triage.journal.tally import Beginning
-from pytest_error_triage.model import Report, RunResults
+from pytest_error_triage.model import Frame, Report, RunResults
 from pytest_error_triage.recording.recorder import Guard
 from pytest_error_triage.store.store import Store
 from pytest_error_triage.text.masking import Masker
@@ -23,6 +24,7 @@ class Outputs:
         self._beginning, self._mask, self._guard = beginning, mask, guard
         #: pytest's own JUnit file, kept while a green run may still turn red.
         self._green_junit: bytes | None = None
+        self._brief = ""
 
     def write(self, report: Report, results: RunResults, *, strict: bool) -> None:
         """Write the files that the run was asked for."""
@@ -51,6 +53,19 @@ class Outputs:
             self._green_junit = path.read_bytes()
         junit.annotate(path, report, results, self._mask, strict=strict)
 
+    def prepare_brief(self, report: Report) -> bool:
+        """Tell whether the brief report is wanted, and is ready to take the place of pytest's."""
+        if self._beginning.brief:
+            with self._guard("the brief report"):
+                from pytest_error_triage.report import brief
+
+                self._brief = brief.render(report, self._source, kept=bool(self._beginning.store))
+        return bool(self._brief)
+
+    def _source(self, frame: Frame) -> str:
+        path = Path(self._beginning.invocation.rootdir, frame.path)
+        return self._mask(linecache.getline(str(path), frame.line).strip())
+
     def show(
         self,
         report: Report,
@@ -61,7 +76,11 @@ class Outputs:
     ) -> None:
         verbosity = self._beginning.verbosity
         with self._guard("the terminal report"):
-            if report.records or report.notes or report.unfinished:
+            moves = report.since_last
+            has_news = report.records or report.notes or report.unfinished or moves.edits
+            if has_news and (self._brief or self.prepare_brief(report)):
+                write(self._brief)
+            elif has_news:
                 from pytest_error_triage.report.console import console_for
                 from pytest_error_triage.report.terminal import render
 
@@ -69,7 +88,9 @@ class Outputs:
                     render(report, console_for(sys.stdout, colour=colour, width=width), verbosity)
                 )
             elif report.tests and verbosity >= 0:
-                write("triage: nothing failed\n")
+                fixed = f"; {len(moves.fixed):,} fixed since the last run" if moves.fixed else ""
+                write(f"triage: nothing failed{fixed}\n")
+        self._brief = ""
         if os.environ.get("GITHUB_ACTIONS", os.environ.get("GITHUB_STEP_SUMMARY")):
             with self._guard("the GitHub summary"):
                 from pytest_error_triage.report.github import publish

@@ -358,3 +358,19 @@ def coverage(config: pytest.Config) -> tuple[float, float]:
 def unused_snapshots(config: Any) -> int:
     """Give the number for which syrupy has failed the run."""
     return int(config._syrupy.report.num_unused)
+
+
+def silence_summary(config: pytest.Config) -> None:
+    """Keep pytest from printing its tracebacks, its warnings and its list of failures."""
+    config.option.tbstyle = "no"
+    if reporter := config.pluginmanager.getplugin("terminalreporter"):
+        reporter.reportchars = ""
+
+
+def hide_progress(config: pytest.Config) -> bool:
+    """Drop the line for each file, unless a person is watching or has asked for more."""
+    reporter = config.pluginmanager.getplugin("terminalreporter")
+    if reporter is None or sys.stdout.isatty() or reporter.verbosity > 0:
+        return False
+    reporter.showfspath = reporter._show_progress_info = False
+    return True

@@ -14,6 +14,7 @@ from pytest_error_triage.changes.identity import for_storage
 from pytest_error_triage.config.load import load_settings
 from pytest_error_triage.config.settings import Settings, SettingsError
 from pytest_error_triage.model import Failure, History, Record, Report, RunResults
+from pytest_error_triage.recording.moves import with_moves
 from pytest_error_triage.recording.recorder import CARDS, Planned, Recorder
 from pytest_error_triage.recording.suspects import with_suspects
 from pytest_error_triage.runner import private
@@ -21,7 +22,7 @@ from pytest_error_triage.runner.beginning import Code
 from pytest_error_triage.runner.outputs import Outputs
 from pytest_error_triage.runner.quarantine import QuarantinePlugin
 from pytest_error_triage.runner.run import Run
-from pytest_error_triage.store.database import SetAside
+from pytest_error_triage.store.database import SetAside, StoreError
 from pytest_error_triage.text.phrases import count
 
 CHANGES = "looking for what changed"
@@ -74,6 +75,9 @@ class Publisher:
             with self._guard(CHANGES):
                 results = self._with_code(results, self._code)
                 results = self._with_suspects(results, self._code, recorder)
+        if run.store and run.runs_tests:
+            with self._guard("comparing with the last run"), suppress(StoreError):
+                results = with_moves(results, run.store)  # storing will say what is wrong
         planned = recorder.plan([results])
         self._results = results
         # --collect-only or --setup-plan is not a run to remember.
@@ -146,7 +150,8 @@ class Publisher:
                 beginning = beginning._replace(junit=str(Path(writer.logfile)))
             if named := run.options.triage_report:
                 beginning = beginning._replace(report=str(run.path(named)))
-            beginning = beginning._replace(verbosity=getattr(run.options, "verbose", 0))
+            verbosity, brief = getattr(run.options, "verbose", 0), run.options.triage_brief
+            beginning = beginning._replace(verbosity=verbosity, brief=brief)
             self._outputs = Outputs(beginning, run.mask, self._guard)
         self._outputs.write(report, self._results, strict=run.settings.junit.strict)
         with self._guard("the pytest_error_triage_report hook"):
@@ -172,6 +177,8 @@ class Publisher:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)  # after pytest's list of failures
     def pytest_terminal_summary(self, config: pytest.Config) -> Generator[None, object, object]:
+        if self._outputs and self.report and self._outputs.prepare_brief(self.report):
+            private.silence_summary(config)
         result = yield
         self.show(config.get_terminal_writer())
         self._run.print_warnings()

@@ -185,6 +185,8 @@ class Life:
         if self._publisher:
             self._add(self._publisher, "error-triage-publish")
             _check_rootdir(run)
+            if run.options.triage_brief and private.hide_progress(run.config):
+                self._add(_NoProgress(), "error-triage-brief")
 
     def _note_invocation(self) -> None:
         with self.run.faults.guard("reading the command line"):
@@ -290,6 +292,15 @@ class Life:
                 publisher.show_without_summary()
         finally:
             self._progress.close(remove=run.is_worker or not run.options.triage_observe)
+
+
+class _NoProgress:
+    """Keeps a letter for each test out of a log, which would make the brief report unbounded."""
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_report_teststatus(self) -> Generator[None, Any, Any]:
+        category, _, word = yield
+        return category, "", word
 
 
 def _check_rootdir(run: Run) -> None:

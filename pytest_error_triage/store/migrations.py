@@ -16,6 +16,7 @@ from pytest_error_triage.store import results, runs, schema
 from pytest_error_triage.store.packing import from_blob, pack, unpack
 from pytest_error_triage.store.results import PASSED, Result
 from pytest_error_triage.store.retention import KEPT_RUNS
+from pytest_error_triage.system import git
 
 #: Format 1 kept a green run in this file for as long as there was no database.
 GREEN_RUN = "green-run.json"
@@ -24,7 +25,7 @@ GREEN_RUN = "green-run.json"
 def upgrade(db: sqlite3.Connection, found: int, folder: Path) -> None:
     """Upgrade from the format `found`, which is 0 for an empty database."""
     if found == 2:
-        _from_format_2(db)
+        _from_format_2(db, folder)
     elif found == 1:
         _from_format_1(db)
     else:
@@ -32,7 +33,7 @@ def upgrade(db: sqlite3.Connection, found: int, folder: Path) -> None:
         _from_green_run(db, folder)
 
 
-def _from_format_2(db: sqlite3.Connection) -> None:
+def _from_format_2(db: sqlite3.Connection, folder: Path) -> None:
     """File every card, baseline and report under the environment of its run."""
     for table in ("cards", "runs", "tests"):
         db.execute(f"ALTER TABLE {table} RENAME TO old_{table}")
@@ -58,10 +59,12 @@ def _from_format_2(db: sqlite3.Connection) -> None:
     )
     for table in ("old_cards", "old_runs", "old_tests", "report"):
         db.execute(f"DROP TABLE {table}")
-    _drop_needless_copies(db, identities)
+    _drop_needless_copies(db, identities, folder)
 
 
-def _drop_needless_copies(db: sqlite3.Connection, identities: Mapping[int, RunIdentity]) -> None:
+def _drop_needless_copies(
+    db: sqlite3.Connection, identities: Mapping[int, RunIdentity], folder: Path
+) -> None:
     """Format 2 copied every uncommitted file, whatever it held. Keep what a baseline needs."""
     from pytest_error_triage.changes.identity import copies_to_keep  # few commands need git
 
@@ -72,9 +75,14 @@ def _drop_needless_copies(db: sqlite3.Connection, identities: Mapping[int, RunId
             edits = (edit for edit in identity.edits if edit.digest in stored)
             copies.setdefault((from_blob(rootdir), identity.commit), set()).update(edits)
     for (rootdir, commit), files in copies.items():
-        if files:
-            kept = copies_to_keep(Path(rootdir), commit, {file.path for file in files})
-            stored -= {file.digest for file in files if file.path in kept}
+        # The project may have been moved, with its store or without.
+        root = next(filter(git.top_of, filter(Path.is_dir, (Path(rootdir), folder.parent))), None)
+        paths = {file.path for file in files}
+        if root and paths:
+            paths = copies_to_keep(root, commit, paths)
+        else:
+            paths = {path for path in paths if path.endswith(".py") and not path.startswith("../")}
+        stored -= {file.digest for file in files if file.path in paths}
     db.executemany("DELETE FROM contents WHERE digest = ?", [(key,) for key in stored])
 
 

@@ -67,6 +67,20 @@ class Store:
             found = cards.read(db, ids)
         return {card.id: card for card, *_ in found if card.status != "resolved"}
 
+    def failing_tests(self, environment: str) -> dict[str, str] | None:
+        """Give the ids of the cards that are open in an environment, by node id.
+
+        Return None if no run was ever recorded there.
+        """
+        with transaction(self.folder, set_aside=False) as db:
+            if not db.execute(
+                "SELECT 1 FROM runs WHERE environment = ?", (environment,)
+            ).fetchone():
+                return None
+            query = """SELECT nodeid, id FROM cards
+                WHERE environment = ? AND status != 'resolved' AND NOT deleted ORDER BY nodeid"""
+            return {from_blob(nodeid): key for nodeid, key in db.execute(query, (environment,))}
+
     def change(self, card_id: str, edit: Callable[[Card], Card]) -> Card | None:
         """Replace a card with `edit(card)`. A card that has been deleted stays deleted."""
         return next(iter(self.change_each([card_id], edit)), None)

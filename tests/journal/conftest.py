@@ -24,7 +24,11 @@ class Project:
 
     def start(self, *arguments):
         command = [sys.executable, "-m", "pytest", *FLAGS, *arguments]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "stdin": subprocess.DEVNULL}
+        pipes = {
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.STDOUT,
+            "stdin": subprocess.DEVNULL,
+        }
         self.started.append(subprocess.Popen(command, text=True, **pipes))
         return self.started[-1]
 

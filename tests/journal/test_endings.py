@@ -51,7 +51,7 @@ def test_it_is_in_every_view_and_keeps_a_merge_red(project, files, arguments, wo
     [cause] = project.report()["causes"]
     assert words in cause["summary"]
     assert where in cause["where"]
-    assert project.report()["unfinished"] == (files.get("test_a.py") == EXITS)
+    assert project.report()["unfinished"] == bool(project.report()["unrun"])
     assert project.stored_report()["causes"][0]["summary"] == cause["summary"]
     assert list(project.junit().values()).count(False) == 1
     assert project.command("junit", "out.xml").ret == 1
@@ -102,4 +102,7 @@ def test_nothing_that_a_run_leaves_holds_a_secret(project, workers):
     [card] = (c["tests"][0] for c in project.report()["causes"] if "[" in c["tests"][0]["nodeid"])
     Path("mended").touch()
     project.command("retry", card["id"]).stdout.fnmatch_lines(["*the card is resolved*"])
-    assert [Path(name).stat().st_mode & 0o077 for name in (".triage", ".triage/triage.db")] == [0, 0]
+    assert [Path(name).stat().st_mode & 0o077 for name in (".triage", ".triage/triage.db")] == [
+        0,
+        0,
+    ]

@@ -148,5 +148,6 @@ def test_a_green_run_before_the_first_failure_is_history_too(pytester, triaged, 
     assert [entry.outcome for entry in runs] == ["passed", "failed"]
     assert sorted(path.name for path in pytester.path.glob(".triage/*")) == [
         ".gitignore",
+        "journals",
         "triage.db",
     ]

@@ -64,7 +64,9 @@ def store(tmp_path):
 
 
 def assert_whole(store, samples=SAMPLES):
-    assert holds([heading._asdict() for heading in store.headings(resolved=True)], printed("list", samples))
+    assert holds(
+        [heading._asdict() for heading in store.headings(resolved=True)], printed("list", samples)
+    )
     assert holds(json.loads(json_view.render(store.last_report())), printed("report", samples))
     history = store.entries()
     for row in printed("flaky", samples):
