@@ -29,7 +29,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_const",
         const=None,
         dest="triage",
-        help="undo an earlier --triage or --triage-brief",
+        help="undo an earlier --triage, --triage-brief or --triage-why",
     )
     add("--triage-retries", type=whole_number, metavar="N", help="most reruns of a test (3)")
     add("--triage-delay", type=seconds, metavar="S", help="first wait; each next one doubles (1)")
@@ -79,7 +79,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def _is_wanted(options: argparse.Namespace) -> bool:
     # `triage` is None after --no-triage.
-    implied = options.triage_brief and options.triage is not None
+    implied = (options.triage_brief or options.triage_why) and options.triage is not None
     return bool(options.triage or implied or options.triage_observe)
 
 

@@ -20,8 +20,13 @@ def current_report(store: Store) -> Report | None:
     reports = store.last_reports()
     if not reports:
         return None
+    alike = [report for report in reports[1:] if _same_code(report, reports[0])]
+    return with_findings(store, [reports[0], *alike])
+
+
+def with_findings(store: Store, reports: Sequence[Report]) -> Report:
+    """Join some reports, the latest first, and add what their cards have learnt since."""
     latest = reports[0]
-    reports = [report for report in reports if report is latest or _same_code(report, latest)]
     stored = [cause for report in reports for cause in report.causes]
     cards = list(_cards_now(store, stored))
     if (

@@ -50,7 +50,8 @@ def explanation(
 ) -> Iterator[tuple[str, list[Line]]]:
     """Give the title and lines of each section.
 
-    `cause` is that of this card alone. `runs` has a line for each recent run. `in_ci` is the failing run, if that was imported.
+    `cause` is that of this card alone. `runs` has a line for each recent run. `in_ci` is the
+    failing run, if that was imported.
     """
     sections = {
         "What happened": _what_happened(card),
@@ -194,7 +195,7 @@ def guidance(card: Card) -> Iterator[tuple[str, str]]:
     if command := _reproducer(card):
         yield f"See the failure ({verdict.cause}):", command
     if card.suspects and card.suspects[0].awaits_proof:
-        yield f"Find out whether the change at {card.suspects[0]} broke it:", "error-triage blame"
+        yield f"Find out whether the change at {card.suspects[0]} broke it:", "error-triage why"
     if card.step and card.step.automatic:
         show = f"Let triage show the change ({card.step.text}), and ask:"
         yield show, f"error-triage fix {card.id}"
@@ -208,7 +209,7 @@ def guidance(card: Card) -> Iterator[tuple[str, str]]:
     if verdict.category is ErrorType.CONTEXT and record.kind == "test":
         yield "Or, if the test may drop old turns, send `triage.fit(prompt)` (a fixture).", ""
     elif meanings.is_assertion(verdict) and record.kind == "test" and not has_lead:
-        yield "If it passes on its own, look for the reason:", f"error-triage diagnose {card.id}"
+        yield "Look for the reason by experiment:", f"error-triage why {card.id}"
     if record.kind == "run":
         yield "Run the tests again: a green run resolves the card.", ""
     elif record.kind != "foreign":

@@ -117,15 +117,18 @@ def next_command(cause: Cause) -> str:
     lead, first = cause.records[0], cause.suspects[0] if cause.suspects else None
     if cause.step and cause.step.automatic:
         return "error-triage fix"
-    if cause.diagnosed or not lead.is_pytest:
+    if cause.diagnosed or not lead.is_pytest or lead.needs or cause.origin == "base":
         return cause.command
-    if meanings.is_from_another_test(lead.verdict) and not lead.needs:
+    if meanings.is_from_another_test(lead.verdict):
         return command_line(["error-triage", "diagnose", lead.nodeid])
-    if all(record.flaky for record in cause.records) and not (first and first.likely):
-        return command_line(["error-triage", "diagnose", lead.nodeid])
-    if first and first.awaits_proof:
-        return "error-triage blame"
-    return cause.command
+    if first and (first.proven or first.just_typed):
+        return cause.command
+    if first and first.kind == "dependency" and first.name != "python":
+        return "error-triage why --install"
+    # A service or a setting needs a person, and an experiment that has been run needs no second.
+    if cause.not_tried or (cause.escalation and not first):
+        return cause.command
+    return "error-triage why"
 
 
 def shown_diff(cause: Cause) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -15,6 +16,7 @@ from pytest_error_triage.config.load import load_settings
 from pytest_error_triage.config.settings import Settings, SettingsError
 from pytest_error_triage.model import Failure, History, Record, Report, RunResults
 from pytest_error_triage.recording.moves import with_moves
+from pytest_error_triage.recording.past import is_cut_off
 from pytest_error_triage.recording.recorder import CARDS, Planned, Recorder
 from pytest_error_triage.recording.suspects import with_suspects
 from pytest_error_triage.runner import private
@@ -23,7 +25,7 @@ from pytest_error_triage.runner.outputs import Outputs
 from pytest_error_triage.runner.quarantine import QuarantinePlugin
 from pytest_error_triage.runner.run import Run
 from pytest_error_triage.store.database import SetAside, StoreError
-from pytest_error_triage.text.phrases import count
+from pytest_error_triage.text.phrases import count, duration
 
 CHANGES = "looking for what changed"
 #: The options that name a file which the run writes.
@@ -37,6 +39,7 @@ class Publisher:
         self._outputs: Outputs | None = None
         self._results = RunResults()
         self._shown = False
+        self._environ = dict(os.environ) if run.options.triage_why else {}
         self.quarantine: QuarantinePlugin | None = None
         #: None until the run has been published.
         self.report: Report | None = None
@@ -83,7 +86,21 @@ class Publisher:
         # --collect-only or --setup-plan is not a run to remember.
         if results.records or (results.orders and run.runs_tests):
             self._store(recorder, planned)
-        self._send(planned.report)
+        self._send(self._proven(planned))
+
+    def _proven(self, planned: Planned) -> Report:
+        run, seconds = self._run, self._run.options.triage_why
+        # Whoever has interrupted a run does not want to wait for experiments on it.
+        was_stopped = any(map(is_cut_off, planned.report.records))
+        if seconds and planned.report.causes and run.runs_tests and not was_stopped:
+            with self._guard("--triage-why"):
+                from pytest_error_triage.runner.proving import proven
+
+                run.say(f"triage: proving the causes, for {duration(seconds)} at most")
+                return proven(
+                    planned, run.store, run.root, run.settings_file, self._environ, seconds
+                )
+        return planned.report
 
     def amend(self, record: Record, status: int) -> None:
         """Publish again, since a run that was green has turned red on its way out."""

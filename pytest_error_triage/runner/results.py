@@ -152,22 +152,6 @@ class ResultsPlugin:
         conftests = map(self._run.relative, private.loaded_conftests(self._run.config))
         self._journal.add("passed", [*self._collected, *conftests])
 
-    # What runner/observed/ still reads.
-
-    skipped_files: list[str] = []  # noqa: RUF012
-
-    def records(self) -> list[Record]:
-        self.close()
-        self.skipped_files = [*self._journal.tally.results().skipped]
-        return list(self._journal.tally.records.values())
-
-    def passed(self) -> set[str]:
-        return set(self._journal.tally.results().passed)
-
-    @property
-    def orders(self) -> Mapping[str, Any]:
-        return self._journal.tally.results().orders
-
 
 def worker_of(report: Any) -> str:
     """Name the xdist worker that sent a report, if one did."""

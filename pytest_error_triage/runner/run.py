@@ -141,7 +141,7 @@ class Run:
         if seconds and attempt.failure and getattr(self.options, "verbose", 0) > -2:
             with self.faults.guard("the terminal"):
                 what = f"{nodeid.rpartition('::')[2]}: {attempt.failure.verdict.cause}"
-                self._say(f"triage: waiting {duration(seconds)} to rerun {what}", width=79)
+                self.say(f"triage: waiting {duration(seconds)} to rerun {what}", width=79)
         self.journal.add("phase", "wait")
         self.policy.wait(seconds)
 
@@ -149,9 +149,9 @@ class Run:
         warnings = self.faults.warnings
         while warnings:
             with suppress(OSError, ValueError):  # the terminal is gone, full or closed
-                self._say(f"triage: warning: {warnings.pop(next(iter(warnings)))}")
+                self.say(f"triage: warning: {warnings.pop(next(iter(warnings)))}")
 
-    def _say(self, message: str, width: int = 1000) -> None:
+    def say(self, message: str, width: int = 1000) -> None:
         """Print a line now. A worker has no terminal of its own, but shares standard error."""
         line = one_line(self.mask(message), width)
         reporter = self.config.pluginmanager.getplugin("terminalreporter")

@@ -178,10 +178,6 @@ class Life:
         self._add(self._results, "error-triage-results")
         self._note_invocation()
         run.journal.add("idle")
-        if observer := run.config.pluginmanager.get_plugin(_OBSERVER):
-            from pytest_error_triage.runner.observed.observer import Answer
-
-            self._add(Answer(observer, self._results), "error-triage-answer")
         if self._publisher:
             self._add(self._publisher, "error-triage-publish")
             _check_rootdir(run)
@@ -240,8 +236,6 @@ class Life:
 
     def give_up(self, run: Run, record: Record) -> None:
         """End a run whose first conftest.py cannot be imported."""
-        if observer := run.config.pluginmanager.get_plugin(_OBSERVER):
-            observer.answer([record], set(), [], [])
         run.journal.add_value("record", record)
         self._note_invocation()
         self._leave(pytest.ExitCode.INTERRUPTED)

@@ -6,7 +6,6 @@ import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from pytest_error_triage.model import Card, History, Invocation, Report, RunIdentity, RunResults
 from pytest_error_triage.model.codec import decode
@@ -152,13 +151,6 @@ class Store:
             recording = Recording(db)
             yield recording
             recording.prune()
-
-    def record(self, report: Any, invocation: Any, *, retry: bool, **results: Any) -> None:
-        """Serve `retry` and `fix` until they go through `recording.recorder.Recorder.record`."""
-        recorder = __import__("pytest_error_triage.recording.recorder", fromlist=["Recorder"])
-        records = [record._replace(cause="") for record in report.records]
-        run = RunResults(report.run, invocation, records, **results)
-        recorder.Recorder(Path(invocation.rootdir), self).record(run, "retry")
 
     def has_runs(self) -> bool:
         with transaction(self.folder) as db:
