@@ -20,7 +20,13 @@ from pytest_error_triage.system.files import replace_file
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("files", metavar="FILE", nargs="+", type=Path, help="a JUnit XML file, a folder or a zip")
+    add(
+        "files",
+        metavar="FILE",
+        nargs="+",
+        type=Path,
+        help="a JUnit XML file, a folder or an archive",
+    )
     add(
         "-o",
         "--output",

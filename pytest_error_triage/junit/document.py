@@ -26,6 +26,7 @@ _OUR_PROPERTIES = frozenset(
     | {"suspects", "owners", "records", "run", "origin", "environments"}
 )
 _NEVER_MASKED = frozenset({"name", "classname", "time"})
+_SHORT_TEXT = 1000
 _FORBIDDEN = "[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 
 
@@ -35,9 +36,12 @@ def legal(text: str) -> str:
 
 
 def serialize(root: Element) -> str:
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{markup(root)}\n'
+
+
+def markup(node: Element) -> str:
     # ElementTree writes a carriage return as it is, which a reader takes for a line feed.
-    body = legal(tostring(root, "unicode")).replace("\r", "&#13;")
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{body}\n'
+    return legal(tostring(node, "unicode")).replace("\r", "&#13;")
 
 
 def seconds(node: Element) -> float:
@@ -88,25 +92,38 @@ def _is_ours(node: Element) -> bool:
     return name.startswith(PREFIX) and name.split(".")[1] in _OUR_PROPERTIES
 
 
-def mask_secrets(root: Element, masker: Masker) -> None:
-    """Mask all but triage's own properties, which are written anew. Of a name, only parameters."""
-    mask, conceal = lru_cache(maxsize=4096)(masker), masker.nodeid
-    for node in root.iter():
-        if node.text and not node.text.isspace():
-            node.text = mask(node.text)
-        if node.tail and not node.tail.isspace():
-            node.tail = mask(node.tail)
-        if _is_ours(node):
-            continue
-        if node.tag == "testcase" and "[" in node.get("name", ""):
-            node.set("name", conceal(node.get("name", "")))
+class DocumentMasker:
+    """Masks elements in place. Of a testcase's names, it masks only the parameters."""
+
+    def __init__(self, masker: Masker) -> None:
+        self._masker = masker
+        # Names, types and short messages repeat. A long text seldom does, and would stay in memory.
+        self._short = lru_cache(maxsize=1024)(masker)
+
+    def text(self, text: str) -> str:
+        return self._short(text) if len(text) <= _SHORT_TEXT else self._masker(text)
+
+    def mask(self, top: Element) -> None:
+        """Mask all but triage's own properties, which are written anew."""
+        for node in top.iter():
+            if node.text and not node.text.isspace():
+                node.text = self.text(node.text)
+            if node.tail and not node.tail.isspace():
+                node.tail = self.text(node.tail)
+            if not _is_ours(node):
+                self._mask_attributes(node)
+
+    def _mask_attributes(self, node: Element) -> None:
+        name = node.get("name", "")
         for key, value in list(node.items()):
             if not (key in _NEVER_MASKED and node.tag == "testcase"):
-                node.set(key, mask(value))
-        if node.tag == "property" and node.get("value"):
+                node.set(key, self.text(value))
+        if node.tag == "testcase" and "[" in name:
+            node.set("name", self._masker.nodeid(name))
+        elif node.tag == "property" and node.get("value"):
             # Only its name may show that a property holds a secret: db.password.
             name = node.get("name", "")
-            if mask(f"{name}={node.get('value')!r}") == f"{name}={MASK!r}":
+            if self.text(f"{name}={node.get('value')!r}") == f"{name}={MASK!r}":
                 node.set("value", MASK)
 
 

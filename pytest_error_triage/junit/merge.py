@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement
 
-from pytest_error_triage.junit.document import add_properties, seconds, serialize
+from pytest_error_triage.junit.document import FAILED, add_properties, children, seconds, serialize
 from pytest_error_triage.junit.properties import describe
 from pytest_error_triage.junit.records import Reader, ReadSuite
 from pytest_error_triage.junit.runs import SHARDS_SUITE, run_id, runs_in
@@ -77,12 +77,18 @@ def _gaps(source: InputFile, findings: Sequence[ReadSuite]) -> Iterator[str]:
     said = [note for found in findings for note in found.notes]
     if any(found.run and found.run.unfinished for found in findings):
         gap = "is from a run that did not finish."
+    elif any(found.run and found.run.status and not _shows_failure(found) for found in findings):
+        gap = "is from a run that failed, although none of its testcases did."
     elif source.document.find(".//testcase") is None:
         gap = "holds no test."
     else:
         return
     if not any(note.endswith(gap) for note in said):
         yield f"{source.name} {gap}"
+
+
+def _shows_failure(found: ReadSuite) -> bool:
+    return any(children(case, *FAILED) for case in found.cases)
 
 
 def _shards_in(findings: Sequence[ReadSuite]) -> set[object]:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 from xml.etree.ElementTree import Element
 
 from pytest_error_triage.junit import saved
 from pytest_error_triage.junit.document import PLAN_MARK, PREFIX, add_properties, edit_plan
-from pytest_error_triage.junit.saved import SavedRecord, SavedRecords, SavedRun
+from pytest_error_triage.junit.saved import RecordPacker, SavedRecord, SavedRun
 from pytest_error_triage.junit.strict import restrict
 from pytest_error_triage.model import Cause, Record, Report, Suspect
 from pytest_error_triage.report import markdown, wording
@@ -33,28 +33,23 @@ def describe(
     *,
     strict: bool,
 ) -> None:
-    """Describe `report` in the document. `runs` has each suite's run. All are masked already."""
-    writer = _CaseWriter(report, strict=strict)
+    """Describe `report` in a whole document. `runs` has each suite's run. All are masked."""
+    writer = ReportWriter(report, strict=strict)
     for suite in list(root.iter("testsuite")):
-        if entries := [writer.describe(case, cases[case]) for case in suite if case in cases]:
-            _add_private(suite, "records", SavedRecords(tuple(entries)))
-        if suite in runs:
-            _add_private(suite, "run", runs[suite])
-    summary = {"schema": SCHEMA, "result": report.result, "counts": json.dumps(counts(report))}
-    for number, suite in enumerate(root.findall("testsuite")):
-        # Jest writes a suite for each file, so only the first one gets the long texts.
-        _add(suite, summary | _sections(report) if number == 0 else summary)
-    _recount(root)
-    if strict:
-        restrict(root)
+        for case in suite:
+            if case in cases:
+                writer.describe_case(case, cases[case])
+        writer.close_suite(suite, runs.get(suite))
+    writer.close_document(root, {})
 
 
 def _add(owner: Element, properties: Mapping[str, str]) -> None:
     add_properties(owner, ((PREFIX + name, value) for name, value in properties.items()))
 
 
-def _add_private(suite: Element, name: str, value: SavedRecords | SavedRun) -> None:
-    add_properties(suite, ((PREFIX + name, part) for part in saved.pack(value)))
+def add_private(suite: Element, name: str, parts: Sequence[str]) -> None:
+    if parts:
+        add_properties(suite, ((PREFIX + name, part) for part in parts))
 
 
 def _sections(report: Report) -> dict[str, str]:
@@ -73,19 +68,21 @@ def _bounded(section: str) -> str:
     return plain(section)
 
 
-class _CaseWriter:
-    """Adds the verdict and the plan to each testcase that failed at least once."""
+class ReportWriter:
+    """Describes a report in a document. It holds on to no testcase, so they may come singly."""
 
     def __init__(self, report: Report, *, strict: bool) -> None:
-        self._strict = strict
+        self._report, self._strict = report, strict
         # A node id is not enough: a test may have failed in two ways in two merged files.
         self._cause_ids = {(r.nodeid, r.attempts): r.cause for r in report.records}
         self._causes = {(r.nodeid, r.attempts): c for c in report.causes for r in c.records}
-        self._plans = {cause.id: _plan(cause) for cause in report.causes}
+        #: The properties of the causes that have several testcases, by id.
+        self._plans: dict[str, dict[str, str]] = {}
         self._described: set[str] = set()
+        self._packer = RecordPacker()
 
-    def describe(self, case: Element, record: Record) -> SavedRecord:
-        """Return what the suite has to keep for the testcase."""
+    def describe_case(self, case: Element, record: Record) -> None:
+        """Add the verdict and the plan to a testcase that failed at least once."""
         key = (record.nodeid, record.attempts)
         cause = self._causes.get(key)
         record = record._replace(cause=cause.id if cause else self._cause_ids[key])
@@ -98,9 +95,33 @@ class _CaseWriter:
             block = _plan_block(record, cause, first=first)
             edit_plan(case, lambda text: text + PLAN_MARK + block)
         if not self._strict:
-            plan = self._plans[cause.id] if cause else {}
+            plan = self._plan_of(cause) if cause else {}
             _add(case, _decision(record) | plan | {"record": entry.key})
-        return entry
+        self._packer.add(entry)
+
+    def _plan_of(self, cause: Cause) -> dict[str, str]:
+        plan = self._plans.get(cause.id) or _plan(cause)
+        if len(cause.records) > 1:
+            self._plans[cause.id] = plan
+        return plan
+
+    def close_suite(self, suite: Element, run: SavedRun | None) -> None:
+        """Give a suite its run, and the records that were described since the last suite."""
+        add_private(suite, "records", self._packer.close())
+        self._packer = RecordPacker()
+        if run:
+            add_private(suite, "run", saved.pack(run))
+
+    def close_document(self, root: Element, absent: Mapping[Element, Counter[str]]) -> None:
+        """Add the summary and the counts. `absent` counts a suite's testcases outside the tree."""
+        report = self._report
+        summary = {"schema": SCHEMA, "result": report.result, "counts": json.dumps(counts(report))}
+        for number, suite in enumerate(root.findall("testsuite")):
+            # Jest writes a suite for each file, so only the first one gets the long texts.
+            _add(suite, summary | _sections(report) if number == 0 else summary)
+        _recount(root, absent)
+        if self._strict:
+            restrict(root)
 
 
 def _decision(record: Record) -> dict[str, str]:
@@ -158,14 +179,21 @@ def _plan_block(record: Record, cause: Cause, *, first: bool) -> str:
     return block
 
 
-def _recount(suite: Element) -> Counter[str]:
-    """Count each testcase once, by the first of failure, error and skipped that it has."""
-    cases = suite.findall("testcase")
-    totals = Counter(tests=len(cases))
-    for case in filter(len, cases):
-        totals[next((key for t, key in _RESULTS.items() if case.find(t) is not None), "")] += 1
+def count_case(case: Element, totals: Counter[str]) -> None:
+    """Count a testcase once, by the first of failure, error and skipped that it has."""
+    totals["tests"] += 1
+    for tag, key in _RESULTS.items():
+        if case.find(tag) is not None:
+            totals[key] += 1
+            return
+
+
+def _recount(suite: Element, absent: Mapping[Element, Counter[str]]) -> Counter[str]:
+    totals = Counter(absent.get(suite))
+    for case in suite.findall("testcase"):
+        count_case(case, totals)
     for inner in suite.findall("testsuite"):
-        totals += _recount(inner)
+        totals += _recount(inner, absent)
     for key in ("tests", *_RESULTS.values()):
         # pytest leaves the counts off the root, and the xunit schema allows it no `skipped`.
         if suite.tag == "testsuite" or key in suite.attrib:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -16,10 +16,12 @@ from pytest_error_triage.junit.document import (
     add_properties,
     children,
     properties_of,
-    remove,
     seconds,
 )
 from pytest_error_triage.model import Kind
+
+#: A testcase's classname and name.
+Names = tuple[str | None, str | None]
 
 _PHASES = {
     "collection failure": "collect",
@@ -96,21 +98,29 @@ def card_id(case: Element) -> str | None:
     return next((e.get("value") for e in entries if e.get("name") == ID_PROPERTY), None)
 
 
-def merge_repeats(suite: Element) -> None:
-    """Leave one testcase for each test that pytest reported more than once."""
-    first: dict[tuple[str | None, str | None], Element] = {}
+def names_in(case: Element) -> Names:
+    return case.get("classname"), case.get("name")
+
+
+def is_leftover(case: Element) -> bool:
+    """Recognise what pytest leaves of a test that was interrupted. Readers count it as a pass."""
+    return case.get("name") is None and len(case) == 0
+
+
+def merge_repeats(cases: Iterable[Element]) -> list[Element]:
+    """Make one testcase of each test that pytest reported more than once. Return those to drop."""
+    first: dict[Names, Element] = {}
     dropped = []
-    for case in suite.findall("testcase"):
-        key = (case.get("classname"), case.get("name"))
-        if case.get("name") is None and len(case) == 0:
-            # What pytest leaves of a test that was interrupted. Readers count it as a pass.
+    for case in cases:
+        names = names_in(case)
+        if is_leftover(case):
             dropped.append(case)
-        elif key in first and _same_test(first[key], case):
-            _absorb(first[key], case)
+        elif names in first and _same_test(first[names], case):
+            _absorb(first[names], case)
             dropped.append(case)
         else:
-            first[key] = case
-    remove(suite, dropped)
+            first[names] = case
+    return dropped
 
 
 def _same_test(earlier: Element, later: Element) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
@@ -19,15 +18,18 @@ from pytest_error_triage.junit.document import (
     OUTPUT,
     PLAN_MARK,
     RERUN,
+    DocumentMasker,
     children,
     edit_plan,
-    mask_secrets,
+    remove,
     take_properties,
 )
 from pytest_error_triage.junit.judge import CaseJudge
 from pytest_error_triage.junit.saved import SavedRecord, SavedRecords, SavedRun
+from pytest_error_triage.junit.upgrade import upgrade
 from pytest_error_triage.model import Attempt, ErrorType, Kind, Record
 from pytest_error_triage.model.codec import masked
+from pytest_error_triage.model.nodeids import without_parameters
 from pytest_error_triage.text.clipping import bounded
 from pytest_error_triage.text.masking import Masker
 
@@ -51,45 +53,80 @@ class Reader:
     """Reads documents, masks them, and takes out of them what triage added earlier."""
 
     def __init__(self, root: Path, settings: Settings, mask: Masker) -> None:
-        self._root, self._masker, self._mask = root, mask, lru_cache(maxsize=4096)(mask)
+        self._root, self._masker = root, DocumentMasker(mask)
+        self._mask, self._conceal = self._masker.text, mask.nodeid
         self._judge = CaseJudge(Classifier.from_settings(settings), root)
 
     def read(self, document: Element) -> list[ReadSuite]:
+        upgrade(document)
         own = {suite: take_properties(suite) for suite in list(document.iter("testsuite"))}
         for suite, properties in own.items():
             # In a file that triage wrote, two testcases of one name are two on purpose.
             if pytest_cases.is_pytest(suite, document) and not properties:
-                pytest_cases.merge_repeats(suite)
-        # Masked first, so that a second pass over the result sees the very same words.
-        mask_secrets(document, self._masker)
+                remove(suite, pytest_cases.merge_repeats(suite.findall("testcase")))
+
         found = []
+        former_keys: dict[Element, str] = {}
         for top in document.findall("testsuite"):
-            run = saved.unpack(SavedRun, own[top].get("run", ()))
-            if run and run.invocation:
-                run = run._replace(invocation=masked(run.invocation, self._mask))
+            run = self._saved_run(own[top])
             from_pytest = bool(run) or pytest_cases.is_pytest(top, document)
-            cases: dict[Element, SavedRecord] = {}
-            for suite in top.iter("testsuite"):
-                cases.update(self._cases(suite, from_pytest, own[suite]))
             notes = saved.from_json(tuple[str, ...], "".join(own[top].get("notes", ()))) or ()
-            found.append(ReadSuite(top, from_pytest, cases, run, list(map(self._mask, notes))))
+            found.append(ReadSuite(top, from_pytest, {}, run, list(map(self._mask, notes))))
+            for suite in top.iter("testsuite"):
+                former_keys.update(self._conceal_names(suite, from_pytest))
+        # Masked before it is judged, so that a second pass over the result sees the same words.
+        self._masker.mask(document)
+        for each in found:
+            for suite in each.suite.iter("testsuite"):
+                each.cases.update(self._cases(suite, each.from_pytest, own[suite], former_keys))
         return found
 
+    def _saved_run(self, own: Mapping[str, Sequence[str]]) -> SavedRun | None:
+        run = saved.unpack(SavedRun, own.get("run", ()))
+        if run is None:
+            # Its status is lost with it, and may have been all that made the file red.
+            was_red = "run" in own and "failed" in own.get("result", ())
+            return SavedRun(status=1) if was_red else None
+        if run.invocation:
+            run = run._replace(invocation=masked(run.invocation, self._mask))
+        return run.renamed(self._conceal)
+
+    def _conceal_names(self, suite: Element, from_pytest: bool) -> Iterator[tuple[Element, str]]:
+        """Conceal the secrets in testcases' names. Give those that changed, with their old keys.
+
+        The whole node id is concealed, as in a live run, since its digest is the card's id.
+        """
+        for case in suite.findall("testcase"):
+            name = case.get("name", "")
+            if self._conceal(name) == name:
+                continue
+            yield case, saved.key_of(case)
+            nodeid = self.identify(case, suite, from_pytest)[0]
+            cut = len(without_parameters(nodeid))
+            parameters, concealed = nodeid[cut:], self._conceal(nodeid)[cut:]
+            # jest-junit repeats the name as the classname.
+            for key in ("classname", "name"):
+                if case.get(key) == name:
+                    case.set(key, name.replace(parameters, concealed))
+
     def _cases(
-        self, suite: Element, from_pytest: bool, own: Mapping[str, Sequence[str]]
+        self,
+        suite: Element,
+        from_pytest: bool,
+        own: Mapping[str, Sequence[str]],
+        former_keys: Mapping[Element, str],
     ) -> Iterator[tuple[Element, SavedRecord]]:
         waiting = _saved_records(own)
         for case in filter(len, suite.findall("testcase")):
             properties = {name: values[-1] for name, values in take_properties(case).items()}
             if not children(case, *FAILED, *FLAKY, *RERUN, "skipped"):
                 continue
-            key = properties.get("record") or saved.key_of(case)
-            # Release 0.1 wrote the record itself where its key is now.
-            earlier = waiting[key].popleft() if waiting[key] else saved.from_json(SavedRecord, key)
+            key = properties.get("record") or former_keys.get(case) or saved.key_of(case)
+            earlier = waiting[key].popleft() if waiting[key] else None
             if properties or earlier:
                 edit_plan(case, lambda text: text.rsplit(PLAN_MARK, 1)[0])
             if earlier and _agrees(earlier.record, case):
-                entry = masked(earlier, self._mask)
+                entry = masked(earlier, self._mask).renamed(self._conceal)
                 yield case, entry._replace(record=_with_texts(entry.record, case))
             elif children(case, *FAILED, *FLAKY, *RERUN):
                 nodeid, kind = self.identify(case, suite, from_pytest or "id" in properties)
@@ -112,11 +149,6 @@ def _saved_records(own: Mapping[str, Sequence[str]]) -> dict[str, deque[SavedRec
     waiting: dict[str, deque[SavedRecord]] = defaultdict(deque)
     for entry in (saved.unpack(SavedRecords, own.get("records", ())) or SavedRecords()).entries:
         waiting[entry.key].append(entry)
-    # In strict mode, release 0.1 wrote a property for each record.
-    for name, values in own.items():
-        if name.startswith("record."):
-            entries = (saved.from_json(SavedRecord, value) for value in values)
-            waiting[name.removeprefix("record.")].extend(filter(None, entries))
     return waiting
 
 

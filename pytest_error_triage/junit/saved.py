@@ -43,6 +43,19 @@ class SavedRecord(NamedTuple):
     #: The key of its testcase.
     key: str = ""
 
+    def renamed(self, rename: Callable[[str], str]) -> SavedRecord:
+        """Give the same entry, with each node id passed through `rename`."""
+        record = self.record
+        attempts = []
+        for attempt in record.attempts:
+            failures = [f._replace(needs=tuple(map(rename, f.needs))) for f in attempt.failures]
+            attempts.append(attempt._replace(failures=tuple(failures)))
+        needs = tuple(map(rename, record.needs))
+        record = record._replace(
+            nodeid=rename(record.nodeid), attempts=tuple(attempts), needs=needs
+        )
+        return self._replace(record=record)
+
 
 class SavedRecords(NamedTuple):
     """The value of a suite's `triage.records`."""
@@ -78,6 +91,15 @@ class SavedRun(NamedTuple):
         started = {nodeid for worker in self.workers for nodeid in worker.order}
         return started.difference(self.not_passed).union(self.collected)
 
+    def renamed(self, rename: Callable[[str], str]) -> SavedRun:
+        """Give the same run, with the node id of each test passed through `rename`."""
+        workers = [Worker(name, tuple(map(rename, order))) for name, order in self.workers]
+        return self._replace(
+            workers=tuple(workers),
+            not_passed=tuple(map(rename, self.not_passed)),
+            skipped=tuple(map(rename, self.skipped)),
+        )
+
 
 def run_of(report: Report, results: RunResults) -> SavedRun:
     started = results.ran
@@ -109,10 +131,37 @@ def without_texts(record: Record) -> Record:
     return record._replace(attempts=tuple(attempts), output="")
 
 
-def pack(value: SavedRecords | SavedRun) -> list[str]:
-    """Return the values of the properties that hold `value`."""
-    data = json.dumps(encode(value), separators=(",", ":")).encode()
-    text = base64.b64encode(zlib.compress(data)).decode()
+def pack(run: SavedRun) -> list[str]:
+    """Return the values of the properties that hold a run."""
+    return _parts(zlib.compress(_to_json(run)))
+
+
+class RecordPacker:
+    """Packs a `SavedRecords` one entry at a time, since thousands take much memory as JSON."""
+
+    def __init__(self) -> None:
+        self._compressor = zlib.compressobj()
+        self._packed = bytearray()
+        self._is_empty = True
+
+    def add(self, entry: SavedRecord) -> None:
+        before = b'{"entries":[' if self._is_empty else b","
+        self._packed += self._compressor.compress(before + _to_json(entry))
+        self._is_empty = False
+
+    def close(self) -> list[str]:
+        """Return the values of the properties that hold the entries. For none, there are none."""
+        if self._is_empty:
+            return []
+        return _parts(self._packed + self._compressor.compress(b"]}") + self._compressor.flush())
+
+
+def _to_json(value: SavedRecord | SavedRun) -> bytes:
+    return json.dumps(encode(value), separators=(",", ":")).encode()
+
+
+def _parts(packed: bytes | bytearray) -> list[str]:
+    text = base64.b64encode(packed).decode()
     return [text[start : start + PART_SIZE] for start in range(0, len(text), PART_SIZE)]
 
 

@@ -2,26 +2,35 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from xml.etree.ElementTree import Element, SubElement, fromstring
+from shutil import copyfileobj
+from tempfile import SpooledTemporaryFile
+from xml.etree.ElementTree import Element, SubElement
 
 from pytest_error_triage.junit.document import (
     FAILED,
+    DocumentMasker,
     children,
-    legal,
-    mask_secrets,
+    markup,
     remove,
     seconds,
     serialize,
     take_properties,
 )
-from pytest_error_triage.junit.properties import describe
-from pytest_error_triage.junit.pytest_cases import merge_repeats, names_of
+from pytest_error_triage.junit.properties import ReportWriter, count_case, describe
+from pytest_error_triage.junit.pytest_cases import Names, names_in, names_of
+from pytest_error_triage.junit.pytest_file import END_OF_SUITE, PytestFile
 from pytest_error_triage.junit.saved import run_of
+from pytest_error_triage.junit.strict import restrict
 from pytest_error_triage.model import Failure, Quarantine, Record, Report, RunResults
-from pytest_error_triage.model.nodeids import is_concealed
-from pytest_error_triage.system.files import replace_file
+from pytest_error_triage.model.nodeids import card_id, function_of, is_concealed, without_parameters
+from pytest_error_triage.system.files import replacing
 from pytest_error_triage.text.masking import Masker
+
+#: Beyond this many bytes, the finished testcases wait in a temporary file.
+_KEPT_IN_MEMORY = 1 << 20
 
 
 def annotate(
@@ -38,17 +47,101 @@ def annotate(
     """
     if path.exists() and not path.is_file():
         return
-    # pytest does not escape the control characters in a class's or a property's name.
-    root = fromstring(legal(path.read_text(encoding="utf-8")))
-    suite = next(root.iter("testsuite"))
-    merge_repeats(suite)
-    cases = _find_cases(suite, report)
-    for case, record in cases.items():
-        if is_concealed(record.nodeid):
-            case.set("name", names_of(record.nodeid)[1])
-    mask_secrets(root, mask)
-    describe(root, report, cases, {suite: run_of(report, results)}, strict=strict)
-    replace_file(path, serialize(root).encode())
+    source = PytestFile(path.read_text(encoding="utf-8"))
+    masker, writer = DocumentMasker(mask), ReportWriter(report, strict=strict)
+    names = _ConcealedNames(results.ran)
+    totals: Counter[str] = Counter()
+    # The suite's counts and records come before its testcases, and are known only after them.
+    with SpooledTemporaryFile(_KEPT_IN_MEMORY) as finished:
+        for case, record in _cases_with_records(source, report, mask, names):
+            if isinstance(case, str):
+                totals["tests"] += 1
+                finished.write(case.encode())
+                continue
+            names.conceal(case, record)
+            masker.mask(case)
+            if record:
+                writer.describe_case(case, record)
+            count_case(case, totals)
+            if strict:
+                restrict(case)
+            finished.write(markup(case).encode())
+
+        masker.mask(source.root)
+        writer.close_suite(source.suite, run_of(report, results))
+        writer.close_document(source.root, {source.suite: totals})
+        head, end, tail = serialize(source.root).partition(END_OF_SUITE)
+        finished.seek(0)
+        with replacing(path) as file:
+            file.write(head.encode())
+            copyfileobj(finished, file)
+            file.write((end + tail).encode())
+
+
+def _cases_with_records(
+    source: PytestFile, report: Report, mask: Masker, names: _ConcealedNames
+) -> Iterator[tuple[Element | str, Record | None]]:
+    """Give each testcase with its record. A failure that pytest wrote none for gets one."""
+    # Under xdist's --dist=each a test has several records, and a failure, which is first, must win.
+    records: dict[str, Record] = {}
+    for each in report.records:
+        records.setdefault(each.id, each)
+    unmarked: dict[Names, list[Record]] = defaultdict(list)
+    for key, each in records.items():
+        if key not in source.card_ids:
+            unmarked[names_of(each.nodeid)].append(each)
+    wanted = {name for _, name in unmarked}
+
+    def stays_as_it_is(name: str) -> bool:
+        return name not in wanted and mask.nodeid(name) == name and not names.may_conceal(name)
+
+    for case in source.cases(stays_as_it_is):
+        record = None
+        if not isinstance(case, str):
+            if ids := take_properties(case).get("id"):
+                record = records.get(ids[-1])
+            elif waiting := unmarked.get(names_in(case)):
+                record = waiting.pop(0)
+            if record:
+                _add_attempts(case, record)
+        yield case, record
+
+    for waiting in unmarked.values():
+        for record in waiting:
+            # A module that was collected on a rerun is not a test, and must not count as a pass.
+            if record.outcome != "recovered":
+                case = add_case(Element("testsuite"), record)
+                _add_attempts(case, record)
+                yield case, record
+
+
+class _ConcealedNames:
+    """Names a testcase after its concealed node id, so that it has one name, green or red."""
+
+    def __init__(self, nodeids: Iterable[str]) -> None:
+        self._by_card: dict[str, str] = {}
+        #: The same node ids without their parameters, by the name of their function.
+        self._addresses: dict[str, set[str]] = defaultdict(set)
+        for nodeid in filter(is_concealed, nodeids):
+            self._by_card[card_id(nodeid)] = nodeid
+            self._addresses[function_of(nodeid)].add(without_parameters(nodeid))
+
+    def may_conceal(self, name: str) -> bool:
+        return name.partition("[")[0] in self._addresses
+
+    def conceal(self, case: Element, record: Record | None) -> None:
+        nodeid = record.nodeid if record else self._find(case)
+        if is_concealed(nodeid):
+            case.set("name", names_of(nodeid)[1])
+
+    def _find(self, case: Element) -> str:
+        function, bracket, parameters = case.get("name", "").partition("[")
+        for address in self._addresses.get(function, ()):
+            nodeid = self._by_card.get(card_id(address + bracket + parameters))
+            # --junit-prefix puts a word before the classname.
+            if nodeid and f".{case.get('classname')}".endswith(f".{names_of(nodeid)[0]}"):
+                return nodeid
+        return ""
 
 
 def render(report: Report, results: RunResults | None = None, *, strict: bool = False) -> str:
@@ -75,30 +168,6 @@ def _add_plain_case(suite: Element, nodeid: str, results: RunResults) -> None:
     case = SubElement(suite, "testcase", classname=classname, name=name, time=time)
     if nodeid not in results.passed:
         SubElement(case, "skipped")
-
-
-def _find_cases(suite: Element, report: Report) -> dict[Element, Record]:
-    """Find each record's testcase. A failure that pytest wrote none for gets one."""
-    by_id: dict[str, list[Element]] = {}
-    by_name: dict[tuple[str | None, str | None], Element] = {}
-    for case in suite.findall("testcase"):
-        if ids := take_properties(case).get("id"):
-            by_id.setdefault(ids[-1], []).append(case)
-        else:
-            by_name[case.get("classname"), case.get("name")] = case
-    # Under xdist's --dist=each a test has several records, and a failure must win.
-    records = {record.id: record for record in reversed(report.records)}
-    found = {}
-    for key, record in reversed(records.items()):
-        if key not in by_id and (unmarked := by_name.get(names_of(record.nodeid))) is not None:
-            by_id[key] = [unmarked]
-        # A module that was collected on a rerun is not a test, and must not count as a pass.
-        if key not in by_id and record.outcome != "recovered":
-            by_id[key] = [add_case(suite, record)]
-        for case in by_id.get(key, ()):
-            _add_attempts(case, record)
-            found[case] = record
-    return found
 
 
 def add_case(suite: Element, record: Record) -> Element:

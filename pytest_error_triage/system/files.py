@@ -1,7 +1,10 @@
 """Write a file so that a reader finds either the old content or the new."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 
 def replace_file(path: Path, content: bytes, *, durable: bool = False) -> None:
@@ -9,9 +12,17 @@ def replace_file(path: Path, content: bytes, *, durable: bool = False) -> None:
 
     A `durable` file is on the disk first, so that a power cut cannot leave it empty.
     """
+    with replacing(path, durable=durable) as file:
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
+    """Give a file to write, which takes the place of `path` unless the block raises."""
     if path.exists() and not path.is_file():
         # A device or a pipe, such as /dev/stdout, must be written to and never replaced.
-        path.write_bytes(content)
+        with path.open("wb") as device:
+            yield device
         return
     target = Path(os.path.realpath(path))
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -20,7 +31,7 @@ def replace_file(path: Path, content: bytes, *, durable: bool = False) -> None:
         with draft.open("xb") as file:
             if target.exists():
                 draft.chmod(target.stat().st_mode)
-            file.write(content)
+            yield file
             if durable:
                 file.flush()
                 os.fsync(file.fileno())

@@ -1,6 +1,8 @@
+import base64
 import json
 import re
 import xml.etree.ElementTree as ET
+import zlib
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
@@ -23,8 +25,10 @@ from pytest_error_triage.model import (
     RunResults,
     Suspect,
     Verdict,
+    digest,
 )
 from pytest_error_triage.recording.recorder import Recorder
+from pytest_error_triage.text.masking import Masker
 
 SAMPLES = Path(__file__).parent / "samples"
 RECOUNTED = ("tests", "failures", "errors", "skipped")
@@ -286,7 +290,7 @@ def test_the_readable_properties_stand_in_for_a_damaged_record(junit, record):
     inside = "".join(f"<property name='triage.{k}' value='{v}'/>" for k, v in pairs)
     found = junit(suite(case("a", f"<properties>{inside}</properties>{RESET}"))).properties("a")
     assert {key: found[key] for key in given} == {**given, "category": "PERMANENT"}
-    assert found["fix_plan"].startswith("call the bank")
+    assert "call the bank" not in found.get("fix_plan", "")
 
 
 CASES = (case("später", RESET, "1234.5"), case("b"), case("c", "<skipped/>"))
@@ -383,8 +387,27 @@ def test_a_shard_that_was_cut_short_is_not_green(junit):
     assert junit(run.xml) == run
 
 
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize("red", ["status", "damaged", "interrupted"])
+def test_a_red_file_with_no_failing_testcase_stays_red_through_every_merge(junit, red, strict):
+    Path("triage.yaml").write_text(f"junit: {{strict: {strict}}}")
+    passed = RunResults(passed={"t.py::test_a"}, orders={"": ["t.py::test_a"]})
+    exited = write.render(Report(status=1), passed)
+    merged = {
+        "status": exited,
+        "damaged": exited.replace('"triage.run" value="', '"triage.run" value="AAAA'),
+        "interrupted": SAMPLES / "release-5330279" / "interrupted.xml",
+    }[red]
+    for number in range(3):
+        run = junit(suite(case(f"fine{number}")), merged)
+        assert (run.status, run.report["result"]) == (1, "failed")
+        [note] = (note for note in run.report["notes"] if "in0" not in note and ".xml" in note)
+        assert ("did not finish" if red == "interrupted" else "none of its testcases") in note
+        merged = run.xml
+
+
 def test_a_folder_stands_for_the_files_in_it(junit):
-    assert junit(SAMPLES / "release-0.1", flags=["--shards=2"]).report["counts"]["tests"] == 6
+    assert junit(SAMPLES / "release-e94e774", flags=["--shards=2"]).report["counts"]["tests"] == 6
 
 
 def test_a_file_without_tests_gets_a_note(junit):
@@ -393,11 +416,53 @@ def test_a_file_without_tests_gets_a_note(junit):
 
 
 @pytest.mark.parametrize("name", ["pytest", "strict"])
-def test_a_file_of_release_0_1_keeps_its_verdicts_and_plans(junit, name):
-    run = junit(SAMPLES / "release-0.1" / f"{name}.xml")
+def test_a_file_of_the_first_release_keeps_its_verdicts_and_plans(junit, name):
+    run = junit(SAMPLES / "release-e94e774" / f"{name}.xml")
     assert run.properties("test_marked")["category"] == "PERMANENT"
     assert "automatic: yes" in run.properties("test_import")["fix_plan"]
     assert run.xml.count(b"--- triage ---") == 2
+    assert junit(run.xml) == run
+
+
+def private_values(xml):
+    """Unpack what a file keeps compressed."""
+    names = ("triage.run", "triage.records")
+    packed = [p.get("value") for p in ET.fromstring(xml).iter("property") if p.get("name") in names]
+    return "".join(zlib.decompress(base64.b64decode(value)).decode() for value in packed)
+
+
+@pytest.mark.parametrize("name", ["pytest", "strict"])
+def test_a_file_of_5330279_merges_whole_and_loses_only_its_secret(junit, name):
+    sample = SAMPLES / "release-5330279" / f"{name}.xml"
+    assert "hunter2" in private_values(sample.read_bytes())
+    run = junit(sample)
+    assert "1 recovered, 4 still failing from 4 causes" in run.printed
+    assert run.report["counts"]["tests"] == 8
+    assert run.properties("test_marked")["category"] == "PERMANENT"
+    assert "automatic: yes" in run.properties("test_import")["fix_plan"]
+    [suspect] = json.loads(run.properties("test_total")["suspects"])
+    assert (suspect["path"], suspect["line"]) == ("prices.py", 2)
+
+    everything = run.printed + run.xml.decode() + json.dumps(run.report) + private_values(run.xml)
+    assert "hunter2" not in everything
+    nodeid = "tests/test_shop.py::test_login_fails[password=hunter2]"
+    concealed = Masker({}).nodeid(nodeid)
+    assert run.properties(concealed.partition("::")[2])["id"] == digest(nodeid)
+    # The saved record was found, although the testcase's name has changed.
+    assert private_values(run.xml).count('"rootdir":"/builds/shop"') == 1
+    [cause] = (c for c in run.report["causes"] if c["tests"][0]["nodeid"] == concealed)
+    assert cause["where"] == "tests/test_shop.py:21"
+    assert junit(run.xml) == run
+
+
+def test_one_secret_name_in_two_classes_stays_two_tests(junit):
+    name = "logs in[password=hunter2]"
+    cases = [case(name, RESET).replace('"shop"', f'"{owner}"') for owner in ("a", "b", name)]
+    run = junit(suite(*cases))
+    ids = [p.get("value") for p in run.root.iter("property") if p.get("name") == "triage.id"]
+    assert ids == [digest(nodeid) for nodeid in (f"a::{name}", f"b::{name}", name)]
+    assert "hunter2" not in run.printed + run.xml.decode() + private_values(run.xml)
+    assert junit(run.xml) == run
 
 
 def test_one_suspect_is_one_cause_across_shards_with_its_owners_and_hidden_errors(junit, tmp_path):

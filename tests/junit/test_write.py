@@ -18,6 +18,7 @@ from pytest_error_triage.model import (
     RunResults,
     Step,
     Verdict,
+    digest,
 )
 from pytest_error_triage.text.masking import Masker
 
@@ -52,6 +53,11 @@ def test_skipped_then_broken(table):
 def test_fine(login):
     pass
 """
+MARKUP = st.lists(
+    st.sampled_from(
+        ["<testcase ", "</testcase>", "</testsuite>", '"', " />", "&", "\n", "é", "[a]"]
+    )
+).map("".join)
 
 
 def properties(element):
@@ -123,12 +129,14 @@ def test_a_failing_test_has_its_verdict_its_reruns_and_its_plan(run):
     assert found["triage.report"].startswith("## Triage")
 
 
-def test_the_whole_file_is_masked_except_the_names(run):
+def test_the_whole_file_is_masked(run):
     suite, cases = run()
     assert "tulip-4417" not in ET.tostring(suite, "unicode")
     assert "using ***" in cases["test_twice"].findtext("system-out")
     assert properties(cases["test_recovers"])["db.password"] == "***"
-    assert "test_fine[password=hunter2]" in cases
+    # A pass has the name that it would have as a failure, which ends in its card's id.
+    card = digest("test_shop.py::test_fine[password=hunter2]")
+    assert f"test_fine[password=*** ***{card}]" in cases
 
 
 def test_a_green_run_gets_only_the_suites_properties(run):
@@ -218,6 +226,34 @@ def test_two_tests_that_merely_share_a_name_stay_two(tmp_path):
     assert annotated(tmp_path, '<testcase name="a"/>' * 2, Report()).get("tests") == "2"
 
 
+def test_a_test_is_merged_with_its_teardown_across_other_tests(tmp_path):
+    def marked(result):
+        mark = '<properties><property name="triage.id" value="1"/></properties>'
+        return f'<testcase classname="t" name="a" time="1.000">{mark}{result}</testcase>'
+
+    between = '<testcase classname="t" name="b" time="0.001" /><testcase name="c" />'
+    cases = marked("<failure/>") + between + marked('<error message="failed on teardown with"/>')
+    suite = annotated(tmp_path, cases, Report())
+    assert [case.get("name") for case in suite.iter("testcase")] == ["a", "b", "c"]
+    assert [child.tag for child in suite.find("testcase")] == ["properties", "failure", "error"]
+    assert [suite.get(key) for key in ("tests", "failures", "errors")] == ["3", "1", "0"]
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=60)
+@given(st.lists(st.tuples(MARKUP, st.none() | MARKUP), max_size=5))
+def test_no_name_or_output_can_pass_for_markup(tmp_path_factory, tests):
+    cases = []
+    for name, output in tests:
+        cases.append(ET.Element("testcase", classname="t", name=name, time="0.001"))
+        if output:
+            ET.SubElement(cases[-1], "system-out").text = output
+    text = "".join(ET.tostring(case, "unicode") for case in cases)
+    suite = annotated(tmp_path_factory.mktemp("any"), text, Report())
+    found = [(case.get("name"), case.findtext("system-out")) for case in suite.iter("testcase")]
+    assert found == [(name, output or None) for name, output in tests]
+    assert suite.get("tests") == str(len(tests))
+
+
 def test_a_failure_that_pytest_left_out_is_added(tmp_path):
     case = annotated(tmp_path, "", report_of("t/a.py::T::test_x[a::b]")).find("testcase")
     assert (case.get("classname"), case.get("name")) == ("t.a.T", "test_x[a::b]")
@@ -235,6 +271,16 @@ def test_a_fault_leaves_the_file_as_it_was(tmp_path):
     with pytest.raises(SyntaxError):
         junit.annotate(path, Report(), RunResults(), Masker({}))
     assert [p.read_text() for p in tmp_path.iterdir()] == ["<testsuites><testsuite>"]
+
+
+def test_a_fault_in_the_last_testcase_leaves_the_file_as_it_was(tmp_path, monkeypatch):
+    monkeypatch.setattr(junit, "restrict", lambda case: 1 / (case.get("name") != "b"))
+    path = tmp_path / "out.xml"
+    text = '<testsuite><testcase name="a"/><testcase name="b"/></testsuite>'
+    path.write_text(text)
+    with pytest.raises(ZeroDivisionError):
+        junit.annotate(path, Report(), RunResults(), Masker({}), strict=True)
+    assert [p.read_text() for p in tmp_path.iterdir()] == [text]
 
 
 def test_the_suites_properties_stay_small_with_thousands_of_causes():
