@@ -1,8 +1,11 @@
 """`error-triage fix`: repair what can be repaired safely."""
 
 import argparse
+import json
 import re
+import sys
 from collections.abc import Sequence
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import get_args
 
@@ -13,7 +16,7 @@ from pytest_error_triage.experiment.edits import size
 from pytest_error_triage.fixers import paths
 from pytest_error_triage.model import Card
 from pytest_error_triage.model.errors import Refusal
-from pytest_error_triage.repair import journal
+from pytest_error_triage.repair import journal, views
 from pytest_error_triage.repair.dialogue import Dialogue
 from pytest_error_triage.repair.flow import Repair
 
@@ -23,23 +26,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("ids", nargs="*", metavar="ID", help="the cards to repair (default: every open card)")
     add("--mode", type=str.lower, choices=get_args(Mode), help="default: safety.mode")
     add("--yes", "-y", action="store_true", help="do not ask, unless an expectation would change")
+    add("--json", action="store_true", help="print the repair report as JSON")
     add("--undo", action="store_true", help="take the last repair back")
 
 
 def run(args: argparse.Namespace) -> int:
     project = CliProject(args)
     if args.undo:
-        if args.ids or args.mode:
-            raise Refusal("--undo takes back the whole last repair; give it no ID and no --mode")
+        if args.ids or args.mode or args.json:
+            raise Refusal("--undo takes back the whole last repair; give no ID, --mode or --json")
         return _undo(project)
     if not project.store.folder.is_dir():
         project.refuse_without_cards()
     cards = project.find(args.ids) if args.ids else project.store.cards()
-    return fix_cards(project, cards, mode=args.mode, yes=args.yes)
+    return fix_cards(project, cards, mode=args.mode, yes=args.yes, as_json=args.json)
 
 
 def fix_cards(
-    project: CliProject, cards: Sequence[Card], *, mode: Mode | None = None, yes: bool = False
+    project: CliProject,
+    cards: Sequence[Card],
+    *,
+    mode: Mode | None = None,
+    yes: bool = False,
+    as_json: bool = False,
 ) -> int:
     """Repair some cards, and return the exit status."""
     settings = repair_settings(project)
@@ -47,8 +56,13 @@ def fix_cards(
         mode=mode or settings.safety.mode,
         require_confirmation=settings.safety.require_confirmation and not yes,
     )
-    repair = Repair(project.root, settings._replace(safety=safety), project.store, _out(project))
-    return repair.run(cards)
+    settings = settings._replace(safety=safety)
+    # With JSON, the summary and the questions are still there for whoever is watching.
+    with redirect_stdout(sys.stderr) if as_json else nullcontext():
+        report = Repair(project.root, settings, project.store, _out(project)).run(cards)
+    if as_json:
+        print(json.dumps(views.fields(report, settings, project.mask), indent=2))
+    return int(bool(report.remaining))
 
 
 def repair_settings(project: CliProject) -> Settings:

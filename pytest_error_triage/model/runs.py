@@ -22,6 +22,13 @@ class Invocation(NamedTuple):
     config: str = ""
     #: The flags, without their values, that were not kept because repeating them may do harm.
     left_out: tuple[str, ...] = ()
+    #: Those of them that the project defines, with their values, for a command that a person reads.
+    own_options: tuple[str, ...] = ()
+    #: TZ and PYTHONHASHSEED, where they were set, each as NAME=VALUE.
+    variables: tuple[str, ...] = ()
+    #: Where only `python -m` makes the working folder importable: "always", for tests "below" it,
+    #: or nowhere.
+    needs_module: str = ""
 
 
 class Package(NamedTuple):

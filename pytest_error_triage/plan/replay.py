@@ -59,6 +59,7 @@ _FROM_ELSEWHERE = (
     rf"--({_PLAIN_SWITCHES})|--([a-z-]+-)?({_VARIANTS})=(\w[\w-]*|[\d.]+)|-m[\w ()]+|-Werror"
     r"|--hypothesis-profile=ci"
 )
+_PLAIN_VARIABLE = r"PYTHONHASHSEED=\d{1,10}|TZ=\w[\w/+:-]{0,60}"
 
 
 class Option(NamedTuple):
@@ -107,6 +108,11 @@ def is_safe(option: Option) -> bool:
     return bool(re.fullmatch(_SWITCHED_OFF, "=".join((option.flag, *option.values))))
 
 
+def is_worth_showing(option: Option) -> bool:
+    """Tell whether an option that is not replayed belongs in a command that a person pastes."""
+    return option.own and not asks_to_write(option) and not _mentions(_OUTPUTS, option.flag)
+
+
 def asks_to_write(option: Option) -> bool:
     """Tell whether an option says that it changes files. That rules it out even in `addopts`."""
     text = "=".join((option.flag, *option.values)).lower()
@@ -137,6 +143,10 @@ def from_elsewhere(invocation: Invocation) -> Invocation:
         seconds=invocation.seconds,
         masked=invocation.masked,
         left_out=tuple(dict.fromkeys(flags)),
+        variables=tuple(
+            filter(re.compile(_PLAIN_VARIABLE, re.ASCII).fullmatch, invocation.variables)
+        ),
+        needs_module=invocation.needs_module,
     )
 
 

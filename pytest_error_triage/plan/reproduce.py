@@ -6,9 +6,10 @@ import os
 import posixpath
 from collections.abc import Sequence
 from itertools import starmap
+from pathlib import Path
 
 from pytest_error_triage.model import Condition, Invocation, Record
-from pytest_error_triage.model.nodeids import is_concealed, without_parameters
+from pytest_error_triage.model.nodeids import file_of, is_concealed, without_parameters
 from pytest_error_triage.text.phrases import command_line
 
 
@@ -21,7 +22,7 @@ def pytest_command(
 ) -> str:
     """Write a pytest command, for the run's working folder, that runs the tests in order.
 
-    With `exact`, it starts with `python -m` if the run did.
+    It starts with `python -m` where the tests may need that, and with `exact` if the run did.
     """
     options = [option for option in invocation.options if not _is_ours(option)]
     if len(nodeids) > 1:
@@ -30,7 +31,8 @@ def pytest_command(
             options.append("--randomly-dont-reorganize")
     targets = [_from_folder(nodeid, invocation.cwd) for nodeid in nodeids]
     variables, added = split_conditions(conditions)
-    program = ["python", "-m", "pytest"] if exact and invocation.as_module else ["pytest"]
+    as_module = (exact and invocation.as_module) or _needs_module(targets, invocation)
+    program = ["python", "-m", "pytest"] if as_module else ["pytest"]
     command = command_line([*program, *options, *added, *filter(None, targets)])
     return "".join(starmap(_assignment, variables.items())) + command
 
@@ -47,13 +49,32 @@ def split_conditions(conditions: Sequence[Condition]) -> tuple[dict[str, str], l
 
 
 def command_for(record: Record, invocation: Invocation) -> str:
+    """Write the command that shows a failure again, with all that is known of its run."""
     if record.kind == "command":
         return command_line(invocation.options) or record.nodeid
     if record.kind == "foreign":
         return ""
+    options, tests = (*invocation.options, *invocation.own_options), [*record.needs, record.nodeid]
     if record.kind == "run":
-        return f"{pytest_command([], invocation)} {command_line(invocation.selection)}".strip()
-    return pytest_command([*record.needs, record.nodeid], invocation)
+        options, tests = (*options, *invocation.selection), []
+    variables = [Condition(*text.partition("=")[::2]) for text in invocation.variables]
+    command = pytest_command(tests, invocation._replace(options=options), variables)
+    if not _is_below_root(invocation.cwd):
+        return command
+    # In full it works from any folder. But what CI prints is pasted on another machine.
+    root = "" if os.environ.get("CI") else invocation.rootdir
+    folder = str(Path(root, invocation.cwd))
+    return f"cd {command_line([folder])} && {command}"
+
+
+def _needs_module(targets: Sequence[str], invocation: Invocation) -> bool:
+    """Tell whether the working folder would not be importable, as a test's own folder is."""
+    in_folder = bool(targets) and not any("/" in file_of(target) for target in targets)
+    return invocation.needs_module == "always" or bool(invocation.needs_module and not in_folder)
+
+
+def _is_below_root(folder: str) -> bool:
+    return folder != "." and not posixpath.isabs(folder) and not folder.startswith("..")
 
 
 def _assignment(name: str, value: str) -> str:
@@ -71,6 +92,6 @@ def _from_folder(nodeid: str, folder: str) -> str:
     path, separator, rest = nodeid.partition("::")
     if posixpath.basename(path) == "conftest.py":
         path = posixpath.dirname(path)
-    if folder != "." and not posixpath.isabs(folder) and not folder.startswith(".."):
+    if _is_below_root(folder):
         path = posixpath.relpath("/" + path, "/" + folder)
     return path + separator + rest

@@ -16,7 +16,7 @@ from pytest_error_triage.recording.recorder import Recorder
 from pytest_error_triage.repair import job as jobs
 from pytest_error_triage.repair import journal, planning, programs, proof, push, views
 from pytest_error_triage.repair.dialogue import Dialogue
-from pytest_error_triage.repair.job import Job
+from pytest_error_triage.repair.job import Job, Proposal
 from pytest_error_triage.repair.questions import Questions
 from pytest_error_triage.repair.trials import RepairTrials
 from pytest_error_triage.store.store import Store
@@ -30,6 +30,7 @@ class Repair:
         self._root, self._settings, self._store, self._out = root, settings, store, out
         self._open = {card.nodeid: card for card in store.cards()}
         self._jobs: list[Job] = []
+        self._plan: list[tuple[Job, list[Proposal]]] = []
         self._next: list[str] = []
         #: The manual steps that a summary has given.
         self._told: set[str] = set()
@@ -41,7 +42,7 @@ class Repair:
         #: None if nobody is there to answer, or the user has declined the plan.
         self._questions = Questions(root, settings, out) if out.interactive else None
 
-    def run(self, cards: Sequence[Card]) -> int:
+    def run(self, cards: Sequence[Card]) -> views.RepairReport:
         started = time.monotonic()
         self._out.log("start", f"{self._settings.safety.mode}: {' '.join(c.id for c in cards)}")
         wanted = [card for card in cards if card.status in jobs.OPEN]
@@ -72,13 +73,13 @@ class Repair:
         told = set() if trials.actions else self._told
         untold = [job for job in remaining if job.tries or job.manual not in told]
         ending = views.RepairReport(
-            result, seconds, trials.actions, self._applied, untold, self._next
+            result, seconds, trials.actions, self._applied, remaining, self._next, self._plan
         )
         self._out.log("end", result)
-        views.report(self._out, ending, self._settings)
+        views.report(self._out, ending._replace(remaining=untold), self._settings)
         if interrupt:
             raise interrupt
-        return int(bool(remaining))
+        return ending
 
     def _prove(self, trials: RepairTrials, pending: list[Job]) -> None:
         retries: list[Job] = []
@@ -104,6 +105,7 @@ class Repair:
         first, safety, view = not self._jobs, self._settings.safety, trials.view
         pending = planning.plan(pending, self._root, view, self._settings)
         self._jobs += pending
+        self._plan += [(job, list(job.proposals)) for job in pending]
         views.summary(self._out, pending, self._settings, first=first)
         self._told.update(job.manual for job in pending if job.manual)
         asked = [job for job in pending if job.automatic or job.asks_external]

@@ -1,7 +1,7 @@
 """Print the summary that comes before a repair, and the report that ends it."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, repeat
 from typing import NamedTuple
 
@@ -28,6 +28,8 @@ class RepairReport(NamedTuple):
     changes: Changes
     remaining: Sequence[Job]
     next_steps: Sequence[str]
+    #: Each job, with the repairs that the summary proposed for it.
+    plan: Sequence[tuple[Job, Sequence[Proposal]]] = ()
 
 
 def show_diff(out: Dialogue, changes: Changes) -> None:
@@ -156,3 +158,39 @@ def report(out: Dialogue, done: RepairReport, settings: Settings) -> None:
             out.say(title, "bold")
             for line in lines or ["none"]:
                 out.say(f"    {line}")
+
+
+def fields(done: RepairReport, settings: Settings, mask: Callable[[str], str]) -> dict[str, object]:
+    """Give the report as builtins, for JSON. Its records are masked already."""
+
+    def files(changes: Changes) -> list[dict[str, object]]:
+        return [
+            {"path": path, "diff": mask("\n".join(diff({path: change})))}
+            for path, change in changes.items()
+        ]
+
+    def failure(job: Job) -> dict[str, object]:
+        return {
+            "where": job.where,
+            "error": job.failure.verdict.cause,
+            "tests": [{"id": record.id, "nodeid": record.nodeid} for record in job.records],
+            "manual": mask(job.manual) or None,
+        }
+
+    plan = []
+    for job, proposals in done.plan:
+        repairs = []
+        for proposal in proposals:
+            candidate = proposal.candidate
+            repair = {"description": mask(candidate.description), "risk": candidate.risk}
+            repairs.append({**repair, "guess": candidate.guess, "files": files(proposal.changes)})
+        plan.append({**failure(job), "repairs": repairs})
+    return {
+        "result": done.result,
+        "mode": settings.safety.mode,
+        "plan": plan,
+        "actions": [{"what": mask(what), "result": mask(result)} for what, result in done.actions],
+        "changed": files(done.changes),
+        "remaining": [failure(job) for job in done.remaining],
+        "next_steps": [mask(step) for step in done.next_steps],
+    }

@@ -12,12 +12,13 @@ from pathlib import Path
 import pytest
 
 from pytest_error_triage.model import Invocation
-from pytest_error_triage.plan.replay import Option, is_irrelevant, is_safe
+from pytest_error_triage.plan.replay import Option, is_irrelevant, is_safe, is_worth_showing
 from pytest_error_triage.runner import private
 from pytest_error_triage.runner.run import Run
 
 _SELECTING = ("keyword", "deselect", "ignore", "ignore_glob", "pyargs")
 _DRAWN_SEEDS = ("randomly_seed", "random_order_seed")
+_VARIABLES = ("PYTHONHASHSEED", "TZ")
 _SECRET = r"(?i)secret|passw|token$|credential|(api|access|private)[-_]?key"
 
 
@@ -25,6 +26,7 @@ def invocation_of(run: Run) -> Invocation:
     """Keep the options that are safe to replay. The ini file's `addopts` will apply by itself."""
     config = run.config
     options, selection, left_out, masked = [], [], [], False
+    own_options: list[str] = []
     arguments = shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))
     arguments += map(str, config.invocation_params.args)
     for option in parse_options(arguments, config):
@@ -43,17 +45,24 @@ def invocation_of(run: Run) -> Invocation:
             options += option.words
         else:
             left_out.append(option.flag)
+            own_options += option.words if is_worth_showing(option) else ()
     main = getattr(sys.modules.get("__main__"), "__spec__", None)
+    as_module = main is not None and main.name == "pytest.__main__"
+    folder = config.invocation_params.dir
+    variables = (f"{name}={os.environ[name]}" for name in _VARIABLES if os.environ.get(name))
     return Invocation(
         options=(*options, *_drawn_seeds(run), *_hypothesis_profile(run)),
         selection=tuple(selection),
-        cwd=run.relative(config.invocation_params.dir),
+        cwd=run.relative(folder),
         rootdir=str(run.root),
-        as_module=main is not None and main.name == "pytest.__main__",
+        as_module=as_module,
         seconds=run.seconds(),
         masked=masked,
         config=run.relative(run.settings_file) if run.settings_file else "",
         left_out=tuple(dict.fromkeys(left_out)),
+        own_options=tuple(own_options),
+        variables=tuple(variables),
+        needs_module=_needs_module(run, folder) if as_module else "",
     )
 
 
@@ -84,6 +93,13 @@ def parse_options(arguments: Sequence[str], config: pytest.Config) -> Iterator[O
             option = option._replace(destination=action.dest, default=action.default)
             option = option._replace(help=action.help or "", required=action.required)
         yield option
+
+
+def _needs_module(run: Run, folder: Path) -> str:
+    """Say for which tests the plain `pytest` script would leave the working folder unimportable."""
+    if sum(os.path.realpath(entry) == os.path.realpath(folder) for entry in sys.path) > 1:
+        return ""  # It is installed, or in `pythonpath`.
+    return "always" if getattr(run.options, "importmode", "") == "importlib" else "below"
 
 
 def _expanded(arguments: Sequence[str], folder: Path) -> Iterator[str]:
