@@ -3,8 +3,6 @@
 records → cards.py → causes.py → report
 """
 
-from typing import Any
-
 from pytest_error_triage.plan.diagnosed import diagnosed_step
 from pytest_error_triage.plan.grouping import cause_id, same_error
 from pytest_error_triage.plan.reproduce import pytest_command

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from pytest_error_triage.classify import endings
-from pytest_error_triage.model import Card, Cause, ErrorType, Origin, Report
+from pytest_error_triage.model import Card, Cause, ErrorType, Origin, Report, Step
 from pytest_error_triage.plan.diagnosed import diagnosed_step
 from pytest_error_triage.plan.escalate import escalate
 from pytest_error_triage.plan.grouping import where_to_look
@@ -71,7 +71,10 @@ def cause_of(cards: Sequence[Card]) -> Cause:
             manual = cause.step and cause.step._replace(automatic=False)
             cause = cause._replace(escalation=card.escalation, step=manual)
             break
-    return cause._replace(origin=_origin(cause, cards))
+    origin = _origin(cause, cards)
+    if origin == "base" and cause.step and not cause.step.automatic:
+        cause = cause._replace(step=Step("It fails in the same way at the base: mend it there"))
+    return cause._replace(origin=origin)
 
 
 def typical_first(cards: Sequence[Card]) -> list[Card]:

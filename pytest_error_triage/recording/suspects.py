@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pytest_error_triage.changes.baselines import Baselines, LastPasses
 from pytest_error_triage.changes.footprints import Mark
@@ -16,6 +16,9 @@ from pytest_error_triage.recording.past import Past, is_cut_off
 from pytest_error_triage.store.database import StoreError
 from pytest_error_triage.store.store import Store
 from pytest_error_triage.text.phrases import capitalised, sentence
+
+if TYPE_CHECKING:
+    from pytest_error_triage.plan.cards import Failed
 
 
 def baselines_for(root: Path, now: RunIdentity, base: str | None, store: Store | None) -> Baselines:
@@ -57,9 +60,10 @@ def with_suspects(
     search.run(failing, run.passed, cards, unchanged)
 
     hidden = {each: masked(each, mask) for each in set(search.suspects.values())}
+    unsure = {f.record.nodeid for f in failures if is_cut_off(f.record) or _failed_before(f)}
     suspects = {}
     for nodeid, found in search.suspects.items():
-        suspects[nodeid] = _doubted(hidden[found]) if is_cut_off(failing[nodeid]) else hidden[found]
+        suspects[nodeid] = _doubted(hidden[found]) if nodeid in unsure else hidden[found]
     for nodeid in _broken_by_one_edit(run, suspects, baselines, cards):
         suspects[nodeid] = (suspects[nodeid][0]._replace(just_typed=True),)
     notes = [sentence(capitalised(text)) for text in search.problems[:1]]
@@ -86,6 +90,16 @@ def _broken_by_one_edit(
             yield from some
 
 
+def _failed_before(failed: Failed) -> bool:
+    """Tell whether the same check was failing already, with no change to blame, on other values."""
+    old, now = failed.old, failed.record.failure
+    if old is None or old.status == "resolved" or old.suspects or failed.unchanged:
+        return False
+    before = old.record.failure
+    places = [[(frame.path, frame.function) for frame in each.frames] for each in (before, now)]
+    return places[0] == places[1] and before.verdict.error_type == now.verdict.error_type
+
+
 def _can_be_traced(record: Record) -> bool:
     """An error in a hook has a traceback, as a test's has. A missed threshold has none."""
     return record.is_pytest or bool(record.verdict.error_type)
@@ -96,5 +110,4 @@ def _distinct(marks: Mapping[str, Sequence[Sequence[Any]]]) -> Collection[Sequen
 
 
 def _doubted(suspects: tuple[Suspect, ...]) -> tuple[Suspect, ...]:
-    """A test that merely was running when the job ended may have nothing wrong with it."""
     return tuple(s if s.proven else s._replace(likely=False) for s in suspects)

@@ -5,6 +5,7 @@ It is plain text that is never wrapped, and its size is bounded however many tes
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 
 from pytest_error_triage.model import Cause, Failure, Frame, Record, Report
@@ -15,6 +16,10 @@ from pytest_error_triage.text.phrases import count, no_commands, one_line, plain
 ONE_CAUSE, WHOLE = 3200, 10_500
 _FRAMES, _DIFF_LINES, _DETAIL_LINES, _TESTS, _NOTES = 4, 12, 6, 3, 4
 _LINE = 200
+_FUNCTION = (
+    r"<(?:function|bound method|built-in function) (?:[\w<>]+\.)*(\w+)\b[^<>]*(?:<[^<>]*>)?>"
+)
+_NAMING = r"\+ +(?:where|and) +(\w+) = (?:.*\.)?\1$"
 #: Room for the sentence on what was left out.
 _RESERVE = 250
 
@@ -96,8 +101,13 @@ def _traceback(failure: Failure, source: Source) -> Iterator[str]:
 def _telling(explanation: Sequence[str]) -> list[str]:
     """Keep the lines of pytest's explanation that show a difference, and not its hints."""
     hints = ("Omitting", "Use -v", "...Full output", "Matching attr", "Full diff", "Drill down")
-    lines = (line.strip() for line in explanation)
-    return [line for line in lines if line and not line.startswith(hints)]
+    lines = (re.sub(_FUNCTION, r"\1", line.strip()) for line in explanation)
+    # pytest also says where it found each function: "where total = shop.total".
+    return [
+        line
+        for line in lines
+        if line and not line.startswith(hints) and not re.match(_NAMING, line)
+    ]
 
 
 def _suspects(cause: Cause) -> Iterator[str]:
