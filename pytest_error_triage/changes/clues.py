@@ -1,36 +1,42 @@
-"""Read what a failure's own traceback and message say about a change."""
+"""Read what a failure's own traceback and message say about a changed line."""
 
 from __future__ import annotations
 
-import ast
 import keyword
-import linecache
 import re
-from collections import defaultdict
-from functools import lru_cache
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from pytest_error_triage.changes.footprints import Footprint
 from pytest_error_triage.changes.hunks import Hunk, is_code
-from pytest_error_triage.changes.packages import Upgrade
 from pytest_error_triage.classify import meanings
 from pytest_error_triage.model import ErrorType, Record, Stop
-from pytest_error_triage.system.syntax import parse_quietly
 
 #: The errors whose messages quote the name that is to blame.
 _NAMING = r"NameError|AttributeError|Import|NotFound|KeyError|TypeError|FixtureLookup|NoReverse"
-_QUOTED = r"""['"`]([\w./-]+)['"`]|(\w+)\(\)"""
-#: The function or class in Python's words for a wrong call, or for a missing attribute.
-_MISUSED = r"(\w+)[\w.]*\(\) (?:got|takes|missing) |(?:type object )?'(\w+)' (?:object )?has no "
+_QUOTED = r"""['"`]([\w./-]+)['"`]|(\w+)\(\)|\b(\w+)\.__\w+__\(\)"""
 _LITERAL = r"""\d[\d.]*|"[^"\n]*"|'[^'\n]*'"""
 #: Code that says where a service is, how long to wait for it, or who is asking.
 _CONNECTION = (
     r"(?i)(?<![a-z])(port|host|url|uri|dsn|addr|address|endpoint|https?|timeout|deadline|proxy"
     r"|env|environ|getenv|key|token|auth|authorization|password|secret|headers?)(?![a-z])"
 )
-_EVERYWHERE = {*keyword.kwlist, "self", "str", "int", "list", "dict", "py", "127.0.0.1", ""}
+_EVERYWHERE = {
+    *keyword.kwlist,
+    *("self", "str", "int", "float", "bool", "bytes", "list", "dict", "tuple", "set", "object"),
+    *("py", "127.0.0.1", ""),
+}
 #: A hunk with more new and lost words than this holds many by chance.
 _MOST_WORDS = 16
+
+
+class InTraceback(NamedTuple):
+    #: The innermost of the hunk's lines that the traceback passes through, or 0.
+    line: int = 0
+    #: The error came from that very line.
+    raised: bool = False
+    #: The traceback passes through the changed function.
+    near: bool = False
 
 
 def is_from_outside(record: Record) -> bool:
@@ -39,33 +45,37 @@ def is_from_outside(record: Record) -> bool:
     return outside and record.stop is not Stop.STAND_IN and not meanings.is_hang(record.verdict)
 
 
+def is_local_wait(record: Record) -> bool:
+    """Tell whether an error looks transient, though it names no service: a lock, or a timeout."""
+    verdict = record.verdict
+    is_transient = verdict.category is ErrorType.TRANSIENT
+    return is_transient and not verdict.endpoint and meanings.is_about_waiting(verdict)
+
+
 def alters_a_connection(change: Footprint) -> bool:
     """Tell whether a hunk changes an address, a time limit or a credential."""
     hunk = change.change
-    if isinstance(hunk, Upgrade):
+    if not isinstance(hunk, Hunk):
         return False
     old, new = hunk.removed_text, hunk.added_text
-    values = set(re.findall(_LITERAL, old)) != set(re.findall(_LITERAL, new))
-    names = (name for found in change.definitions for name in found.names)
-    text = " ".join((old, new, *names) if values else _differing_words(hunk))
-    return bool(re.search(_CONNECTION, text))
+    if set(re.findall(_LITERAL, old)) == set(re.findall(_LITERAL, new)):
+        words = _words(hunk.removed) ^ _words(hunk.added)
+    else:
+        words = {old, new}.union(*(found.names for found in change.definitions))
+    return bool(re.search(_CONNECTION, " ".join(words)))
 
 
-def in_traceback(change: Footprint, record: Record) -> tuple[int, bool]:
-    """Find the innermost changed line in a traceback, and whether it enters a changed function.
-
-    For a package that is in the traceback, the line is 1.
-    """
-    failure, what = record.failure, change.change
-    if isinstance(what, Upgrade):
-        if not change.marks:
-            return 0, False
-        place = rf"[/\\](?:{'|'.join(map(re.escape, what.modules))})(?:[/\\][\w/\\]*)?\.py\b"
-        return int(bool(re.search(place, failure.text))), False
-    lines = [frame.line for frame in failure.frames if frame.path == what.path]
-    inside = [line for line in lines if what.added and what.start <= line <= what.end]
-    near = any(d.is_function and d.start <= n <= d.end for d in change.definitions for n in lines)
-    return inside[-1] if inside else 0, near
+def in_traceback(hunk: Hunk, change: Footprint, record: Record) -> InTraceback:
+    frames = record.failure.frames
+    lines = [frame.line for frame in frames if frame.path == hunk.path]
+    functions = [found for found in change.definitions if found.is_function]
+    near = any(found.start <= line <= found.end for found in functions for line in lines)
+    inside = [line for line in lines if hunk.added and hunk.start <= line <= hunk.end]
+    if not inside:
+        return InTraceback(near=near)
+    is_innermost = (frames[-1].path, frames[-1].line) == (hunk.path, inside[-1])
+    # An assertion only notices that something earlier went wrong.
+    return InTraceback(inside[-1], is_innermost and not meanings.is_assertion(record.verdict), near)
 
 
 def quoted_words(record: Record) -> set[str]:
@@ -79,60 +89,34 @@ def quoted_words(record: Record) -> set[str]:
     return words.union(verdict.endpoint.replace("localhost", "").split(":")) - _EVERYWHERE
 
 
-def named_packages(record: Record, root: Path) -> set[str]:
-    """Find the packages from which the failing file has a function or class that the error names.
-
-    A call that no longer fits its signature never enters the package, and so leaves no trace.
-    """
-    where, verdict = record.failure.where, record.verdict
-    if not (where and verdict.error_type in ("TypeError", "AttributeError")):
-        return set()
-    name = "".join(found.groups("")) if (found := re.match(_MISUSED, verdict.message)) else ""
-    return _packages_by_name("".join(linecache.getlines(str(root / where.path)))).get(name, set())
-
-
-@lru_cache(maxsize=32)
-def _packages_by_name(source: str) -> dict[str, set[str]]:
-    """Map each name that a module imports, or reads from what it imports, to its packages."""
-    nodes = list(ast.walk(tree)) if (tree := parse_quietly(source)) else []
-    bound: dict[str, str] = {}
-    found: dict[str, set[str]] = defaultdict(set)
-    for node in nodes:
-        if isinstance(node, (ast.Import, ast.ImportFrom)) and not getattr(node, "level", 0):
-            for alias in node.names:
-                package = getattr(node, "module", alias.name).partition(".")[0]
-                bound[alias.asname or alias.name.partition(".")[0]] = package
-                found[alias.name].add(package)
-    for node in nodes:
-        if isinstance(node, ast.Attribute) and (owner := getattr(node.value, "id", "")) in bound:
-            found[node.attr].add(bound[owner])
-    return found
-
-
-def changed_words(change: Footprint) -> set[str]:
-    """Collect the names that a change brought in or took out."""
-    what = change.change
-    if isinstance(what, Upgrade):
-        return set(what.modules)
-    gone = PurePosixPath(what.renamed_from or what.path)
-    if what.renamed_from or (what.whole and not what.added):
+def words_taken_away(hunk: Hunk, change: Footprint) -> set[str]:
+    """Name what may be missing or misshapen since a change, even for code that never ran it."""
+    gone = PurePosixPath(hunk.renamed_from or hunk.path)
+    if hunk.renamed_from or (hunk.whole and not hunk.added):
         return {gone.name, gone.parent.name if gone.stem == "__init__" else gone.stem}
     if not change.marks:
         return set()
-    words = _differing_words(what)
-    if len(words) > _MOST_WORDS:
-        words = change.names - set(re.findall(r"\w+", what.added_text))
-    # A call that no longer fits a signature never gets into the function.
-    headings = (d for d in change.definitions if what.removed and d.is_function)
-    return words.union(*(d.names for d in headings if what.start < d.body_start))
+    old, new = _words(hunk.removed), _words(hunk.added)
+    words = old - new if len(old ^ new) <= _MOST_WORDS else change.names - new
+    for found in change.definitions:
+        if found.is_function:
+            # A call that no longer fits a signature never gets into the function.
+            if hunk.start < found.body_start and not found.is_within(hunk):
+                is_constructor = found.names & {"__init__", "__new__"}
+                words |= {found.owner} if is_constructor else found.names
+        elif found.owner and not hunk.whole:
+            words.add(found.owner)  # its fields decide what a class's objects have and take
+    return words
 
 
-def _differing_words(hunk: Hunk) -> set[str]:
-    sides = (
-        b" ".join(line for line in side if is_code(line)) for side in (hunk.removed, hunk.added)
-    )
-    old, new = (
-        {*re.findall(r"\w+", text), *re.findall(r"\w[\w.-]+\w", text)}
-        for text in (side.decode("utf-8", "replace") for side in sides)
-    )
-    return old ^ new
+def words_brought_in(hunk: Hunk, change: Footprint) -> set[str]:
+    """Name what a change newly uses. That says something only of code that ran."""
+    if not change.marks or (change.definitions and all(d.is_import for d in change.definitions)):
+        return set()
+    old, new = _words(hunk.removed), _words(hunk.added)
+    return new - old if len(old ^ new) <= _MOST_WORDS else set()
+
+
+def _words(lines: tuple[bytes, ...]) -> set[str]:
+    text = b" ".join(line for line in lines if is_code(line)).decode("utf-8", "replace")
+    return {*re.findall(r"\w+", text), *re.findall(r"\w[\w.-]+\w", text)}

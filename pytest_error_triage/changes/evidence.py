@@ -1,4 +1,8 @@
-"""Gather what ties each change to the failing tests, and to the passing ones."""
+"""Gather what ties each change to the failing tests, and to the passing ones.
+
+The run comes first: what a test was seen to do, its traceback, and its error's words. The source
+is read only for what a run cannot show, and what it suggests weighs less.
+"""
 
 from __future__ import annotations
 
@@ -6,38 +10,61 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from pytest_error_triage.changes import clues
-from pytest_error_triage.changes.footprints import Footprint, Mark
+from pytest_error_triage.changes.comparison import Comparison
+from pytest_error_triage.changes.footprints import Footprint, Mark, is_prose
 from pytest_error_triage.changes.hunks import Hunk
+from pytest_error_triage.changes.package_clues import PackageClues, points_at_python
 from pytest_error_triage.changes.packages import Upgrade
 from pytest_error_triage.changes.references import References
 from pytest_error_triage.changes.trace import Trace
-from pytest_error_triage.classify import meanings
-from pytest_error_triage.model import ErrorType, Record
+from pytest_error_triage.model import Record
 from pytest_error_triage.model.nodeids import file_of
-from pytest_error_triage.system import budget
+from pytest_error_triage.system import budget, git
+from pytest_error_triage.system.layout import is_build_input, is_test_module
+
+#: The weight of what the run showed.
+SEEN = 1.0
+#: The weight of a chain of names in the source: where no line was traced, and beside a trace.
+_IN_PLACE_OF_A_TRACE, _BESIDE_A_TRACE = 0.9, 0.6
+#: Every test runs on the interpreter, and none is seen to depend on its version.
+_ANOTHER_PYTHON = 0.3
+#: A change that the trace speaks against, but that a cache or an import may have hidden from it.
+_HIDDEN = 0.1
+NOT_RULED_OUT = 0.005
 
 #: A change to one of these may bear on any test, and no run can show that it did.
-_SETTINGS = r"(^|/)(\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml|\.env[^/]*)$"
-#: The weight of a chain of names beside a traced run, and of a change that is merely not ruled out.
-_BY_NAME, NOT_RULED_OUT = 0.6, 0.005
+_SETTINGS = re.compile(
+    r"(^|/)(\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml|\.env[^/]*)$"
+)
+#: How C, pybind11, nanobind and PyO3 name the module that they make.
+_EXTENSION_NAME = re.compile(rb"(?:PyInit_|_MODULE\(\s*|#\[pymodule\]\s*(?:pub )?(?:fn|mod) )(\w+)")
+_STARTS_A_PROCESS = ("subprocess", "multiprocessing", "pexpect")
+#: Git is asked about this many data files, whether any of the project's code names them.
+_MOST_INPUTS = 20
 
 
 class ChangeTie(NamedTuple):
     """What ties one failing test to one change."""
 
-    #: 1 where the run showed it, less for a guess from the source.
+    #: `SEEN` where the run showed it, less for a guess from the source.
     weight: float = 0
-    #: The hunk's line in the traceback, or 1 for a package that is in it.
+    #: The hunk's line in the traceback.
     traceback_line: int = 0
+    #: The error came from the changed line, or from within the package.
+    raised: bool = False
     #: The traceback passes through the changed function.
     near: bool = False
-    #: The error quotes a word that the change added or took away.
+    #: The error names the package, or a word that the change added or took away.
     named: bool = False
     ran: bool = False
+
+    @property
+    def is_pointed_at(self) -> bool:
+        return self.raised or self.named
 
 
 class TiedChange(NamedTuple):
@@ -54,149 +81,269 @@ class Gatherer:
     def __init__(
         self,
         root: Path,
+        comparison: Comparison,
         changes: Sequence[Footprint],
         failing: Sequence[Record],
         passed: Collection[str],
         trace: Trace,
     ) -> None:
-        self._root, self._changes, self._failing, self._trace = root, changes, failing, trace
+        self._root, self._comparison, self._changes, self._trace = root, comparison, changes, trace
+        self._records = {record.nodeid: record for record in failing}
         self._passed = [nodeid for nodeid in passed if "::" in nodeid]
         self._passing_sets = Counter(filter(None, map(trace.marks.get, self._passed)))
         self._by_mark: Counter[Mark] = Counter()
         for marks, tests in self._passing_sets.items():
             self._by_mark.update(dict.fromkeys(marks, tests))
-        self._records = {record.nodeid: record for record in failing}
-        self._outside = {r.nodeid for r in failing if clues.is_from_outside(r)}
+
+        self._outside = {record.nodeid for record in failing if clues.is_from_outside(record)}
         self._of_services = {
-            test for test in self._outside if not _is_local_wait(self._records[test])
+            test for test in self._outside if not clues.is_local_wait(self._records[test])
         }
-        #: The failing tests by their marks, their errors' words, and their frames' files.
+        #: The failing tests by their marks, their errors' words, their frames' files, and the
+        #: packages that their errors point at.
         self._tests_with: dict[object, set[str]] = defaultdict(set)
-        upgraded = {m for c in changes if isinstance(c.change, Upgrade) for m in c.change.modules}
+        packages = PackageClues(root, comparison.upgrades)
         for record in failing:
-            files = (("frame", frame.path) for frame in record.failure.frames)
-            words = clues.quoted_words(record)
-            if upgraded:
-                words |= upgraded & clues.named_packages(record, root)
-            for key in (*trace.marks.get(record.nodeid, ()), *words, *files):
+            budget.check()
+            keys: list[object] = [*trace.marks.get(record.nodeid, ()), *clues.quoted_words(record)]
+            keys += [("frame", frame.path) for frame in record.failure.frames]
+            keys += [("named", upgrade) for upgrade in packages.named_by(record)]
+            keys.append(("raised", packages.raised_in(record)))
+            for key in keys:
                 self._tests_with[key].add(record.nodeid)
 
     def gather(self) -> list[TiedChange]:
-        found = [self._seen(change) for change in self._changes]
-        # The source is read only for what a trace cannot show.
-        found = [e if self._is_traced(e.footprint) else self._with_guesses(e) for e in found]
-        if loose := set(self._records).difference(self._outside, *(e.ties for e in found)):
+        """Give every change its ties. Many will have none."""
+        found = []
+        for change in self._changes:
+            budget.check()
+            if isinstance(change.change, Hunk):
+                evidence = self._seen_of_hunk(change.change, change)
+            else:
+                evidence = self._seen_of_upgrade(change.change, change)
+            found.append(evidence if self._is_traced(change) else self._with_guesses(evidence))
+        tied = (evidence.ties for evidence in found)
+        if loose := set(self._records).difference(self._outside, *tied):
             self._tie_loosely(found, sorted(loose))
-        return [evidence for evidence in found if evidence.ties]
+        if python := self._comparison.python:
+            found.append(self._of_python(python))
+        return found
+
+    # What the run showed
+
+    def _seen_of_hunk(self, hunk: Hunk, change: Footprint) -> TiedChange:
+        ran = self._any_of(change.marks)
+        framed = self._any_of([("frame", hunk.path)])
+        misses = self._any_of(clues.words_taken_away(hunk, change))
+        mentions = self._any_of(clues.words_brought_in(hunk, change))
+        implausible = self._implausible_for(change)
+        ties = {}
+        for test in ran | framed | misses | mentions:
+            place = clues.InTraceback()
+            if test in framed:
+                place = clues.in_traceback(hunk, change, self._records[test])
+            is_traced = self._trace.has_lines_of(test)
+            weight = 0.0
+            if test in ran or place.line:
+                weight = SEEN
+            elif place.near and not is_traced:
+                weight = _IN_PLACE_OF_A_TRACE
+
+            named = bool(weight) and test in misses | mentions
+            if not weight and test in misses and (test in framed or self._is_in_play(hunk, change)):
+                # What is missing cannot be run, but the rest of a function that lost a word can.
+                named = True
+                weight = _BESIDE_A_TRACE if is_traced and self._is_traced(change) else SEEN
+            elif named:
+                weight = SEEN
+            elif test in self._outside:
+                # A service can be down, whatever the tests ran on their way to it.
+                weight *= 0 if test in implausible else _BESIDE_A_TRACE
+            if weight:
+                ties[test] = ChangeTie(weight, *place, named=named, ran=test in ran)
+        return TiedChange(change, ties, self._passing_tests_of(change), self._by_mark)
+
+    def _is_in_play(self, hunk: Hunk, change: Footprint) -> bool:
+        """Tell whether a file had any part in the run, so that a word may tie it to an error."""
+        if hunk.renamed_from or (hunk.whole and not hunk.added) or _SETTINGS.search(hunk.path):
+            return True
+        if not hunk.path.endswith(".py"):
+            return False
+        # pytest imports every test module, though one seldom uses what another defines.
+        if is_test_module(hunk.path) and not change.names:
+            return False
+        return self._trace.may_have_loaded(hunk.path)
+
+    def _seen_of_upgrade(self, upgrade: Upgrade, change: Footprint) -> TiedChange:
+        ran = self._any_of(change.marks)
+        named = self._any_of([("named", upgrade)])
+        raised = self._any_of([("raised", upgrade)])
+        ties = {}
+        for test in ran | named | raised:
+            # An outage is raised from within whatever client is in use.
+            if test in self._of_services and not (test in named and self._lacks_a_module(test)):
+                continue
+            weight = _BESIDE_A_TRACE if test in self._outside and test not in named else SEEN
+            ties[test] = ChangeTie(
+                weight, raised=test in raised, named=test in named, ran=test in ran
+            )
+        passing = self._passing_tests_of(change)
+        if any(tie.is_pointed_at for tie in ties.values()):
+            # A package is large. That other tests use other parts of it does not clear it.
+            passing = min(passing, len(ties))
+        return TiedChange(change, ties, passing, self._by_mark)
+
+    def _of_python(self, python: Upgrade) -> TiedChange:
+        is_patch_release = python.was.split(".")[:2] == python.now.split(".")[:2]
+        ties = {}
+        for test, record in self._records.items():
+            if test in self._outside and not self._lacks_a_module(test):
+                continue
+            if is_patch_release:
+                ties[test] = ChangeTie(NOT_RULED_OUT)
+            elif points_at_python(record, self._comparison.files):
+                ties[test] = ChangeTie(SEEN, named=True)
+            else:
+                ties[test] = ChangeTie(_ANOTHER_PYTHON)
+        is_named = any(tie.named for tie in ties.values())
+        return TiedChange(Footprint(python, {}), ties, 0 if is_named else len(self._passed), {})
+
+    def _lacks_a_module(self, test: str) -> bool:
+        return self._records[test].verdict.error_type in ("ModuleNotFoundError", "ImportError")
+
+    def _any_of(self, keys: Iterable[object]) -> set[str]:
+        return set().union(*(self._tests_with.get(key, ()) for key in keys))
+
+    def _passing_tests_of(self, change: Footprint) -> int:
+        sets = self._passing_sets
+        marks = set(change.marks)
+        return sum(tests for seen, tests in sets.items() if not marks.isdisjoint(seen))
+
+    def _implausible_for(self, change: Footprint) -> set[str]:
+        """Name the tests whose kind of error this change could hardly bring about."""
+        if self._of_services and clues.alters_a_connection(change):
+            return set()
+        return self._of_services
 
     def _is_traced(self, change: Footprint) -> bool:
+        """Tell whether a test that depends on this change is sure to have been seen at it."""
         if not change.marks:
             return True
         if isinstance(change.change, Upgrade):
             return self._trace.has_lines
         # Only the first test to call a cached function runs its lines.
-        if any("cache" in word for d in change.definitions for word in d.words_on_import):
+        if any("cache" in word for found in change.definitions for word in found.words_on_import):
             return False
         return self._trace.has_lines and all(mark.kind == "line" for mark in change.marks)
 
+    # What the source suggests
+
     @cached_property
     def _references(self) -> References:
-        files = Counter(file_of(record.nodeid) for record in self._failing)
-        changed = (c.change.path for c in self._changes if isinstance(c.change, Hunk) and c.marks)
-        return References(self._root, [path for path, _ in files.most_common()], changed)
+        files = Counter(map(file_of, self._records))
+        hunks = [change.change for change in self._changes if change.marks]
+        changed = [hunk.path for hunk in hunks if isinstance(hunk, Hunk)]
+        in_play = filter(self._trace.may_have_loaded, changed)
+        return References(self._root, [path for path, _ in files.most_common()], in_play)
 
-    def _seen(self, change: Footprint) -> TiedChange:
-        """Collect what the run itself showed: the trace, the tracebacks and the messages."""
-        budget.check()
-        ran, named = map(self._any_of, (change.marks, clues.changed_words(change)))
-        what = change.change
-        framed = (
-            self._any_of([("frame", what.path)]) if isinstance(what, Hunk) else set(self._records)
-        )
-        ties, implausible = {}, self._implausible_for(change)
-        for test in ran | named | framed:
-            record = self._records[test]
-            line, near = clues.in_traceback(change, record) if test in framed else (0, False)
-            traced = self._trace.has_lines and record.kind == "test"
-            weight = 1 if test in ran or line else 0.9 if near and not traced else 0
-            if test in self._outside:
-                # A service can be down, whatever the tests ran on their way to it.
-                weight = 0 if test in implausible else _BY_NAME * weight
-            if weight or test in named:
-                ties[test] = ChangeTie(
-                    1 if test in named else weight, line, near, test in named, test in ran
-                )
-        sets = self._passing_sets
-        passing = sum(sets[seen] for seen in sets if not seen.isdisjoint(change.marks))
-        return TiedChange(change, ties, passing, self._by_mark)
-
-    def _any_of(self, keys: Iterable[object]) -> set[str]:
-        return set().union(*(self._tests_with.get(key, ()) for key in keys))
-
-    def _implausible_for(self, change: Footprint) -> set[str]:
-        """Name the tests whose kind of error this change could hardly bring about."""
-        return (
-            set() if self._of_services and clues.alters_a_connection(change) else self._of_services
-        )
+    @cached_property
+    def _with_a_child(self) -> set[str]:
+        return set(self._references.weigh(self._records, _STARTS_A_PROCESS))
 
     def _weights(self, change: Footprint, tests: Sequence[str]) -> dict[str, float]:
+        """Weigh how surely each test refers to a change, through a chain of names."""
         budget.check()
-        path = change.change.path if isinstance(change.change, Hunk) else ""
+        hunk, names = change.change, change.names
+        if isinstance(hunk, Upgrade):
+            return self._references.weigh(tests, names)
+        if is_build_input(hunk.path):
+            source = self._comparison.files[hunk.path] or b""
+            names |= {name.decode() for name in _EXTENSION_NAME.findall(source)}
         starts = [found.start for found in change.definitions if not found.is_import]
-        return self._references.weigh(tests, change.names, path, starts)
+        weights = self._references.weigh(tests, names, hunk.path, starts)
+        is_module = hunk.path.endswith(".py") and self._comparison.files[hunk.path] is not None
+        if is_module and not self._trace.may_have_loaded(hunk.path):
+            # Without a trace, a module that was loaded by its path has gone unnoticed.
+            scale = 0 if self._trace.has_lines else _HIDDEN
+            framed = self._any_of([("frame", hunk.path)])
+            for test in weights.keys() - framed - self._with_a_child:
+                weights[test] *= scale
+        return {test: weight for test, weight in weights.items() if weight}
 
     def _with_guesses(self, evidence: TiedChange) -> TiedChange:
-        references, change = self._references, evidence.footprint
+        change = evidence.footprint
         failing = sorted(self._records.keys() - self._implausible_for(change))
-        passing = [nodeid for nodeid in self._passed if references.has_read(file_of(nodeid))]
+        passing = [test for test in self._passed if self._references.has_read(file_of(test))]
         weights = self._weights(change, failing + passing)
-        scale = _BY_NAME if self._trace.has_lines else 0.9
+        scale = _BESIDE_A_TRACE if self._trace.has_lines else _IN_PLACE_OF_A_TRACE
+        named: set[str] = set()
+        if isinstance(hunk := change.change, Hunk):
+            words = clues.words_taken_away(hunk, change)
+            if not self._trace.has_lines:
+                words |= clues.words_brought_in(hunk, change)
+            named = self._any_of(words)
         guessed = {
-            nodeid: ChangeTie(scale * weights[nodeid]) for nodeid in failing if nodeid in weights
+            test: ChangeTie(scale * weights[test], named=test in named)
+            for test in failing
+            if test in weights
         }
         # The passing tests whose files were read stand for all of them.
         share = len(self._passed) / max(1, len(passing))
-        more = share * sum((scale * weights.get(nodeid, 0)) ** 2 for nodeid in passing)
-        return evidence._replace(ties=guessed | evidence.ties, passing=max(evidence.passing, more))
+        guessed_passing = share * sum((scale * weights.get(test, 0)) ** 2 for test in passing)
+        if isinstance(hunk, Upgrade) and any(tie.is_pointed_at for tie in evidence.ties.values()):
+            guessed_passing = 0
+        return evidence._replace(
+            ties=guessed | evidence.ties, passing=max(evidence.passing, guessed_passing)
+        )
 
     def _tie_loosely(self, found: Sequence[TiedChange], tests: Sequence[str]) -> None:
-        """Look further for tests with no suspect: a cache or a child process hides what ran."""
-        with_child = self._references.weigh(tests, ["subprocess", "multiprocessing", "pexpect"])
-        only_packages = all(isinstance(change.change, Upgrade) for change in self._changes)
+        """Look further for tests with no suspect: a cache, a child or a build hides what ran."""
+        untraced = [test for test in tests if not self._trace.has_lines_of(test)]
         for evidence in found:
             change = evidence.footprint
-            # An earlier test may have filled a cache, or an import may have run the function.
-            ran_elsewhere = evidence.passing or evidence.ties
-            if (
-                self._is_traced(change)
-                and change.marks
-                and (ran_elsewhere or self._runs_early(change))
-            ):
-                weights = self._weights(change, tests)
-                evidence.ties.update(
-                    {test: ChangeTie(0.1 * weight) for test, weight in weights.items()}
-                )
-            on_any_test = only_packages or _bears_on_any_test(change)
-            unexcluded = tests if on_any_test else with_child if change.definitions else ()
+            if self._is_traced(change) and change.marks:
+                # An earlier test may have filled a cache, or an import may have run the function.
+                may_be_hidden = evidence.passing or evidence.ties or self._runs_early(change)
+                weights = self._weights(change, tests if may_be_hidden else untraced)
+                for test, weight in weights.items():
+                    evidence.ties[test] = ChangeTie(_HIDDEN * weight)
+            if not isinstance(change.change, Hunk):
+                continue
+            if self._bears_on_any_test(change.change, change):
+                unexcluded = set(tests)
+            else:
+                unexcluded = self._with_a_child.intersection(tests if change.definitions else ())
             for test in unexcluded:
                 evidence.ties.setdefault(test, ChangeTie(NOT_RULED_OUT))
 
     def _runs_early(self, change: Footprint) -> bool:
-        return isinstance(change.change, Upgrade) or any(
-            self._references.is_used_on_import(name) for d in change.definitions for name in d.names
-        )
+        names = (name for found in change.definitions for name in found.names)
+        is_package = isinstance(change.change, Upgrade)
+        return is_package or any(map(self._references.is_used_on_import, names))
 
+    def _bears_on_any_test(self, hunk: Hunk, change: Footprint) -> bool:
+        if _SETTINGS.search(hunk.path) or is_build_input(hunk.path):
+            return True
+        if not hunk.path.endswith(".py"):
+            return hunk.path in self._unseen_inputs
+        on_import = change.definitions and not any(d.is_function for d in change.definitions)
+        return bool(on_import) and hunk.path.endswith("conftest.py")
 
-def _is_local_wait(record: Record) -> bool:
-    """Tell whether an error looks transient, though it names no service: a lock, or a timeout."""
-    verdict = record.verdict
-    waited = meanings.is_about_waiting(verdict)
-    return verdict.category is ErrorType.TRANSIENT and not verdict.endpoint and bool(waited)
+    @cached_property
+    def _unseen_inputs(self) -> set[str]:
+        """Find the data files that no test opened, but that a module or a build script names.
 
-
-def _bears_on_any_test(change: Footprint) -> bool:
-    if isinstance(change.change, Upgrade):
-        return change.change.runs_the_tests
-    on_import = change.definitions and not any(found.is_function for found in change.definitions)
-    path = change.change.path
-    return bool(re.search(_SETTINGS, path) or (on_import and path.endswith("conftest.py")))
+        Something was generated from them, or they were read on import.
+        """
+        opened = {mark.what for seen in self._trace.marks.values() for mark in seen}
+        paths = sorted(self._comparison.files.keys() - opened)
+        data = [path for path in paths if not (path.endswith(".py") or is_prose(path))]
+        found = set()
+        for path in data[:_MOST_INPUTS]:
+            budget.check()
+            search = ("grep", "-lzIF", "-e", PurePosixPath(path).name)
+            for user in git.fields(git.ask(self._root, *search) or b""):
+                is_code = user.endswith(".py") and not is_test_module(user)
+                if is_code or is_build_input(user):
+                    found.add(path)
+        return found

@@ -25,12 +25,17 @@ class Mark(NamedTuple):
     """Something that a test can be seen to do."""
 
     #: It ran a "line", loaded a "name", opened a "file", or called into a package's "module".
-    kind: Literal["line", "name", "file", "module"]
+    #: Or it failed, and was "watched" to its end.
+    kind: Literal["line", "name", "file", "module", "watched"]
     #: The path from the root, or the name.
     what: str
     line: int = 0
     #: In a module that was watched whole, one mark stands for all the lines up to this one.
     last_line: int = 0
+
+
+#: A failing test without this mark died, or was never begun, so its other marks say nothing.
+WATCHED = Mark("watched", "")
 
 
 class Footprint(NamedTuple):
@@ -99,7 +104,9 @@ def _of_code(hunk: Hunk, module: Outline) -> Footprint:
             marks[Mark("line", hunk.path, line)] = named_line
             if definition not in inside:
                 inside[definition] = None
-                _mark_values(definition, module, marks, named_line)
+                # An import that stands in for a deleted one has not itself changed.
+                if hunk.added or not definition.is_import:
+                    _mark_values(definition, module, marks, named_line)
 
     in_function = any(definition.is_function for definition in inside)
     for name in _lost_names(hunk, module, in_function=in_function):

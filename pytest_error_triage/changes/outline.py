@@ -35,6 +35,10 @@ class Definition:
         """Give the first line after a function's decorators and signature."""
         return self._function.body[0].lineno if self._function else self.start
 
+    def is_within(self, hunk: Hunk) -> bool:
+        """Tell whether a hunk has brought all of it."""
+        return hunk.start <= self.start and self.end <= hunk.end and not hunk.removed
+
     @cached_property
     def docstring_lines(self) -> range:
         for node in self._function.body[:1] if self._function else self.nodes:
@@ -70,6 +74,15 @@ class Outline:
     def computed_from(self, name: str) -> list[Definition]:
         """List the statements that use a name when the module is imported."""
         return self._values_by_word.get(name, [])
+
+    def function_around(self, hunk: Hunk) -> Definition | None:
+        line = hunk.start if any(map(is_code, hunk.added)) else self.line_in_place_of(hunk)
+        return next((found for found in self.at_line(line) if found.is_function), None)
+
+    @cached_property
+    def words(self) -> set[str]:
+        """Collect the names that the module defines or uses."""
+        return set(self._by_name).union(*(found.words for found in self.definitions))
 
     def line_in_place_of(self, deletion: Hunk) -> int:
         """Find the line that now runs whenever the deleted ones would have, or else give 0."""

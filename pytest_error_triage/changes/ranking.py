@@ -1,21 +1,26 @@
-"""Choose the fewest changes that explain the failing tests."""
+"""Choose the fewest changes that explain the failing tests, and say how clear the choice is."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import combinations, islice
+from itertools import combinations
 from typing import NamedTuple
 
-from pytest_error_triage.changes.evidence import TiedChange
+from pytest_error_triage.changes.evidence import SEEN, ChangeTie, TiedChange
 from pytest_error_triage.changes.footprints import Mark
+from pytest_error_triage.changes.hunks import Hunk
 from pytest_error_triage.changes.priors import Priors
 from pytest_error_triage.changes.trace import Trace
 from pytest_error_triage.system import budget
 
 #: By how much, in log-likelihood, two bugs must explain the results better than one.
 SECOND_BUG = 6.0
+#: A change fits about as well as the best one unless that scores more than this many times higher.
+CLEAR_LEAD = 2.0
+#: A change is still worth showing while the best one scores less than this many times higher.
+_WORTH_SHOWING = 4.0
 _MOST_GROUPS = 12
 
 
@@ -25,51 +30,53 @@ class Group(NamedTuple):
     tests: frozenset[str]
     #: Best first.
     suspects: list[TiedChange]
+    #: How many other changes fit about as well as the first.
+    rivals: int = 0
 
 
 class Ranker:
     def __init__(self, evidence: Sequence[TiedChange], trace: Trace, priors: Priors) -> None:
-        self._evidence, self._trace, self._priors = evidence, trace, priors
+        self._trace, self._priors = trace, priors
+        self._evidence = [e for e in evidence if e.ties and priors.weight(e.footprint)]
 
     def groups(self, tests: Collection[str]) -> list[Group]:
         """Take the best suspect and its tests, then the best for those that are left, and so on."""
-        left, groups = frozenset(tests), []
-        while left and (ranked := self.ranked(left, most=1)):
-            ties = ranked[0].ties
+        left = frozenset(tests)
+        groups = []
+        while left and (ranked := self._ranked(left)):
+            best = ranked[0][1]
+            weights = {test: best.ties[test].weight for test in left & best.ties.keys()}
             # A faint tie does not take a test that has a much stronger one elsewhere.
-            floor = max(ties[test].weight for test in left & ties.keys()) / 20
-            taken = frozenset(test for test in left & ties.keys() if ties[test].weight >= floor)
-            groups.append(Group(taken, ranked))
+            floor = max(weights.values()) / 20
+            taken = frozenset(test for test, weight in weights.items() if weight >= floor)
+            groups.append(Group(taken, [best]))
             left -= taken
         while 1 < len(groups) <= _MOST_GROUPS and (merged := self._merge_two(groups)):
             groups = merged
         return [self._with_runners_up(group) for group in groups]
 
-    def ranked(self, tests: frozenset[str], most: int) -> list[TiedChange]:
-        budget.check()
-        scores = [(self._score(found, tests), found) for found in self._evidence]
-        best_first = (found for score, found in sorted(scores, key=lambda p: -p[0]) if score)
-        return list(
-            islice((found for found in best_first if self._priors.matters(found.footprint)), most)
-        )
-
     def best_mark(self, found: TiedChange, tests: Collection[str]) -> tuple[float, Mark | None]:
         """Find the mark of a change that most failing tests, and fewest passing ones, have."""
-        marks = found.footprint.marks
-        seen = Counter(
-            self._trace.marks.get(test, frozenset()) for test in tests if test in found.ties
-        )
+        marks, change = found.footprint.marks, found.footprint.change
+        sets = Counter(self._trace.marks.get(test) for test in tests if test in found.ties)
         failing: Counter[Mark] = Counter()
-        for of_test, number in seen.items():
-            failing.update(dict.fromkeys(of_test.intersection(marks), number))
-        scores = {
-            mark: self._priors.weight(found.footprint, mark)
-            * n
-            / math.sqrt(n + found.passing_by_mark[mark])
-            for mark, n in failing.items()
-        }
-        best = max(scores, key=lambda mark: (scores[mark], -marks[mark]), default=None)
-        return (scores[best], best) if best else (0, None)
+        for seen, number in sets.items():
+            failing.update(dict.fromkeys(marks.keys() & (seen or ()), number))
+        if not failing:
+            return 0, None
+        new_lines = self._priors.new_lines(change) if isinstance(change, Hunk) else frozenset()
+        scores = {}
+        for mark, number in failing.items():
+            scores[mark] = number / math.sqrt(number + found.passing_by_mark[mark])
+            if new_lines and marks[mark] not in new_lines:
+                scores[mark] *= 0.8  # the line was there before, and has only been moved or renamed
+        best = max(scores, key=lambda mark: (scores[mark], mark.kind == "line", -marks[mark], mark))
+        return scores[best], best
+
+    def _ranked(self, tests: frozenset[str]) -> list[tuple[float, TiedChange]]:
+        budget.check()
+        scored = [(self._score(found, tests), found) for found in self._evidence]
+        return sorted((pair for pair in scored if pair[0]), key=lambda pair: -pair[0])
 
     def _score(self, found: TiedChange, tests: frozenset[str]) -> float:
         """Give the Ochiai coefficient, but for a common factor, raised by what the errors say."""
@@ -78,43 +85,52 @@ class Ranker:
             return 0
         total = sum(tie.weight for tie in ties)
         ochiai = total / math.sqrt(sum(tie.weight**2 for tie in ties) + found.passing)
-        whole = self._priors.weight(found.footprint) * ochiai * (total / len(ties)) ** 0.3
-        signs = sum(bool(t.traceback_line) + 0.3 * t.near + 1.5 * t.named for t in ties) / len(ties)
-        return max(whole, 0.9 * self.best_mark(found, tests)[0]) * (1 + signs)
+        certainty = (total / len(ties)) ** 0.3
+        # Many passing tests may enter a long hunk, and few reach the line that is wrong.
+        coverage = max(ochiai * certainty, 0.9 * self.best_mark(found, tests)[0])
+        prior = self._priors.weight(found.footprint)
+        if any(tie.is_pointed_at for tie in ties):
+            prior = max(prior, 1)  # the error says that this rename or import was not harmless
+        return prior * coverage * (1 + sum(map(_signs, ties)) / len(ties))
 
     def _merge_two(self, groups: list[Group]) -> list[Group] | None:
         """Join two groups if one change, which all their tests ran, explains them as well."""
-        options = []
+        best_loss, best = SECOND_BUG, None
         for one, other in combinations(groups, 2):
             budget.check()
             tests = one.tests | other.tests
             apart = sum(_fit(len(g.tests), g.suspects[0].passing) for g in (one, other))
             for found in self._evidence:
-                if all(test in found.ties and found.ties[test].weight == 1 for test in tests):
+                if not all(found.ties.get(test, ChangeTie()).weight == SEEN for test in tests):
+                    continue
+                loss = apart - _fit(len(tests), found.passing)
+                loss -= math.log(self._priors.weight(found.footprint))
+                for group in (one, other):
                     # An error that points at its own suspect is not given away so easily.
-                    held = sum(
-                        _is_pointed_at(g) for g in (one, other) if g.suspects[0] is not found
-                    )
-                    loss = apart - _fit(len(tests), found.passing) + SECOND_BUG * held
-                    options.append(
-                        (loss - math.log(self._priors.weight(found.footprint)), one, other, found)
-                    )
-        for loss, one, other, found in sorted(options, key=lambda option: option[0]):
-            if loss < SECOND_BUG and self._priors.matters(found.footprint):
-                rest = [group for group in groups if group is not one and group is not other]
-                return [Group(one.tests | other.tests, [found]), *rest]
-        return None
+                    if group.suspects[0] is not found and _is_pointed_at(group):
+                        loss += SECOND_BUG
+                if loss < best_loss:
+                    rest = [group for group in groups if group is not one and group is not other]
+                    best_loss, best = loss, [Group(tests, [found]), *rest]
+        return best
 
     def _with_runners_up(self, group: Group) -> Group:
         first = group.suspects[0]
-        others = [
+        lead = self._score(first, group.tests)
+        others = [pair for pair in self._ranked(group.tests) if pair[1] is not first]
+        rivals = sum(CLEAR_LEAD * score >= lead for score, _ in others)
+        shown = [
             found
-            for found in self.ranked(group.tests, most=4)
-            if found is not first
+            for score, found in others
+            if _WORTH_SHOWING * score > lead
             and 2 * len(group.tests & found.ties.keys()) > len(group.tests)
-            and 4 * self._score(found, group.tests) > self._score(first, group.tests)
         ]
-        return group._replace(suspects=[first, *others[:2]])
+        return Group(group.tests, [first, *shown[:2]], rivals)
+
+
+def _signs(tie: ChangeTie) -> float:
+    """Weigh what the error itself says. A caller in the traceback says least."""
+    return 0.3 * tie.near + 0.3 * bool(tie.traceback_line) + 0.9 * tie.raised + 1.5 * tie.named
 
 
 def _fit(failing: int, passing: float) -> float:
@@ -124,4 +140,4 @@ def _fit(failing: int, passing: float) -> float:
 
 def _is_pointed_at(group: Group) -> bool:
     ties = [group.suspects[0].ties[test] for test in group.tests]
-    return 2 * sum(bool(tie.traceback_line or tie.named) for tie in ties) > len(ties)
+    return 2 * sum(bool(tie.traceback_line) or tie.is_pointed_at for tie in ties) > len(ties)

@@ -18,11 +18,11 @@ from pathlib import Path
 
 from pytest_error_triage.changes.outline import Definition, outline_of
 from pytest_error_triage.model.nodeids import without_parameters
+from pytest_error_triage.system.layout import is_test_module
 
 #: This much source takes about a second. The files that are nearest to the tests are read first.
 MOST_BYTES = 1_200_000
 _STEP, _THROUGH_CLASS, _FAINTEST = 0.8, 0.3, 0.01
-_TEST_FILE = r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$"
 
 #: A definition, by its file and its place in that file's outline.
 _Key = tuple[str, int]
@@ -100,7 +100,7 @@ class References:
             if key not in reached:
                 weight = reached[key] = -negative
                 found = self._outlines[key[0]][key[1]]
-                only_in = key[0] if re.search(_TEST_FILE, key[0]) else ""
+                only_in = key[0] if is_test_module(key[0]) else ""
                 implicit = any(re.match("__|set_?[uU]p", name) for name in found.names)
                 for name in found.names:
                     if not (found.owner and name.startswith("__")):
@@ -127,7 +127,7 @@ class References:
         words = found.words
         for word in words:
             self._users[word].append(key)
-        if not found.is_import and not re.search(_TEST_FILE, key[0]):
+        if not found.is_import and not is_test_module(key[0]):
             self._meanings.update(found.names)
         if found.is_function:
             self._functions[key[0], min(found.names)].append(key)

@@ -12,9 +12,11 @@ from pytest_error_triage.changes.authors import with_commit
 from pytest_error_triage.changes.baselines import MOST_BASELINES, Baselines
 from pytest_error_triage.changes.comparison import Comparison
 from pytest_error_triage.changes.footprints import Mark
-from pytest_error_triage.changes.trace import read_trace
+from pytest_error_triage.changes.packages import is_lock_file
+from pytest_error_triage.changes.trace import Trace, read_trace
 from pytest_error_triage.model import Card, ErrorType, Record, RunIdentity, Suspect
 from pytest_error_triage.system.budget import Budget, OutOfTime
+from pytest_error_triage.system.layout import is_build_input
 
 SECONDS = 12
 #: Git is asked for the commits of this many suspects, first of those with the most tests.
@@ -79,8 +81,22 @@ class SuspectSearch:
             self._root, comparison, changes, records, passed, trace, earlier
         )
         self.suspects |= self._with_commits(found, comparison, baseline)
-        if comparison.problem and any(r.verdict.category is ErrorType.VALIDATION for r in records):
-            self.problems.append(comparison.problem)
+        of_the_code = [r.nodeid for r in records if r.verdict.category is ErrorType.VALIDATION]
+        if of_the_code:
+            self.problems += self._problems_of(comparison, trace, of_the_code)
+
+    def _problems_of(self, comparison: Comparison, trace: Trace, tests: list[str]) -> list[str]:
+        """Say what could not be compared, where it may have had a part in these failures."""
+        if not comparison.unknown:
+            return [comparison.problem] if comparison.problem else []
+        touched = trace.files_of(tests)
+        is_unexplained = not all(test in self.suspects for test in tests)
+        problems = []
+        for path in sorted(comparison.unknown, key=lambda path: (path not in touched, path)):
+            is_code = path.endswith(".py") or is_build_input(path) or is_lock_file(path)
+            if path not in self._written and (path in touched or (is_code and is_unexplained)):
+                problems.append(comparison.unknown[path])
+        return problems
 
     def _with_commits(
         self,

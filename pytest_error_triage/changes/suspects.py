@@ -6,18 +6,34 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from pytest_error_triage.changes import clues
 from pytest_error_triage.changes.comparison import Comparison
-from pytest_error_triage.changes.evidence import NOT_RULED_OUT, Gatherer, TiedChange
-from pytest_error_triage.changes.footprints import Footprint
+from pytest_error_triage.changes.evidence import (
+    NOT_RULED_OUT,
+    SEEN,
+    ChangeTie,
+    Gatherer,
+    TiedChange,
+)
+from pytest_error_triage.changes.expectations import is_expectation
+from pytest_error_triage.changes.footprints import Footprint, is_prose
 from pytest_error_triage.changes.hunks import Hunk, is_code
 from pytest_error_triage.changes.packages import Upgrade
 from pytest_error_triage.changes.priors import Priors, adds_test
 from pytest_error_triage.changes.ranking import Group, Ranker
 from pytest_error_triage.changes.trace import Trace
 from pytest_error_triage.model import Record, Suspect
+from pytest_error_triage.model.nodeids import file_of, without_parameters
+from pytest_error_triage.system import budget
+from pytest_error_triage.system.layout import is_build_input
+from pytest_error_triage.text.phrases import count
 
-#: How many removed lines a suspect shows, and how many added ones.
-DIFF_LINES = 4
+#: How many removed lines a suspect shows, and how many added ones, and how much of each.
+DIFF_LINES, DIFF_WIDTH = 4, 200
+#: Among more upgrades than this, one will always happen to fit the failing tests best.
+FEW_UPGRADES = 3
+#: A change that is tied to a test at least this well comes before that test's own changes.
+_WELL_TIED = 0.2
 
 
 def find_suspects(
@@ -30,27 +46,15 @@ def find_suspects(
     proofs: Mapping[str, Sequence[Suspect]],
 ) -> dict[str, tuple[Suspect, ...]]:
     """Give each test that has any its suspects. `proofs` are those that `blame` made earlier."""
-    found = {
-        record.nodeid: standing
-        for record in failing
-        if (standing := _standing(proofs.get(record.nodeid, ()), comparison.hunks))
-    }
+    found = {}
+    hunks = {hunk.id: hunk for hunk in comparison.hunks} if proofs else {}
+    for record in failing:
+        if standing := _standing(proofs.get(record.nodeid, ()), hunks, comparison.upgrades):
+            found[record.nodeid] = standing
     failing = [record for record in failing if record.nodeid not in found]
-    if not (failing and changes):
-        return found
-    evidence = Gatherer(root, changes, failing, passed, trace).gather()
-    ranker = Ranker(evidence, trace, Priors(comparison, [record.nodeid for record in failing]))
-    flaky = {record.nodeid for record in failing if record.flaky}
-    for group in ranker.groups({record.nodeid for record in failing} - flaky):
-        # A flaky test may share a bug with sound ones, but is no evidence for it.
-        joined = flaky & group.suspects[0].ties.keys()
-        flaky -= joined
-        group = group._replace(tests=group.tests | joined)
-        for part in _new_tests_apart(group):
-            found |= dict.fromkeys(part.tests, _suspects(part, ranker))
-    for group in ranker.groups(flaky):
-        doubted = tuple(suspect._replace(likely=False) for suspect in _suspects(group, ranker))
-        found |= dict.fromkeys(group.tests, doubted)
+    if failing and (changes or comparison.python):
+        evidence = Gatherer(root, comparison, changes, failing, passed, trace).gather()
+        found |= _Verdicts(comparison, evidence, failing, trace).suspects()
     return found
 
 
@@ -61,16 +65,8 @@ def suspect_of(hunk: Hunk, line: int = 0) -> Suspect:
     suspect = Suspect("code", hunk.path, line, change=hunk.id, end_line=hunk.end)
     if hunk.renamed_from:
         return suspect._replace(line=1, diff=(f"- {hunk.renamed_from}", f"+ {hunk.path}"))
-    before_line = len(_worth_showing(hunk.added[: line - hunk.start], hunk.added))
-    lines = []
-    for sign, side in (("-", hunk.removed), ("+", hunk.added)):
-        shown = _worth_showing(side, side)
-        skipped = max(0, min(before_line - 1, len(shown) - DIFF_LINES))
-        lines += [(sign, _text(raw)) for raw in shown[skipped : skipped + DIFF_LINES]]
-    indent = min((len(text) - len(text.lstrip()) for _, text in lines), default=0)
-    private = hunk.private or any("\0" in t for _, t in lines)
-    diff = () if private else tuple(f"{sign} {text[indent:][:200]}" for sign, text in lines)
-    return suspect._replace(diff=diff)
+    is_binary = any(b"\0" in text for text in (*hunk.removed[:1], *hunk.added[:1]))
+    return suspect if hunk.private or is_binary else suspect._replace(diff=_diff(hunk, line))
 
 
 def hunk_of(suspect: Suspect, hunks: Iterable[Hunk]) -> Hunk | None:
@@ -81,71 +77,224 @@ def hunk_of(suspect: Suspect, hunks: Iterable[Hunk]) -> Hunk | None:
     return None
 
 
+def _diff(hunk: Hunk, line: int) -> tuple[str, ...]:
+    """Show a few lines of each side, and say how many more there are."""
+    position = len(_worth_showing(hunk.added[: line - hunk.start], hunk.added))
+    sides = []
+    for sign, side in (("-", hunk.removed), ("+", hunk.added)):
+        lines = _worth_showing(side, side)
+        first = max(0, min(position - 1, len(lines) - DIFF_LINES))
+        shown = [raw.decode("utf-8", "replace").rstrip() for raw in lines[first:][:DIFF_LINES]]
+        sides.append((sign, shown, sum(bool(raw.strip()) for raw in side) - len(shown)))
+    texts = [text for _, shown, _ in sides for text in shown]
+    indent = min((len(text) - len(text.lstrip()) for text in texts), default=0)
+
+    diff = []
+    for sign, shown, left_out in sides:
+        for text in shown:
+            ellipsis = "..." if len(text) - indent > DIFF_WIDTH else ""
+            diff.append(f"{sign} {text[indent:][:DIFF_WIDTH]}{ellipsis}")
+        if left_out:
+            diff.append(f"{sign} ... ({count(left_out, 'more line')})")
+    return tuple(diff)
+
+
 def _worth_showing(lines: Sequence[bytes], side: Sequence[bytes]) -> list[bytes]:
     """Leave out blank lines, and also comments where their side of the hunk is long."""
-    return [line for line in lines if (is_code(line) if len(side) > DIFF_LINES else line.strip())]
+    if len(side) > DIFF_LINES:
+        return list(filter(is_code, lines))
+    return [line for line in lines if line.strip()]
 
 
-def _text(line: bytes) -> str:
-    return line.decode("utf-8", "replace").rstrip()
-
-
-def _standing(suspects: Sequence[Suspect], hunks: Sequence[Hunk]) -> tuple[Suspect, ...]:
-    """Keep a proof for as long as all its hunks are as they were."""
+def _standing(
+    suspects: Sequence[Suspect], hunks: Mapping[str, Hunk], upgrades: Sequence[Upgrade]
+) -> tuple[Suspect, ...]:
+    """Keep a proof for as long as all its changes are as they were."""
     standing = []
     for suspect in suspects:
         if not suspect.proven:
             continue
-        hunk = hunk_of(suspect, hunks)
-        if hunk is None:
+        if hunk := hunks.get(suspect.change):
+            moved_by = hunk.end - suspect.end_line
+            standing.append(suspect._replace(line=suspect.line + moved_by, end_line=hunk.end))
+        elif (suspect.name, suspect.was, suspect.now) in [upgrade[:3] for upgrade in upgrades]:
+            standing.append(suspect)
+        else:
             return ()
-        moved_by = hunk.end - suspect.end_line
-        standing.append(suspect._replace(line=suspect.line + moved_by, end_line=hunk.end))
     return tuple(standing)
 
 
-def _new_tests_apart(group: Group) -> list[Group]:
-    """Split new tests by the line at which they fail: one new file is not one mistake."""
-    first = group.suspects[0]
-    if not adds_test(first.footprint.change, group.tests) or len(group.tests) == 1:
-        return [group]
-    by_line: dict[int, set[str]] = {}
-    for test in group.tests:
-        by_line.setdefault(first.ties[test].traceback_line, set()).add(test)
-    return [group._replace(tests=frozenset(tests)) for tests in by_line.values()]
+class _Verdicts:
+    """Turns the evidence into suspects, each with a reason, and with no more than it has earned."""
 
+    def __init__(
+        self,
+        comparison: Comparison,
+        evidence: Sequence[TiedChange],
+        failing: Sequence[Record],
+        trace: Trace,
+    ) -> None:
+        self._comparison, self._evidence, self._trace = comparison, evidence, trace
+        self._records = {record.nodeid: record for record in failing}
+        self._priors = Priors(comparison)
+        #: Each test's own new or changed assertions, cases and snapshots.
+        self._expectations: dict[str, list[tuple[Hunk, ChangeTie]]] = {}
+        self._set_expectations_apart()
+        self._ranker = Ranker(evidence, trace, self._priors)
 
-def _suspects(group: Group, ranker: Ranker) -> tuple[Suspect, ...]:
-    found = []
-    for evidence in group.suspects:
-        ties = [evidence.ties[test] for test in sorted(group.tests & evidence.ties.keys())]
-        if not ties:
-            continue
-        change = evidence.footprint.change
+    def suspects(self) -> dict[str, tuple[Suspect, ...]]:
+        found: dict[str, tuple[Suspect, ...]] = {}
+        for test in self._expectations.keys() - self._tied_to_changed_code():
+            found[test] = (self._own_change(test),)
+        left = self._records.keys() - found.keys()
+        flaky = {test for test in left if self._records[test].flaky}
+        for group in self._ranker.groups(left - flaky):
+            # A flaky test may share a bug with sound ones, but is no evidence for it.
+            joined = flaky & group.suspects[0].ties.keys()
+            flaky -= joined
+            group = group._replace(tests=group.tests | joined)
+            found |= dict.fromkeys(group.tests, self._of_group(group))
+        for group in self._ranker.groups(flaky):
+            doubted = tuple(suspect._replace(likely=False) for suspect in self._of_group(group))
+            found |= dict.fromkeys(group.tests, doubted)
+        return found
+
+    def _set_expectations_apart(self) -> None:
+        """Take each test's ties to its own expectations out of the evidence.
+
+        An assertion is always nearest to the failure that it caught, and would always rank first.
+        """
+        by_file: dict[str, set[str]] = {}
+        for test, record in self._records.items():
+            if not clues.is_from_outside(record):
+                by_file.setdefault(file_of(test), set()).add(test)
+        for evidence in self._evidence:
+            hunk = evidence.footprint.change
+            if not isinstance(hunk, Hunk):
+                continue
+            # A doctest's expected output is a docstring, which leaves no trace.
+            untraceable = () if evidence.footprint.marks else by_file.get(hunk.path, ())
+            is_own: dict[str, bool] = {}
+            for test in {*evidence.ties, *untraceable}:
+                # Only a file of data can belong to one case of a function, and not to the others.
+                key = without_parameters(test) if hunk.path.endswith(".py") else test
+                if key not in is_own:
+                    budget.check()
+                    is_own[key] = is_expectation(hunk, [test], self._comparison.files)
+                if is_own[key]:
+                    tie = evidence.ties.pop(test, ChangeTie())
+                    if not tie.weight or self._priors.weight(evidence.footprint):
+                        self._expectations.setdefault(test, []).append((hunk, tie))
+
+    def _tied_to_changed_code(self) -> set[str]:
+        tests = set()
+        for evidence in self._evidence:
+            if not (evidence.ties and self._priors.weight(evidence.footprint)):
+                continue
+            change = evidence.footprint.change
+            for test, tie in evidence.ties.items():
+                if isinstance(change, Upgrade):
+                    counts = tie.is_pointed_at
+                else:
+                    counts = tie.weight >= _WELL_TIED or is_build_input(change.path)
+                # A new test calls its new helpers and fixtures, and they are no better a lead.
+                is_beside_it = isinstance(change, Hunk) and change.path == file_of(test)
+                if counts and not (is_beside_it and not tie.is_pointed_at and _is_new(change)):
+                    tests.add(test)
+        return tests
+
+    def _own_change(self, test: str) -> Suspect:
+        """Name the change to a test that is tied to no other."""
+        own = self._expectations[test]
+        hunk, tie = max(own, key=lambda pair: (bool(pair[1].traceback_line), pair[1].weight))
+        own_paths = {hunk.path for hunk, _ in own}
+        others = [path for path in self._comparison.files.keys() - own_paths if not is_prose(path)]
+        comparison = self._comparison
+        if any(adds_test(hunk, [test]) for hunk, _ in own):
+            reason = "a new test"
+        elif others or comparison.upgrades or comparison.python or comparison.problem:
+            reason = "the test itself changed"
+        else:
+            reason = "only the test changed"
+        likely = tie.weight == SEEN and not self._records[test].flaky
+        return suspect_of(hunk, tie.traceback_line)._replace(
+            reason=reason, likely=likely and not self._is_in_doubt([test]), new_test=True
+        )
+
+    def _of_group(self, group: Group) -> tuple[Suspect, ...]:
+        first, *others = group.suspects
+        suspect = self._suspect(first, group.tests)
+        ties = _ties(first, group.tests)
+        is_seen = 2 * sum(tie.weight == SEEN for tie in ties) >= len(group.tests)
+        is_pointed_at = any(tie.is_pointed_at for tie in ties)
+        # A test that has changed may be what is wrong, unless the error says otherwise.
+        all_changed = group.tests <= self._expectations.keys() and not is_pointed_at
+        upgrades = len(self._comparison.upgrades)
+        one_of_many = suspect.kind == "dependency" and upgrades > FEW_UPGRADES and not is_pointed_at
+
+        reason = suspect.reason
+        if group.rivals and is_seen:
+            reason += f", but {count(group.rivals, 'other change')} may fit as well"
+        elif all_changed:
+            reason += f", and {'are' if len(group.tests) > 1 else 'is'} new or changed too"
+        is_clear = not (group.rivals or all_changed or one_of_many)
+        likely = is_seen and is_clear and not self._is_in_doubt(group.tests)
+        runners_up = (self._suspect(evidence, group.tests) for evidence in others)
+        return suspect._replace(likely=likely, reason=reason), *runners_up
+
+    def _is_in_doubt(self, tests: Collection[str]) -> bool:
+        """Tell whether the tests touched a changed file that could not be compared."""
+        return not self._trace.files_of(tests).isdisjoint(self._comparison.unknown)
+
+    def _suspect(self, evidence: TiedChange, tests: Collection[str]) -> Suspect:
+        change, ties = evidence.footprint.change, _ties(evidence, tests)
         if isinstance(change, Upgrade):
             suspect = Suspect("dependency", name=change.name, was=change.was, now=change.now)
         else:
-            lines = Counter(tie.traceback_line for tie in ties if tie.traceback_line)
-            _, mark = ranker.best_mark(evidence, group.tests)
-            line = evidence.footprint.marks[mark] if mark else 0
-            suspect = suspect_of(change, lines.most_common(1)[0][0] if lines else line)
-        seen = sum(tie.weight == 1 for tie in ties)
-        likely = 2 * seen >= len(group.tests)
-        suspect = suspect._replace(new_test=adds_test(change, group.tests))
-        found.append(suspect._replace(likely=likely, reason=_reason(evidence, group.tests)))
-    return tuple(found)
+            suspect = suspect_of(change, self._line_to_name(change, evidence, tests))
+        if change is self._comparison.python and not any(tie.named for tie in ties):
+            reason = f"{'they' if len(tests) > 1 else 'it'} last passed on {suspect.was}"
+        else:
+            reason = _reason(evidence.footprint, ties, len(tests))
+        return suspect._replace(likely=False, reason=reason)
+
+    def _line_to_name(self, hunk: Hunk, evidence: TiedChange, tests: Collection[str]) -> int:
+        lines = Counter(tie.traceback_line for tie in _ties(evidence, tests) if tie.traceback_line)
+        if lines:
+            return lines.most_common(1)[0][0]
+        _, mark = self._ranker.best_mark(evidence, tests)
+        if mark and mark.kind != "file":
+            return evidence.footprint.marks[mark]
+        return min(self._priors.new_lines(hunk), default=0)
 
 
-def _reason(evidence: TiedChange, tests: Collection[str]) -> str:
-    ties = [evidence.ties[test] for test in tests if test in evidence.ties]
-    change = evidence.footprint.change
-    if adds_test(change, tests):
-        return "it adds the test"
+def _is_new(change: Hunk | Upgrade) -> bool:
+    """Tell whether a hunk only adds functions."""
+    return isinstance(change, Hunk) and not change.removed and "def " in change.added_text
+
+
+def _ties(evidence: TiedChange, tests: Collection[str]) -> list[ChangeTie]:
+    return [evidence.ties[test] for test in sorted(tests) if test in evidence.ties]
+
+
+def _reason(footprint: Footprint, ties: Sequence[ChangeTie], tests: int) -> str:
+    change = footprint.change
+    if isinstance(change, Upgrade):
+        if any(tie.named for tie in ties):
+            return "the error points at it"
+        if any(tie.raised for tie in ties):
+            return "the error was raised in it"
     if ran := sum(tie.ran for tie in ties):
-        kinds = {mark.kind for mark in evidence.footprint.marks}
-        verb = "read" if "file" in kinds else "used" if kinds & {"name", "module"} else "ran"
+        kinds = {mark.kind for mark in footprint.marks}
+        verb = "ran" if "line" in kinds else "used"
+        if "file" in kinds:
+            verb = "read"
+        elif footprint.definitions and not any(d.is_function for d in footprint.definitions):
+            verb = "used"
+        if ran < tests:
+            return f"{ran:,} of {tests:,} {verb} it"
         everyone = {1: "the test", 2: "both"}.get(ran, f"all {ran:,}")
-        return f"{everyone if ran == len(tests) else f'{ran:,} of {len(tests):,}'} {verb} it"
+        return f"{everyone} {verb} it"
     if any(tie.traceback_line for tie in ties):
         return "it is in the traceback"
     if any(tie.named for tie in ties):
@@ -153,5 +302,7 @@ def _reason(evidence: TiedChange, tests: Collection[str]) -> str:
     if any(tie.near for tie in ties):
         return "its function is in the traceback"
     if max(tie.weight for tie in ties) > NOT_RULED_OUT:
-        return f"the {'tests refer' if len(tests) > 1 else 'test refers'} to it"
+        return f"the {'tests refer' if tests > 1 else 'test refers'} to it"
+    if isinstance(change, Hunk) and is_build_input(change.path):
+        return "it goes into a build, where no test can be seen to run it"
     return "no other change is closer"

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from pytest_error_triage.changes.footprints import LOADED, Footprint, Mark
+from pytest_error_triage.changes.footprints import LOADED, WATCHED, Footprint, Mark
 
 
 class Trace(NamedTuple):
@@ -20,6 +20,19 @@ class Trace(NamedTuple):
     has_lines: bool
     #: The changed modules that were imported, or None if that is not known.
     loaded: frozenset[str] | None = None
+
+    def has_lines_of(self, test: str) -> bool:
+        """Tell whether a failing test's marks are complete. One that killed its run has none."""
+        return self.has_lines and WATCHED in self.marks.get(test, ())
+
+    def may_have_loaded(self, path: str) -> bool:
+        return self.loaded is None or path in self.loaded
+
+    def files_of(self, tests: Iterable[str]) -> set[str]:
+        """Name the changed files that these tests opened or ran, or may have."""
+        sets = {self.marks.get(test, frozenset()) for test in tests}
+        files = {mark.what for seen in sets for mark in seen if mark.kind in ("file", "line")}
+        return files if self.has_lines else files.union(self.loaded or ())
 
 
 def read_trace(

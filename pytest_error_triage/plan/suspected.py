@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
 from pytest_error_triage.changes.packages import normal_name
 from pytest_error_triage.classify import meanings
-from pytest_error_triage.model import Cause, Failure, Record, RunIdentity, Step, Suspect, digest
+from pytest_error_triage.model import Cause, Record, RunIdentity, Step, Suspect, digest
 from pytest_error_triage.model.nodeids import function_of
 from pytest_error_triage.text.phrases import one_line
 
 MOST_SUSPECTS = 3
+#: The name of the interpreter as a dependency.
+_PYTHON = "python"
 
 
 def suspect_id(suspects: Sequence[Suspect]) -> str:
     """Give the id of the cause with this proof or first suspect. It stays when the lines move."""
     deciding = [suspect for suspect in suspects if suspect.proven] or suspects[:1]
-    changes = [(s.path, s.name, s.was, s.now, s.diff or s.line) for s in deciding]
+    changes = [(s.path, s.name, s.was, s.now, s.change, s.diff) for s in deciding]
     # A test that is tied to a change by a guess must not vanish among those that ran it.
     return digest(changes, suspects[0].certainty)
 
@@ -34,12 +35,13 @@ def shared_suspects(of_each_test: Sequence[Sequence[Suspect]]) -> tuple[Suspect,
 def still_present(suspects: Sequence[Suspect], run: RunIdentity | None) -> tuple[Suspect, ...]:
     """Drop an earlier run's upgrades that this run lacks: the test has failed without them."""
     here = dict(run.packages) if run else {}
+    if not (run and here):
+        return tuple(suspects)
+    here[_PYTHON] = run.python
     return tuple(
         suspect
         for suspect in suspects
-        if suspect.kind == "code"
-        or not here
-        or here.get(normal_name(suspect.name), "") == suspect.now
+        if suspect.kind == "code" or here.get(normal_name(suspect.name), "") == suspect.now
     )
 
 
@@ -52,7 +54,7 @@ def with_suspects(cause: Cause, suspects: tuple[Suspect, ...]) -> Cause:
     if cause.step and cause.step.automatic:
         return cause  # the error and its repair say more than "this change"
     if first.new_test:
-        return cause._replace(summary=f"a new test: {cause.summary}")
+        return cause._replace(summary=f"{first.reason}: {cause.summary}")
     step = suspect_step(suspects, lead, alone=len(cause.records) == 1)
     if first.kind == "dependency" or cause.escalation:
         return cause._replace(step=step)
@@ -73,23 +75,18 @@ def suspect_step(suspects: Sequence[Suspect], lead: Record, *, alone: bool = Tru
     return Step(f"Look at the change at {first}. {example}")
 
 
-def _library_left_behind(failure: Failure) -> str:
-    """Name the installed package that asked another one for a name which is gone."""
-    gone = re.match(r"(?:cannot import name '\w+' from|module) '(\w+)", failure.verdict.message)
-    askers = re.findall(r"(?m)^\S*site-packages[/\\](\w+)\S*:\d+: |^\S+\.py:\d+: ", failure.text)
-    return askers[-1] if gone and askers and askers[-1] != gone[1] else ""
-
-
 def _upgrade_text(upgrade: Suspect, lead: Record) -> str:
     # An assertion only notices that something earlier went wrong.
     place = None if meanings.is_assertion(lead.verdict) else lead.failure.where
     name, where = upgrade.name, place or "the project"
+    certainty = upgrade.certainty.capitalize()
+    if name == _PYTHON:
+        action = f"adapt {where} to Python {upgrade.now}, or run the tests on {upgrade.was}"
+        return f"{certainty} the interpreter ({upgrade.reason}): {action}"
     if not upgrade.now:
         action = f"install {name}=={upgrade.was} again, or stop using it in {where}"
     elif not upgrade.was:
         action = f"adapt {where} to {name} {upgrade.now}, or uninstall it"
-    elif library := _library_left_behind(lead.failure):
-        action = f"upgrade {library} to suit {name} {upgrade.now}, or pin {name}=={upgrade.was}"
     else:
         action = f"adapt {where} to {name} {upgrade.now}, or pin {name}=={upgrade.was}"
-    return f"{upgrade.certainty.capitalize()} this package ({upgrade.reason}): {action}"
+    return f"{certainty} this package ({upgrade.reason}): {action}"

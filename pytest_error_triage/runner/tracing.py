@@ -13,7 +13,7 @@ from typing import Any
 import pytest
 
 from pytest_error_triage.changes.baselines import MOST_BASELINES, Baselines
-from pytest_error_triage.changes.footprints import LOADED, Mark
+from pytest_error_triage.changes.footprints import LOADED, WATCHED, Mark
 from pytest_error_triage.changes.tracer import ModulePaths, Tracer
 from pytest_error_triage.model import RunIdentity
 from pytest_error_triage.runner.run import Run
@@ -113,6 +113,8 @@ class TracingPlugin:
 
     @pytest.hookimpl(tryfirst=True)  # before xdist sends the report
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self._tracer and report.outcome != "passed":
+            self._current.add(WATCHED)
         if report.when != "teardown":
             return
         seen = set(map(Mark._make, vars(report).pop(_PAYLOAD, ())))

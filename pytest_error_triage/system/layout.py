@@ -5,11 +5,26 @@ import re
 from pathlib import Path
 
 _TEST_CODE = re.compile(r"(^|/)(tests?/|test_[^/]*$|(conftest|tests|[^/]*_tests?)\.py$)")
+_TEST_MODULE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
+_BUILD_INPUT = re.compile(
+    r"\.(c|cc|cpp|cxx|cu|m|mm|h|hh|hpp|pyx|pxd|pxi|rs|zig|go|f|f90|F90|i|proto|cmake|mk)(\.in)?$"
+    r"|(^|/)(setup\.py|build\.py|Makefile|CMakeLists\.txt|meson\.build|Cargo\.(toml|lock))$"
+)
 
 
 def is_test_code(path: str) -> bool:
     """Tell whether a file, named from the root with forward slashes, belongs to the tests."""
     return bool(_TEST_CODE.search(path))
+
+
+def is_test_module(path: str) -> bool:
+    """Tell whether a file holds tests, rather than what tests share."""
+    return bool(_TEST_MODULE.search(path))
+
+
+def is_build_input(path: str) -> bool:
+    """Tell whether a file is compiled into something that Python imports, or says how."""
+    return bool(_BUILD_INPUT.search(path))
 
 
 def is_environment(folder: Path) -> bool:
