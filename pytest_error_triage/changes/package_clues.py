@@ -46,14 +46,7 @@ class PackageClues:
         verdict = record.verdict
         if not self._upgrades or meanings.is_assertion(verdict):
             return set()  # an assertion's message is the test's data
-        words = {"".join(pair) for pair in _MODULE_IN_MESSAGE.findall(verdict.message)}
-        words = {word.lower() for word in words | clues.quoted_words(record)}
-        named = {
-            upgrade
-            for upgrade in self._upgrades
-            if not words.isdisjoint(name.lower() for name in (upgrade.name, *upgrade.modules))
-        }
-        if named:
+        if named := {upgrade for upgrade in self._upgrades if mentions(record, upgrade)}:
             return named
         # A call that no longer fits its signature never enters the package, and leaves no trace.
         if misused := _MISUSED.match(verdict.message):
@@ -69,8 +62,7 @@ class PackageClues:
         if not self._upgrades or meanings.is_assertion(record.verdict):
             return None
         own = tuple(frame.path for frame in record.failure.frames)
-        for match in reversed(list(_FRAME.finditer(record.failure.text))):
-            path = (match[1] or match[2]).replace("\\", "/")
+        for path in reversed(_files_in_traceback(record)):
             if path in own or path.removeprefix(f"{self._root.as_posix()}/") in own:
                 break
             _, installed, within = path.rpartition("site-packages/")
@@ -116,6 +108,25 @@ class PackageClues:
         return definers if len(definers) == 1 else set()
 
 
+def mentions(record: Record, upgrade: Upgrade) -> bool:
+    """Tell whether an error's message has the name of a package, or of one of its modules."""
+    names = {name.lower() for name in (upgrade.name, *upgrade.modules)}
+    message = record.verdict.message.lower()
+    if not any(name in message or name == record.verdict.subject for name in names):
+        return False
+    words = {"".join(pair) for pair in _MODULE_IN_MESSAGE.findall(message)}
+    return not names.isdisjoint(words | {word.lower() for word in clues.quoted_words(record)})
+
+
+def innermost_package(record: Record) -> str:
+    """Name the installed module in which an error was raised, or else give ""."""
+    for path in _files_in_traceback(record)[-1:]:
+        _, installed, within = path.rpartition("site-packages/")
+        if installed:
+            return within.partition("/")[0].removesuffix(".py")
+    return ""
+
+
 def points_at_python(record: Record, changed_paths: Collection[str]) -> bool:
     """Tell whether the standard library lacks a name, or an unchanged file no longer parses."""
     verdict, where = record.verdict, record.failure.where
@@ -124,6 +135,11 @@ def points_at_python(record: Record, changed_paths: Collection[str]) -> bool:
     lacking = _MODULE_THAT_LACKS.search(verdict.message)
     is_lookup = verdict.error_type in ("AttributeError", "ImportError", "ModuleNotFoundError")
     return is_lookup and lacking is not None and lacking[1] in sys.stdlib_module_names
+
+
+def _files_in_traceback(record: Record) -> list[str]:
+    """List the files of all the frames, outermost first. A record has only the project's own."""
+    return ["".join(pair).replace("\\", "/") for pair in _FRAME.findall(record.failure.text)]
 
 
 def _classes_of(upgrade: Upgrade) -> set[str]:

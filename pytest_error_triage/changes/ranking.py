@@ -45,10 +45,7 @@ class Ranker:
         groups = []
         while left and (ranked := self._ranked(left)):
             best = ranked[0][1]
-            weights = {test: best.ties[test].weight for test in left & best.ties.keys()}
-            # A faint tie does not take a test that has a much stronger one elsewhere.
-            floor = max(weights.values()) / 20
-            taken = frozenset(test for test, weight in weights.items() if weight >= floor)
+            taken = self._taken_by(best, left)
             groups.append(Group(taken, [best]))
             left -= taken
         while 1 < len(groups) <= _MOST_GROUPS and (merged := self._merge_two(groups)):
@@ -72,6 +69,22 @@ class Ranker:
                 scores[mark] *= 0.8  # the line was there before, and has only been moved or renamed
         best = max(scores, key=lambda mark: (scores[mark], mark.kind == "line", -marks[mark], mark))
         return scores[best], best
+
+    def _taken_by(self, best: TiedChange, tests: frozenset[str]) -> frozenset[str]:
+        """Give a change its tests, but for those that have a better tie to another change."""
+        ties = {test: best.ties[test] for test in tests & best.ties.keys()}
+        floor = max(tie.weight for tie in ties.values()) / 20
+        taken = frozenset(test for test, tie in ties.items() if tie.weight >= floor)
+        better_elsewhere = set()
+        for other in self._evidence:
+            for test in taken & other.ties.keys():
+                ours, theirs = ties[test], other.ties[test]
+                is_only_a_guess = ours.weight < theirs.weight == SEEN and not ours.named
+                if is_only_a_guess or _error_prefers(other, best, test):
+                    alone = frozenset({test})
+                    if self._score(other, alone) > self._score(best, alone):
+                        better_elsewhere.add(test)
+        return taken - better_elsewhere or taken
 
     def _ranked(self, tests: frozenset[str]) -> list[tuple[float, TiedChange]]:
         budget.check()
@@ -106,9 +119,7 @@ class Ranker:
                 loss = apart - _fit(len(tests), found.passing)
                 loss -= math.log(self._priors.weight(found.footprint))
                 for group in (one, other):
-                    # An error that points at its own suspect is not given away so easily.
-                    if group.suspects[0] is not found and _is_pointed_at(group):
-                        loss += SECOND_BUG
+                    loss += _cost_of_giving_away(group, found)
                 if loss < best_loss:
                     rest = [group for group in groups if group is not one and group is not other]
                     best_loss, best = loss, [Group(tests, [found]), *rest]
@@ -130,7 +141,8 @@ class Ranker:
 
 def _signs(tie: ChangeTie) -> float:
     """Weigh what the error itself says. A caller in the traceback says least."""
-    return 0.3 * tie.near + 0.3 * bool(tie.traceback_line) + 0.9 * tie.raised + 1.5 * tie.named
+    of_traceback = 1.5 if tie.raised else 0.3 * tie.near + 0.3 * bool(tie.traceback_line)
+    return of_traceback + 1.5 * tie.named
 
 
 def _fit(failing: int, passing: float) -> float:
@@ -138,6 +150,23 @@ def _fit(failing: int, passing: float) -> float:
     return sum(n * math.log(n / (failing + passing)) for n in (failing, passing) if n)
 
 
-def _is_pointed_at(group: Group) -> bool:
-    ties = [group.suspects[0].ties[test] for test in group.tests]
-    return 2 * sum(bool(tie.traceback_line) or tie.is_pointed_at for tie in ties) > len(ties)
+def _error_prefers(one: TiedChange, other: TiedChange, test: str) -> bool:
+    """Tell whether a test's error points at one change, and not at the other."""
+    tie = one.ties[test]
+    if tie.weight < SEEN or other.ties[test].is_pointed_at:
+        return False
+    # A bad value from the project is raised in whatever code it reaches.
+    both_are_packages = not any(isinstance(found.footprint.change, Hunk) for found in (one, other))
+    return tie.named or (tie.raised and both_are_packages)
+
+
+def _cost_of_giving_away(group: Group, other: TiedChange) -> float:
+    """Say how much speaks against laying a group's failures at another change."""
+    own, half = group.suspects[0], len(group.tests) / 2
+    if own is other:
+        return 0
+    if sum(_error_prefers(own, other, test) for test in group.tests) > half:
+        return 2 * SECOND_BUG
+    ties = [own.ties[test] for test in group.tests]
+    in_traceback = sum(bool(tie.traceback_line) or tie.is_pointed_at for tie in ties)
+    return SECOND_BUG if in_traceback > half else 0

@@ -225,7 +225,7 @@ class _Verdicts:
         first, *others = group.suspects
         suspect = self._suspect(first, group.tests)
         ties = _ties(first, group.tests)
-        is_seen = 2 * sum(tie.weight == SEEN for tie in ties) >= len(group.tests)
+        is_seen = 2 * sum(tie.weight == SEEN for tie in ties) > len(group.tests)
         is_pointed_at = any(tie.is_pointed_at for tie in ties)
         # A test that has changed may be what is wrong, unless the error says otherwise.
         all_changed = group.tests <= self._expectations.keys() and not is_pointed_at
@@ -281,7 +281,7 @@ def _reason(footprint: Footprint, ties: Sequence[ChangeTie], tests: int) -> str:
     change = footprint.change
     if isinstance(change, Upgrade):
         if any(tie.named for tie in ties):
-            return "the error points at it"
+            return "the error names it"
         if any(tie.raised for tie in ties):
             return "the error was raised in it"
     if ran := sum(tie.ran for tie in ties):

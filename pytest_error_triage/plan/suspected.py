@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from pytest_error_triage.changes.packages import normal_name
+from pytest_error_triage.changes.packages import normal_name, upgrades
 from pytest_error_triage.classify import meanings
 from pytest_error_triage.model import Cause, Record, RunIdentity, Step, Suspect, digest
 from pytest_error_triage.model.nodeids import function_of
@@ -75,6 +75,16 @@ def suspect_step(suspects: Sequence[Suspect], lead: Record, *, alone: bool = Tru
     return Step(f"Look at the change at {first}. {example}")
 
 
+def _library_that_uses(upgrade: Suspect, lead: Record) -> str:
+    """Name the other package in which the error arose, if the error names the upgraded one."""
+    from pytest_error_triage.changes import package_clues  # few runs have an upgrade to word
+
+    [package] = upgrades({upgrade.name: upgrade.was}, {upgrade.name: upgrade.now})
+    library = package_clues.innermost_package(lead)
+    is_named = package_clues.mentions(lead, package)
+    return library if is_named and library not in package.modules else ""
+
+
 def _upgrade_text(upgrade: Suspect, lead: Record) -> str:
     # An assertion only notices that something earlier went wrong.
     place = None if meanings.is_assertion(lead.verdict) else lead.failure.where
@@ -87,6 +97,8 @@ def _upgrade_text(upgrade: Suspect, lead: Record) -> str:
         action = f"install {name}=={upgrade.was} again, or stop using it in {where}"
     elif not upgrade.was:
         action = f"adapt {where} to {name} {upgrade.now}, or uninstall it"
+    elif library := _library_that_uses(upgrade, lead):
+        action = f"upgrade {library} to suit {name} {upgrade.now}, or pin {name}=={upgrade.was}"
     else:
         action = f"adapt {where} to {name} {upgrade.now}, or pin {name}=={upgrade.was}"
     return f"{certainty} this package ({upgrade.reason}): {action}"
