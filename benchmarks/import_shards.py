@@ -17,9 +17,10 @@ from junit_scale import measure
 
 from pytest_error_triage.classify import Classifier
 from pytest_error_triage.junit.write import annotate
-from pytest_error_triage.model import Attempt, Invocation, Package, Record, RunIdentity
-from pytest_error_triage.plan import build_report
+from pytest_error_triage.model import Attempt, Package, Record, RunIdentity, RunResults
+from pytest_error_triage.recording.recorder import Recorder
 from pytest_error_triage.store.store import Store
+from pytest_error_triage.text.masking import Masker
 
 TRACE = """Traceback (most recent call last):
   File "{path}", line {number}, in test_total
@@ -49,9 +50,9 @@ def write_shard(root: Path, shard: int, args: argparse.Namespace) -> int:
     )
     if not args.plain:
         run = RunIdentity(f"shard-{shard}", time.time(), "a" * 40, code="c", packages=PACKAGES)
-        report = build_report(records, root=root, run=run, invocation=Invocation())
         passed = set(order) - {record.nodeid for record in records}
-        annotate(path, report, str, passed=passed, orders={"": order})
+        results = RunResults(run, records=records, passed=passed, orders={"": order}, status=1)
+        annotate(path, Recorder(root, None).record(results), results, Masker({}))
     return len(records)
 
 

@@ -48,7 +48,7 @@ def measure(folder: Path, *arguments: str) -> tuple[float, str]:
     if hasattr(os, "wait4"):
         usage = os.wait4(process.pid, 0)[2]
         mebibytes = usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10)
-        used = f"{usage.ru_utime + usage.ru_stime:>7.1f} s {mebibytes:>5} MiB"
+        used = f"{usage.ru_utime + usage.ru_stime:>7.2f} s {mebibytes:>5} MiB"
     process.wait()
     return time.perf_counter() - started, used
 

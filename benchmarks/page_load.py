@@ -25,11 +25,11 @@ from pytest_error_triage.model import (
     Failure,
     Frame,
     History,
-    Invocation,
     Record,
+    RunResults,
     Verdict,
 )
-from pytest_error_triage.plan import build_report
+from pytest_error_triage.recording.recorder import Recorder
 from pytest_error_triage.report.files import write_report
 from pytest_error_triage.store.store import Store
 
@@ -84,8 +84,10 @@ def measure(browser: Browser, name: str, address: str) -> None:
 
 
 def compare(browser: Browser, root: Path, causes: int) -> None:
-    report = build_report([failure(number, causes) for number in range(FAILURES)], root=root)
-    Store(root / ".triage").record(report, Invocation())
+    records = [failure(number, causes) for number in range(FAILURES)]
+    order = [record.nodeid for record in records]
+    results = RunResults(records=records, orders={"": order}, status=1)
+    report = Recorder(root, Store(root / ".triage")).record(results)
     path, started = root / "report.html", time.process_time()
     write_report(path, report)
     print(

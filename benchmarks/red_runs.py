@@ -5,6 +5,9 @@
 
 Each figure is a ratio of CPU time, peak memory or file size, so other work on the machine
 matters little. The exit status is 1 if a ratio is over its limit. It needs a POSIX system.
+
+Both sides run with --no-summary. pytest's own list of failures takes a time that grows with the
+square of their number, which would hide triage's cost. Triage still prints its report.
 """
 
 from __future__ import annotations
@@ -24,6 +27,7 @@ LIMITS = {
     "output": {"CPU": 1.5},
     "junit": {"JUnit size": 3.0},
 }
+UNITS = {"CPU": "s", "memory": "MiB", "JUnit size": "KiB"}
 TRIAGE = ("-p", "error_triage", "--triage")
 
 NOISY = """
@@ -61,13 +65,16 @@ def measure(root: Path, failing: int, flags: tuple[str, ...]) -> dict[str, float
     shutil.rmtree(root / ".triage", ignore_errors=True)
     environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
-    command = [sys.executable, "-m", "pytest", "-q", "--junitxml=out.xml", *flags]
+    command = [sys.executable, "-m", "pytest", "-q", "--no-summary", "--junitxml=out.xml", *flags]
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(command, cwd=root, env=environment, stdout=output)
         _, _, usage = os.wait4(process.pid, 0)
-        output.seek(max(0, output.tell() - 10_000))
-        if b"triage: warning" in output.read():
-            raise SystemExit("triage printed a warning, so it may have left work undone")
+        output.seek(0)
+        ours = [line for line in output if line.startswith(b"triage: ") or b"= triage =" in line]
+    if any(line.startswith(b"triage: warning") for line in ours):
+        raise SystemExit("triage printed a warning, so it may have left work undone")
+    if flags and failing and not ours:
+        raise SystemExit("triage printed no report")
     # A child's peak memory starts from ours, so the file is not held whole.
     failed = 0
     for _, element in ElementTree.iterparse(root / "out.xml"):
@@ -76,7 +83,8 @@ def measure(root: Path, failing: int, flags: tuple[str, ...]) -> dict[str, float
     if failed != failing:
         raise SystemExit(f"{failed} tests failed, not {failing}")
     size = (root / "out.xml").stat().st_size
-    return {"CPU": usage.ru_utime + usage.ru_stime, "memory": usage.ru_maxrss, "JUnit size": size}
+    peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return {"CPU": usage.ru_utime + usage.ru_stime, "memory": peak, "JUnit size": size / 2**10}
 
 
 def compare(name: str, rounds: int, failures: int) -> bool:
@@ -92,9 +100,9 @@ def compare(name: str, rounds: int, failures: int) -> bool:
     held = True
     for what, limit in LIMITS[name].items():
         ratio = statistics.median(ours[what] / bare[what] for bare, ours in pairs)
-        print(
-            f"{name}: {what} {ratio:.2f} x bare pytest's {pairs[0][0][what]:,.1f} (limit {limit})"
-        )
+        usual = statistics.median(bare[what] for bare, _ in pairs)
+        bare_figure = f"bare pytest's {usual:,.1f} {UNITS[what]}"
+        print(f"{name}: {what} {ratio:.2f} x {bare_figure} (limit {limit})")
         held &= ratio <= limit
     return held
 

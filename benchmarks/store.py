@@ -3,7 +3,7 @@
     python benchmarks/store.py history [--tests 20000] [--runs 100]
     python benchmarks/store.py shards [--shards 50] [--tests 2000]
 
-The runs are made up, and handed to the store as the plugin hands them over. Times are CPU time.
+The runs are made up, and planned and stored as the plugin does it. Times are CPU time.
 The exit status is 1 if the file reaches 20 MiB, or the import 10 s or 300 MiB for each 100,000
 tests.
 """
@@ -24,14 +24,14 @@ from pytest_error_triage.model import (
     EditedFile,
     Failure,
     Frame,
-    Invocation,
     Package,
     Record,
     RunIdentity,
+    RunResults,
     digest,
 )
-from pytest_error_triage.plan import build_report
-from pytest_error_triage.store.store import FinishedRun, Store
+from pytest_error_triage.recording.recorder import Recorder
+from pytest_error_triage.store.store import Store
 
 MIB = 2**20
 PACKAGES = tuple(Package(f"package-{number}", "1.2.3") for number in range(200))
@@ -48,7 +48,7 @@ def node_ids(first: int, number: int) -> list[str]:
     ]
 
 
-def made_up_run(number: int, commit: str, tests: list[str], failed: list[str]) -> FinishedRun:
+def made_up_run(number: int, commit: str, tests: list[str], failed: list[str]) -> RunResults:
     """Make a run in random order on 8 workers, with 5 edited files of 10 kB, one of them new."""
     failure = Failure("call", VERDICT, (Frame("shop/cart.py", 41),), "E  traceback\n" * 150)
     records = [Record(nodeid, (Attempt((failure,)),), worker="gw0") for nodeid in failed]
@@ -59,29 +59,27 @@ def made_up_run(number: int, commit: str, tests: list[str], failed: list[str]) -
     )
     order = chance.sample(tests, len(tests))
     orders = {f"gw{n}": order[n::8] for n in range(8)}
-    report = build_report(records, root=Path(tempfile.gettempdir()), run=identity)
-    return FinishedRun(report, Invocation(), {*tests} - {*failed}, (), orders, contents)
+    passed, status = {*tests} - {*failed}, 1 if failed else 0
+    return RunResults(
+        identity, records=records, passed=passed, orders=orders, status=status, contents=contents
+    )
 
 
-def cpu_seconds(action: Callable[..., object], *arguments: object, **keywords: object) -> float:
+def cpu_seconds(action: Callable[..., object], *arguments: object) -> float:
     start = time.process_time()
-    action(*arguments, **keywords)
+    action(*arguments)
     return time.process_time() - start
-
-
-def record(store: Store, run: FinishedRun) -> float:
-    details = {"passed": run.passed, "orders": run.orders, "contents": run.contents}
-    return cpu_seconds(store.record, run.report, run.invocation, **details)
 
 
 def history(store: Store, args: argparse.Namespace) -> bool:
     """Record red runs, each with 20 failures among 200 flaky tests, and then green ones."""
     tests = node_ids(0, args.tests or 20_000)
+    recorder = Recorder(store.folder.parent, store)
     flaky = chance.sample(tests, min(200, len(tests)))
 
     def run(number: int, failures: int) -> float:
         failed = chance.sample(flaky, failures)
-        return record(store, made_up_run(number, digest(number // 5), tests, failed))
+        return cpu_seconds(recorder.record, made_up_run(number, digest(number // 5), tests, failed))
 
     red = [run(number, 20) for number in range(args.runs)]
     size = (store.folder / "triage.db").stat().st_size / MIB
@@ -98,8 +96,9 @@ def shards(store: Store, args: argparse.Namespace) -> bool:
     """Import the shards of one CI run, in which one test in a hundred fails."""
     size = args.tests or 2000
     parts = (node_ids(number * size, size) for number in range(args.shards))
-    runs = (made_up_run(n, "commit", tests, tests[::100]) for n, tests in enumerate(parts))
-    seconds = cpu_seconds(store.import_runs, runs)
+    runs = [made_up_run(n, "commit", tests, tests[::100]) for n, tests in enumerate(parts)]
+    recorder = Recorder(store.folder.parent, store)
+    seconds = cpu_seconds(lambda: recorder.store([recorder.plan(runs)], "import"))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     memory = peak / (MIB if sys.platform == "darwin" else 1024)
     print(f"{args.shards} shards of {size:,} tests: {seconds:.1f} s, {memory:.0f} MiB at most")
@@ -116,7 +115,7 @@ def main() -> int:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         measure = history if args.what == "history" else shards
-        return 0 if measure(Store(Path(folder)), args) else 1
+        return 0 if measure(Store(Path(folder, ".triage")), args) else 1
 
 
 if __name__ == "__main__":
