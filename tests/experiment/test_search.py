@@ -50,3 +50,18 @@ def test_answers_that_contradict_each_other_still_end_in_a_subset_that_held():
 
 def test_no_members_give_none():
     assert search(0, None) == ([], [])
+
+
+def test_subsets_that_cannot_be_tried_leave_nothing_spare():
+    """Some members only work in pairs, as a name's definition and its use do."""
+    chance = random.Random(7)
+    for _ in range(200):
+        culprit, *tied = chance.sample(range(40), 7)
+        pairs = list(zip(tied[::2], tied[1::2], strict=True))
+
+        def holds(some, culprit=culprit, pairs=pairs):
+            if any(one in some and other not in some for one, other in pairs):
+                return None
+            return culprit in some
+
+        assert search(40, holds)[0] == [culprit]

@@ -1,0 +1,142 @@
+"""`error-triage why` gives each cause the origin that an experiment has earned."""
+
+import json
+import shutil
+import sys
+
+APP = """
+    def double(x):
+        return x * 2
+
+
+    def half(x):
+        return x // 2
+
+
+    def old(x):
+        return x - 1
+
+
+    def user():
+        return {"id": 1}
+"""
+TESTS = """
+    import app
+
+    SEEN = []
+
+    def test_double():
+        assert app.double(3) == 6
+
+    def test_red_on_main():
+        assert app.old(1) == 5
+
+    def test_red_in_a_new_way():
+        assert app.half(4) == 5
+
+    def test_user():
+        assert app.user()["id"] == 1
+
+    def test_pollutes():
+        SEEN.append(1)
+
+    def test_victim():
+        assert not SEEN
+"""
+
+
+def why(project, *arguments):
+    """Give the exit status, and the causes by the names of their tests."""
+    result = project.command("why", "--json", *arguments)
+    causes = json.loads(result.stdout.str())["causes"]
+    named = {test["nodeid"].rpartition("::")[2]: c for c in causes for test in c["tests"]}
+    return result.ret, named
+
+
+def proof(cause):
+    return [f"{s['path']}:{s['line']}" for s in cause["suspects"] if s["proven"]]
+
+
+def branch(project, files):
+    project.write(files)
+    project.commit()
+    project.git("checkout", "-q", "-b", "topic")
+
+
+def test_each_cause_of_a_pull_request_gets_its_own_origin(project):
+    branch(project, {"app.py": APP, "test_app.py": TESTS})
+    project.edit("app.py", "x * 2", "x * 3")
+    guilty = project.commit()
+    project.edit("app.py", "x // 2", "x // two")
+    project.edit("app.py", '{"id": 1}', '{"id": 1, "active": False}')
+    project.edit("test_app.py", '["id"] == 1', '["id"] == 1\n    assert app.user()["active"]')
+    project.write({"test_new.py": "import app\ndef test_wrong(): assert app.old(3) == 3\n"})
+    project.commit()
+    project.run("--triage-base=main")
+    status, found = why(project)
+    assert {test: cause["origin"] for test, cause in found.items()} == {
+        "test_double": "change",
+        "test_red_on_main": "base",
+        "test_red_in_a_new_way": "change",  # as the run suspected; no experiment could tell
+        "test_user": "change",
+        "test_wrong": "change",
+        "test_victim": "flaky",
+    }
+    assert {test: proof(cause) for test, cause in found.items() if proof(cause)} == {
+        "test_double": ["app.py:2"]
+    }
+    assert found["test_double"]["suspects"][0]["commit"] == guilty
+    assert found["test_red_on_main"]["suspects"] == []
+    assert "in another way" in found["test_red_in_a_new_way"]["not_tried"][0]
+    assert found["test_user"]["not_tried"][0].endswith("app.py:14.")
+    assert "Only the test changed" in found["test_wrong"]["not_tried"][0]
+    assert "test_pollutes" in found["test_victim"]["command"]
+    assert status == 1
+    assert "proven" in project.command("report").stdout.str()
+
+
+def test_a_new_test_finds_a_regression_beside_the_feature_that_it_needs(project):
+    branch(project, {"app.py": APP})
+    project.edit("app.py", "x * 2", "x * 3")
+    project.edit("app.py", "def user", "def triple(x):\n    return double(x) + x\n\n\ndef user")
+    project.write({"test_it.py": "from app import triple\ndef test_it(): assert triple(1) == 3\n"})
+    project.run("--triage-base=main")
+    status, found = why(project)
+    assert (status, proof(found["test_it"])) == (0, ["app.py:2"])
+
+
+def test_a_spent_budget_is_said_and_explains_nothing(project):
+    branch(project, {"app.py": APP, "test_app.py": TESTS})
+    project.edit("app.py", "x * 2", "x * 3")
+    project.run("--triage-base=main", "-k", "double")
+    status, found = why(project, "--budget=0.01")
+    assert (status, proof(found["test_double"])) == (1, [])
+    assert "--budget" in found["test_double"]["not_tried"][0]
+
+
+def test_an_installed_copy_is_undone_and_a_builds_input_needs_the_build(
+    project, monkeypatch, tmp_path
+):
+    files = {
+        ".gitignore": "__pycache__/\nstdout\nstderr\nreport.json\nbuilt.py\n",
+        "src/shop/__init__.py": APP,
+        "size.txt": "1",
+        "make.py": "open('built.py', 'w').write('SIZE = ' + open('size.txt').read())\n",
+        "test_shop.py": "import shop\ndef test_double(): assert shop.double(3) == 6\n",
+        "test_size.py": "import built\ndef test_size(): assert built.SIZE == 1\n",
+    }
+    branch(project, files)
+    project.edit("src/shop/__init__.py", "x * 2", "x * 3")
+    project.write({"size.txt": "2", "built.py": "SIZE = 2"})
+    shutil.copytree(project.root / "src", tmp_path / "site-packages")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"))
+    project.run("--triage-base=main")
+    status, found = why(project)
+    assert (status, proof(found["test_double"])) == (1, ["src/shop/__init__.py:2"])
+    assert found["test_size"]["origin"] != "base"
+    assert "size.txt could not be tried" in found["test_size"]["not_tried"][0]
+
+    project.write({"triage.yaml": f"experiments:\n  build: [{sys.executable}, make.py]\n"})
+    status, found = why(project, "test_size.py::test_size")
+    assert (status, proof(found["test_size"])) == (0, ["size.txt:1"])
+    assert (project.root / "built.py").read_text() == "SIZE = 2"
