@@ -247,6 +247,9 @@ class _Experiment:
         suspects = tuple(suspect._replace(proven=False) for suspect in card.suspects)
         doubted = tuple(suspect._replace(likely=False) for suspect in suspects)
         match finding.answer:
+            case Answer.PASSES_HERE if self._was_edited_since(card):
+                why_not = "it passes now, and the code has changed since it failed; run it again"
+                return Blamed((card,), (), why_not)
             case Answer.PASSES_HERE:
                 why_not = f"it does not fail when run alone; {_ASK_DIAGNOSE}"
                 return Blamed((card,), doubted, why_not, may_be_flaky=True)
@@ -263,6 +266,15 @@ class _Experiment:
         # A stored failure of the base still stands.
         origin = card.origin if card.origin == "base" else None
         return Blamed((card,), suspects, f"it could not be tried: {finding.reason}", origin)
+
+    def _was_edited_since(self, card: Card) -> bool:
+        """Tell whether a module has changed since a run here. Other files may be its own output."""
+        store, now = self._project.store, self._now
+        run = store.identity(card.run)
+        if run is None or store.is_imported(card.run):
+            return False
+        edited = {*run.edits} ^ {*now.edits}
+        return run.commit != now.commit or any(edit.path.endswith(".py") for edit in edited)
 
     def _fails_unchanged(self, card: Card) -> Blamed:
         """Say what it means that a test has its error on the baseline's code."""

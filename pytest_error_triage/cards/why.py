@@ -45,7 +45,9 @@ def why(
         project.store.claim(ids, "blame"),
         Lab(project.root, budget=budget, progress=progress) as lab,
     ):
-        findings = blame(project, lab, cards, base=base)
+        # A stored failure of the base needs no experiment.
+        unexplained = [card for card in cards if base or card.origin != "base"]
+        findings = blame(project, lab, unexplained, base=base)
         _Flakiness(project, lab).explain([found for found in findings if found.may_be_flaky])
     return project.store.cards(ids)
 

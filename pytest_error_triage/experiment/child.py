@@ -59,6 +59,7 @@ class Child:
             *_plugin_option(self.environ),
             *invocation.options,
             *variations,
+            *_verbosity_option(invocation.verbosity),
             f"--rootdir={world.root}",
             f"--triage-observe={folder}",
             *targets,
@@ -171,6 +172,11 @@ def _filters(selection: Sequence[str]) -> list[str]:
     """Keep the options that left tests out, for where a whole file or folder is to run."""
     flags = ("-k", "--deselect=", "--ignore=", "--ignore-glob=")
     return [word for word in selection if word.startswith(flags) and word != "-k"]
+
+
+def _verbosity_option(verbosity: int) -> list[str]:
+    """Have an assertion worded as it was on the card, so that the two can be compared."""
+    return [f"--override-ini=verbosity_assertions={verbosity}"] if verbosity else []
 
 
 def _plugin_option(environ: Mapping[str, str]) -> list[str]:

@@ -44,7 +44,7 @@ class Lab:
         self.root, self.budget, self.progress = root, budget, progress
         #: How many times pytest has been run.
         self.runs = 0
-        self._deadline = monotonic() + budget
+        self._deadline, self._grace = monotonic() + budget, budget * _GRACE_SHARE
         self._executor = executor or choose_executor()
         self._cleanup = ExitStack()
 
@@ -67,12 +67,13 @@ class Lab:
     @contextmanager
     def within(self, seconds: float) -> Iterator[None]:
         """Give a block only a part of the budget."""
-        whole = self._deadline
-        self._deadline = min(whole, monotonic() + seconds)
+        whole = self._deadline, self._grace
+        self._deadline = min(self._deadline, monotonic() + seconds)
+        self._grace = min(self._grace, seconds * _GRACE_SHARE)
         try:
             yield
         finally:
-            self._deadline = whole
+            self._deadline, self._grace = whole
 
     def run(self, world: World) -> Observation:
         """Run a world in the copy, which first loses all that earlier runs have left in it.
@@ -88,7 +89,7 @@ class Lab:
             trouble = self._build(world)
             if trouble:
                 return Observation(obstacle=f"the build failed: {trouble}")
-            return scratch.moved_out(self._execute(world))
+            return scratch.moved_out(self._execute(world), folder)
 
     def run_in_place(self, world: World) -> Observation:
         """Run the tests in the project itself, where they do what they do in any run of the user's.
@@ -117,7 +118,7 @@ class Lab:
         return trouble
 
     def _execute(self, world: World) -> Observation:
-        grace = min(world.grace, self.budget * _GRACE_SHARE)
+        grace = min(world.grace, self._grace)
         left = self.seconds_left - grace
         if left <= 0:
             raise OutOfBudget

@@ -147,10 +147,11 @@ class Scratch:
         env = {**self.env, **world.env}
         return world._replace(root=self.root, invocation=invocation, tests=tests, env=env)
 
-    def moved_out(self, seen: Observation) -> Observation:
-        """Make the errors of a run in the copy name the project's paths."""
+    def moved_out(self, seen: Observation, temporary: str) -> Observation:
+        """Make the errors of a run name the project, and the usual temporary folder."""
 
         def in_project(text: str) -> str:
+            text = text.replace(temporary, tempfile.gettempdir())
             return text.replace(str(self._top), str(self._checkout))
 
         records = {nodeid: masked(record, in_project) for nodeid, record in seen.records.items()}

@@ -29,6 +29,8 @@ class Invocation(NamedTuple):
     #: Where only `python -m` makes the working folder importable: "always", for tests "below" it,
     #: or nowhere.
     needs_module: str = ""
+    #: That of assertions. It decides how much of a value an error shows.
+    verbosity: int = 0
 
 
 class Package(NamedTuple):

@@ -146,6 +146,7 @@ def from_elsewhere(invocation: Invocation) -> Invocation:
         variables=tuple(
             filter(re.compile(_PLAIN_VARIABLE, re.ASCII).fullmatch, invocation.variables)
         ),
+        verbosity=invocation.verbosity,
         needs_module=invocation.needs_module,
     )
 

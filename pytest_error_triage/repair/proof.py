@@ -132,12 +132,27 @@ class RepairProver:
         suspects = {nodeid for nodeid, outcome in seen.outcomes.items() if outcome != "passed"}
         if not self._verify:
             suspects.update(nodeid for nodeid in recorded if nodeid not in seen.outcomes)
-        if not (suspects or fully):
+        if not fully and not self._may_have_passed(sorted(suspects), invocation, recorded):
             return []
-        unchanged = self.world({}, invocation)._replace(env=self.scratch.env_without_packages)
+        unchanged = self._unchanged(invocation)
         before = self.run("Checking which tests passed before", unchanged).outcomes
         passed = [nodeid for nodeid, outcome in before.items() if outcome == "passed"]
         return [nodeid for nodeid in passed if seen.outcomes.get(nodeid) != "passed"]
+
+    def _may_have_passed(
+        self, tests: Sequence[str], invocation: Invocation, recorded: Collection[str]
+    ) -> bool:
+        """Try some tests by themselves, which mostly saves a second run of the wider set."""
+        if not tests:
+            return False
+        alone = self.run("Checking the tests that do not pass", self._unchanged(invocation, tests))
+        if not alone.complete or not alone.with_outcome("passed").isdisjoint(tests):
+            return True
+        # A test that passed in the recorded run may need the tests before it.
+        return not alone.with_outcome("failed").isdisjoint(recorded)
+
+    def _unchanged(self, invocation: Invocation, tests: Sequence[str] | None = None) -> World:
+        return self.world({}, invocation, tests)._replace(env=self.scratch.env_without_packages)
 
 
 def is_same_failure(old: Failure, new: Failure) -> bool:

@@ -60,6 +60,7 @@ def invocation_of(run: Run) -> Invocation:
         masked=masked,
         config=run.relative(run.settings_file) if run.settings_file else "",
         left_out=tuple(dict.fromkeys(left_out)),
+        verbosity=max(config.get_verbosity(pytest.Config.VERBOSITY_ASSERTIONS), 0),
         own_options=tuple(own_options),
         variables=tuple(variables),
         needs_module=_needs_module(run, folder) if as_module else "",

@@ -140,3 +140,15 @@ def test_an_installed_copy_is_undone_and_a_builds_input_needs_the_build(
     status, found = why(project, "test_size.py::test_size")
     assert (status, proof(found["test_size"])) == (0, ["size.txt:1"])
     assert (project.root / "built.py").read_text() == "SIZE = 2"
+
+
+def test_a_verbose_runs_error_is_recognised_and_its_proof_goes_with_the_mistake(project):
+    test = "import app\ndef test_it(): assert [*map(app.double, range(40))] == [*range(0, 80, 2)]"
+    branch(project, {"app.py": APP, "test_app.py": test})
+    project.edit("app.py", "x * 2", "x * 3")
+    project.run("-vv")
+    assert proof(why(project)[1]["test_it"]) == ["app.py:2"]
+    project.edit("app.py", "x * 3", "x + x")
+    cause = why(project)[1]["test_it"]
+    assert (cause["suspects"], cause["origin"]) == ([], None)
+    assert "passes now" in cause["not_tried"][0]
