@@ -37,6 +37,7 @@ class RunChecker:
             invocation=self._invocation(run.invocation),
             base=_if_like(_NAME, run.base),
             baseline=_if_like(_COMMIT, run.baseline),
+            from_file=True,
             records=list(map(self._record, run.records)),
             orders={
                 worker: tuple(filter(self._can_run, order)) for worker, order in run.orders.items()

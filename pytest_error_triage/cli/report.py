@@ -9,6 +9,7 @@ from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.junit import write as junit
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.recording.current import current_report
+from pytest_error_triage.recording.dead_runs import still_running
 from pytest_error_triage.report.files import render, write_report
 from pytest_error_triage.report.terminal import print_report
 
@@ -24,6 +25,7 @@ def run(args: argparse.Namespace) -> int:
     report = current_report(project.store)
     if report is None:
         raise Refusal(f"no run is recorded in {project.store.folder}; run `pytest --triage` first")
+    report = report._replace(notes=(*report.notes, *still_running(project.store)))
     if args.report:
         try:
             write_report(args.report, report, project.store.histories)

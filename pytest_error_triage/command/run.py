@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import os
+import shutil
 import signal
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -29,6 +32,7 @@ from pytest_error_triage.model import (
 from pytest_error_triage.model.codec import masked
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.recording.recorder import Recorder
+from pytest_error_triage.recording.suspects import suspected_upgrades
 from pytest_error_triage.retry.clock import REAL
 from pytest_error_triage.retry.policy import Policy
 from pytest_error_triage.store.database import StoreError
@@ -78,18 +82,25 @@ class CommandRunner(NamedTuple):
             status, attempts, stop = self._attempts(supervisor, argv, cwd)
         record = Record(nodeid or _name(invocation), tuple(attempts), stop, "command")
         failed = any(attempt.failures for attempt in attempts)
+        results = RunResults(invocation=invocation, passed={record.nodeid})
+        if failed:
+            results = self._with_upgrades(RunResults(invocation=invocation, records=[record]), argv)
         if self.store and attempts:
-            self._keep(self.store, record, invocation, failed=failed, retry=bool(nodeid))
-        report = self._report(_one_for_each_error(record) if failed else [], invocation)
+            self._keep(self.store, record, results, retry=bool(nodeid))
+        rows = results._replace(records=_one_for_each_error(record) if failed else [])
+        report = Recorder(self.root, None).plan([rows]).report._replace(tests=1)
         return CommandResult(status, report, bool(supervisor.stopped_by))
 
-    def _report(self, records: Sequence[Record], invocation: Invocation) -> Report:
-        results = RunResults(invocation=invocation, records=records)
-        return Recorder(self.root, None).plan([results]).report._replace(tests=1)
+    def _with_upgrades(self, results: RunResults, argv: Sequence[str]) -> RunResults:
+        """Where pytest cannot even start, compare the packages with those of its last green run."""
+        [record] = results.records
+        if not (self.store and record.verdict.error_type and _is_our_pytest(argv)):
+            return results
+        with suppress(Exception):  # a fault of ours must not take the place of the command's status
+            return results._replace(suspects=suspected_upgrades(results, self.store, self.mask))
+        return results
 
-    def _keep(
-        self, store: Store, record: Record, invocation: Invocation, *, failed: bool, retry: bool
-    ) -> None:
+    def _keep(self, store: Store, record: Record, results: RunResults, *, retry: bool) -> None:
         """Update the command's card. A command that always passes leaves no state behind."""
         faults, has_card = [], False
         # Reading sets a damaged store aside, so that the writing gets a new one.
@@ -98,10 +109,7 @@ class CommandRunner(NamedTuple):
         except StoreError as error:
             faults.append(error)
         try:
-            if failed or has_card:
-                results = RunResults(invocation=invocation, passed={record.nodeid})
-                if failed:
-                    results = RunResults(invocation=invocation, records=[record])
+            if results.records or has_card:
                 Recorder(self.root, store).record(results, "retry" if retry else "run")
         except StoreError as error:
             faults.append(error)
@@ -181,6 +189,13 @@ class CommandRunner(NamedTuple):
 def _is_from_closed_pipe(ended: CommandExit, failures: Sequence[Failure]) -> bool:
     """Tell whether SIGPIPE or a broken pipe ended the command, as under `| head`."""
     return ended.status == _SIGPIPE_STATUS or meanings.is_lost_connection(failures[0].verdict)
+
+
+def _is_our_pytest(argv: Sequence[str]) -> bool:
+    """Tell whether a command runs pytest in this environment, whose packages can be read."""
+    program = Path(shutil.which(argv[0]) or argv[0])
+    is_pytest = program.stem == "pytest" or list(argv[1:3]) == ["-m", "pytest"]
+    return is_pytest and program.parent == Path(sys.executable).parent
 
 
 def _with_crash(found: tuple[Failure, ...], ended: CommandExit) -> tuple[Failure, ...]:

@@ -47,6 +47,8 @@ class RunResults(NamedTuple):
     contents: Mapping[str, bytes] = {}
     plans: Sequence[SavedPlan] = ()
     moves: Moves = Moves()
+    #: It was read from a JUnit file, and may be of another machine.
+    from_file: bool = False
 
     @property
     def ran(self) -> set[str]:

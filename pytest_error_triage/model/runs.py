@@ -78,6 +78,8 @@ class RunIdentity(NamedTuple):
     base_commit: str = ""
     #: The jobs of one CI run share it.
     pipeline: str = ""
+    #: The name of its job, which stays the same from one CI run to the next.
+    job: str = ""
 
 
 class History(NamedTuple):

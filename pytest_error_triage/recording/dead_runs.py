@@ -44,6 +44,17 @@ def take_up(root: Path, store: Store) -> list[str]:
     return said
 
 
+def still_running(store: Store) -> list[str]:
+    """Give a sentence on each run that is not over, and so is not yet in any report."""
+    said = []
+    for events in sorted((store.folder / JOURNALS).glob(f"*/{MAIN}{EVENTS}")):
+        tally = reader.read_part(events.with_suffix(""))
+        if tally.status is None:
+            where = f", in {tally.running.nodeid}" if tally.running else ""
+            said.append(f"A later run is still going on (pid {tally.beginning.pid}){where}.")
+    return said
+
+
 def record_dead_run(
     folder: Path, root: Path, store: Store | None, guard: Guard = unguarded
 ) -> tuple[RunResults, Report]:

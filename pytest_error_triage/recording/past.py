@@ -46,7 +46,7 @@ class Past:
         from pytest_error_triage.plan.cards import Failed, is_unchanged
 
         run, identity = self._run, self._identity
-        code_key = code_key_of(identity, run.invocation) if identity.code else None
+        code_key = code_key_of(identity, run.invocation, imported=run.from_file)
         for record in run.records:
             results, old = self._results.get(record.nodeid), self._cards.get(record.id)
             # A test that was cut off, or that paid for another, says nothing about its own luck.

@@ -13,6 +13,7 @@ from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.model import Card, Failure, Record, Report, RunResults
 from pytest_error_triage.model.environments import environment_of
 from pytest_error_triage.recording.past import Past
+from pytest_error_triage.recording.placing import placed
 from pytest_error_triage.recording.updates import CardUpdate, results_of
 from pytest_error_triage.store.runs import Source, bare_identity
 from pytest_error_triage.store.store import Store
@@ -56,6 +57,8 @@ class Recorder:
 
         A "retry" leaves each card's run and options, and the last report, as they were.
         """
+        if source == "retry" and results.identity and not results.identity.environment:
+            results = results._replace(identity=placed(results.identity))
         planned = self.plan([results])
         with self._guard(CARDS):
             self.store([planned], source)

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_error_triage.changes.baselines import Baselines, LastPasses
 from pytest_error_triage.changes.footprints import Mark
+from pytest_error_triage.changes.identity import identify
 from pytest_error_triage.model import Card, Record, RunIdentity, RunResults, Suspect, card_id
 from pytest_error_triage.model.codec import masked
 from pytest_error_triage.model.environments import environment_of
 from pytest_error_triage.recording.past import Past, is_cut_off
+from pytest_error_triage.recording.placing import placed
 from pytest_error_triage.store.database import StoreError
 from pytest_error_triage.store.store import Store
 from pytest_error_triage.text.phrases import capitalised, sentence
@@ -68,6 +70,21 @@ def with_suspects(
         suspects[nodeid] = (suspects[nodeid][0]._replace(just_typed=True),)
     notes = [sentence(capitalised(text)) for text in search.problems[:1]]
     return run._replace(suspects=suspects, baseline=search.commit, notes=[*run.notes, *notes])
+
+
+def suspected_upgrades(
+    run: RunResults, store: Store, mask: Callable[[str], str]
+) -> dict[str, list[Suspect]]:
+    """Name the upgrades to which a command's error points. Nothing has watched what it ran."""
+    root = Path(run.invocation.rootdir)
+    now = placed(identify(root).identity)
+    baselines = baselines_for(root, now, None, store)
+    past = Past(run := run._replace(identity=now), None)
+    found = with_suspects(run, past, baselines, marks={}, traced=(), written=(), mask=mask).suspects
+    return {
+        nodeid: [suspect for suspect in suspects if suspect.kind == "dependency"]
+        for nodeid, suspects in (found or {}).items()
+    }
 
 
 def _broken_by_one_edit(

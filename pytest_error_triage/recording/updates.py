@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pytest_error_triage.model import Card, ErrorType, HiddenError, Record, RunResults, Stop
+from pytest_error_triage.model.nodeids import card_id, is_concealed
 from pytest_error_triage.plan.grouping import same_error, signature
 from pytest_error_triage.recording import resolving
 from pytest_error_triage.recording.past import is_bystander
@@ -46,6 +47,12 @@ class CardUpdate:
         failed = {card.nodeid for card in cards if card.record.outcome != "recovered"}
         passed = {*self._run.passed, *(card.nodeid for card in cards)} - failed
         unresolved = self._recording.unresolved_tests()
+        # A card from before node ids were concealed has the same id under another name.
+        open_ids = set(unresolved.values())
+        concealed = {
+            nodeid: card_id(nodeid) for nodeid in passed if open_ids and is_concealed(nodeid)
+        }
+        unresolved |= {nodeid: key for nodeid, key in concealed.items() if key in open_ids}
         mended = passed & unresolved.keys()
         self._history = self._recording.results(
             mended | failed if self._row.is_imported else mended

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sqlite3
-import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -14,20 +13,11 @@ from pytest_error_triage.changes.baselines import Baselines
 from pytest_error_triage.changes.identity import Snapshot, identify
 from pytest_error_triage.journal.tally import Beginning
 from pytest_error_triage.model import Invocation, RunIdentity
+from pytest_error_triage.recording.placing import placed
 from pytest_error_triage.recording.suspects import baselines_for
 from pytest_error_triage.runner.run import Run
 from pytest_error_triage.store.database import JOURNALS, make_folder
 from pytest_error_triage.text.phrases import one_line
-
-#: For each CI service, the variables that the jobs of one run share.
-_PIPELINES = (
-    ("GITHUB_RUN_ID", "GITHUB_RUN_ATTEMPT"),
-    ("CI_PIPELINE_ID",),
-    ("CIRCLE_WORKFLOW_ID",),
-    ("BUILDKITE_BUILD_ID",),
-    ("BUILD_BUILDID",),
-    ("BUILD_TAG",),
-)
 
 
 class Code:
@@ -35,28 +25,12 @@ class Code:
 
     def __init__(self, run: Run) -> None:
         snapshot = identify(run.root)
-        identity = snapshot.identity._replace(
-            environment=one_line(run.mask(run.options.triage_env or environment_name()), 80),
-            pipeline=_pipeline(),
-        )
+        identity = placed(snapshot.identity, one_line(run.mask(run.options.triage_env or ""), 80))
         self.baselines: Baselines = baselines_for(
             run.root, identity, run.options.triage_base, run.store
         )
         identity = identity._replace(base_commit=self.baselines.base_commit)
         self.snapshot: Snapshot = snapshot._replace(identity=identity)
-
-
-def environment_name() -> str:
-    """Give the name that tox or nox has for this environment. CPython itself needs none."""
-    name = os.environ.get("TOX_ENV_NAME") or os.environ.get("NOX_CURRENT_SESSION")
-    return name or sys.implementation.name.removeprefix("cpython")
-
-
-def _pipeline() -> str:
-    for names in _PIPELINES:
-        if os.environ.get(names[0]):
-            return " ".join(os.environ.get(name, "") for name in names).strip()
-    return ""
 
 
 def open_journal(run: Run) -> bool:

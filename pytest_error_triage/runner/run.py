@@ -113,10 +113,6 @@ class Run:
         with self.faults.guard("reading the environment"):
             self.mask.learn(os.environ)
 
-    def adopt_secrets(self, secrets: Sequence[str]) -> None:
-        if secrets:
-            self.mask.adopt(secrets)
-
     def masked(self, record: Record) -> Record:
         """Mask a record with the secrets that are known so far."""
         self.learn_secrets()

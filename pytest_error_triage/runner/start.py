@@ -30,7 +30,7 @@ from pytest_error_triage.runner.run import Run, flag_path
 from pytest_error_triage.runner.tracing import TracingPlugin
 from pytest_error_triage.store.database import JOURNALS
 
-_NAME, _OBSERVER = "error-triage", "error-triage-observer"
+_NAME = "error-triage"
 _JOURNAL = "the journal"
 
 
@@ -127,7 +127,7 @@ class Life:
 
         observer = Observer(folder)
         self.run.reruns = observer.reruns
-        self._add(observer, _OBSERVER)
+        self._add(observer, "error-triage-observer")
         if not self.run.is_worker:
             self.run.journal.open(folder / "journal")
             self.run.journal.add_value("began", beginning_of(self.run, None))

@@ -88,12 +88,12 @@ class ControllerPlugin:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None, Any, Any]:
-        self._run.adopt_secrets(vars(report).pop(_SECRETS, ()))
+        self._run.mask.adopt(vars(report).pop(_SECRETS, ()))
         return (yield)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collectreport(self, report: pytest.CollectReport) -> Generator[None, Any, Any]:
-        self._run.adopt_secrets(vars(report).pop(_SECRETS, ()))
+        self._run.mask.adopt(vars(report).pop(_SECRETS, ()))
         if self._difference and report.nodeid in self._workers:
             attach_record(self._run, report, self._difference)
         return (yield)

@@ -38,8 +38,11 @@ class RunRow(NamedTuple):
 
     @property
     def code_key(self) -> object:
-        """A key that runs share only if they ran the same code in the same way."""
-        return (self.code, self.variant) if self.code else self.id
+        """A key that runs share only if they ran the same code in the same way.
+
+        A pass here of what failed in CI shows that the machines differ, and no flakiness.
+        """
+        return (self.code, self.variant, self.is_imported) if self.code else self.id
 
     @property
     def is_imported(self) -> bool:
@@ -53,13 +56,13 @@ def bare_identity(time: float) -> RunIdentity:
 def variant_of(identity: RunIdentity, invocation: Invocation) -> str:
     """Digest what may rightly give the same code another result: no flake is blamed for these."""
     options = sorted(word for word in invocation.options if not word.startswith(_INCIDENTAL))
-    where = dict(identity.conditions).get("platform", "") + identity.environment
+    where = dict(identity.conditions).get("platform", "") + identity.environment + identity.job
     return digest(identity.python, json.dumps([identity.packages, options]), where)
 
 
-def code_key_of(identity: RunIdentity, invocation: Invocation) -> object:
+def code_key_of(identity: RunIdentity, invocation: Invocation, *, imported: bool) -> object:
     """Give the `RunRow.code_key` of a run that is not stored yet."""
-    return to_blob(identity.code), variant_of(identity, invocation)
+    return to_blob(identity.code), variant_of(identity, invocation), imported
 
 
 def exist(db: sqlite3.Connection) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pytest_error_triage.model import Card, History, Invocation, Report, RunIdentity, RunResults
+from pytest_error_triage.model import Card, History, Report, RunIdentity, RunResults
 from pytest_error_triage.model.codec import decode
 from pytest_error_triage.store import cards, claims, results, runs
 from pytest_error_triage.store.cards import Heading
@@ -221,23 +221,15 @@ class Store:
         newest_first = sorted(found, key=lambda run: (found[run].time, run), reverse=True)
         return [(found[run], tests[run]) for run in newest_first]
 
-    def histories(
-        self,
-        nodeids: Iterable[str] | None = None,
-        *,
-        failing_on: RunIdentity | None = None,
-        invocation: Invocation | None = None,
-    ) -> dict[str, History]:
+    def histories(self, nodeids: Iterable[str] | None = None) -> dict[str, History]:
         """Sum up how these tests have fared, or else those that ever failed.
 
-        One that never ran is left out. The counts include a failure in the run `failing_on`,
-        which was started as `invocation` and is not stored yet.
+        One that never ran is left out.
         """
         with transaction(self.folder, set_aside=False) as db:
             wanted = results.failed_tests(db) if nodeids is None else nodeids
             found = results.read(db, wanted, details=False)
-        code_key = failing_on and runs.code_key_of(failing_on, invocation or Invocation())
-        return {nodeid: history_of(ran, code_key) for nodeid, ran in found.items()}
+        return {nodeid: history_of(ran) for nodeid, ran in found.items()}
 
     def results(self, nodeids: Iterable[str]) -> dict[str, list[tuple[RunRow, Result]]]:
         """Read the kept results of these tests, each with its run, oldest first."""

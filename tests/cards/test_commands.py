@@ -21,7 +21,7 @@ def test_every_failure_is_a_card_whose_id_depends_on_its_test_alone(command, car
         [
             "2 cards to deal with, from 2 causes.",
             *(KEY, "  PERMANENT  SHOP_REGION is not set", f"  error-triage guide {digest(KEY)}"),
-            *(TOTAL, "  VALIDATION  assert 1 == 2", f"  error-triage explain {digest(TOTAL)}"),
+            *(TOTAL, "  VALIDATION  assert 1 == 2", "  error-triage why"),
         ]
     )
     command("skip", KEY, TOTAL)

@@ -1,5 +1,7 @@
 """A red run has a cause, also where no test has failed."""
 
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -106,3 +108,22 @@ def test_nothing_that_a_run_leaves_holds_a_secret(project, workers):
         0,
         0,
     ]
+
+
+def test_a_plugin_that_keeps_pytest_from_starting_is_named_as_an_upgrade(project, monkeypatch):
+    site = Path.cwd().parent / f"{Path.cwd().name}-env" / "site-packages"
+    monkeypatch.setenv("PYTHONPATH", str(site))
+
+    def install(version, source):
+        shutil.rmtree(site, ignore_errors=True)
+        (info := site / f"loops-{version}.dist-info").mkdir(parents=True)
+        (info / "METADATA").write_text(f"Name: loops\nVersion: {version}\n")
+        (info / "RECORD").write_text("loops.py,,\n")
+        (site / "loops.py").write_text(source)
+
+    project.write(TESTS)
+    install("1.0", "")
+    assert project.run("-ploops") == 0
+    install("2.0", "from asyncio import coroutine_of_old")
+    done = project.command("run", "--", sys.executable, "-m", "pytest", "-ploops")
+    done.stderr.fnmatch_lines(["*loops 1.0 * 2.0*"])

@@ -104,3 +104,9 @@ def test_a_failure_of_the_base_is_no_news_and_excuses_no_other(recorder, record,
         ("base", 0),
         (None, 1),
     ]
+
+
+def test_a_pass_here_does_not_make_a_failure_in_ci_flaky(store, record, make_run, import_runs):
+    import_runs([make_run(failed=["a"], **NEW)])
+    record(passed=["a"], retry=True, **NEW)
+    assert store.histories()["a"].flaky_failures == 0

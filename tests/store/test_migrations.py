@@ -67,7 +67,10 @@ def assert_whole(store, samples=SAMPLES):
     assert holds(
         [heading._asdict() for heading in store.headings(resolved=True)], printed("list", samples)
     )
-    assert holds(json.loads(json_view.render(store.last_report())), printed("report", samples))
+    report = printed("report", samples)
+    for cause in report["causes"]:
+        cause.pop("next_command", None)  # it is not stored, but follows from the rest
+    assert holds(json.loads(json_view.render(store.last_report())), report)
     history = store.entries()
     for row in printed("flaky", samples):
         entries = history[row["nodeid"]]

@@ -51,6 +51,7 @@ def test_a_run_that_is_added_twice_counts_once(store, record, recorder, import_r
         ({"packages": NEW}, False),
         ({"python": "3.13.0"}, False),
         ({"environment": "postgres"}, False),
+        ({"job": "test: [postgres]"}, False),
         ({"options": ("-Werror",)}, False),
         ({"conditions": (Condition("platform", "win32 AMD64"),)}, False),
     ],
