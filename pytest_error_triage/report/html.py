@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
@@ -14,11 +15,19 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from pytest_error_triage.model import Cause, History, Record, Report, card_id
+from pytest_error_triage.model import History, Record, Report, card_id
 from pytest_error_triage.plan.escalate import describe_attempts, describe_stops
 from pytest_error_triage.report import wording
-from pytest_error_triage.report.html_traceback import highlight
-from pytest_error_triage.text.phrases import count, duration, one_line, plain, sentence
+from pytest_error_triage.report.html_traceback import highlight, traceback_of
+from pytest_error_triage.text.phrases import (
+    capitalised,
+    command_line,
+    count,
+    duration,
+    one_line,
+    plain,
+    sentence,
+)
 
 #: This many tracebacks get syntax colours, which would make thousands of them slow to load.
 COLOURED = 200
@@ -33,21 +42,56 @@ class Assets(NamedTuple):
     policy: str
 
 
+class Row(NamedTuple):
+    """One failure in a list of tests."""
+
+    record: Record
+    #: The id of its element.
+    anchor: str
+    #: The name of its environment, if the page shows the test in another one too.
+    environment: str
+
+
 def render(report: Report, histories: Mapping[str, History] | None = None) -> str:
     """Render the page. The store's `histories` add the flaky tests that passed in this run."""
     numbered = sorted(enumerate(report.causes, 1), key=lambda pair: not pair[1].new)
     groups = [*(cause.records for _, cause in numbered), report.quarantined, report.recovered]
-    first_of_each_first = filter(None, chain.from_iterable(zip_longest(*groups)))
-    own = {record.nodeid: _with_this_run(record) for record in report.records}
+    rows = _rows_of(groups)
+    first_of_each_first = filter(None, chain.from_iterable(zip_longest(*rows)))
+    *of_causes, quarantined, recovered = rows
+    own = {record.nodeid: with_this_run(record) for record in report.records}
     return fill(
         "report.html",
         assets=assets("page"),
         report=report,
         causes=numbered,
-        coloured={record.id for record in islice(first_of_each_first, COLOURED)},
-        histories=own,
+        rows=of_causes,
+        quarantined=quarantined,
+        recovered=recovered,
+        coloured={row.anchor for row in islice(first_of_each_first, COLOURED)},
+        in_this_run=own.keys(),
         flaky=rank_flaky({**own, **(histories or {})}),
     )
+
+
+def _rows_of(groups: Sequence[Sequence[Record]]) -> list[list[Row]]:
+    """Give each record a row. A test that failed in several environments has several."""
+    in_all = Counter(record.nodeid for group in groups for record in group)
+    so_far: Counter[str] = Counter()
+    rows: list[list[Row]] = []
+    for group in groups:
+        rows.append([])
+        for record in group:
+            anchor = card_anchor(record.id, so_far[record.nodeid])
+            so_far[record.nodeid] += 1
+            name = record.environment if in_all[record.nodeid] > 1 else ""
+            rows[-1].append(Row(record, anchor, name))
+    return rows
+
+
+def card_anchor(card: str, place: int) -> str:
+    """Name the element that shows a card in one of its environments, counted from 0."""
+    return f"card-{card}-{place + 1}" if place else f"card-{card}"
 
 
 def fill(template: str, **values: Any) -> str:
@@ -66,12 +110,15 @@ def environment() -> Environment:
         auto_reload=False,
     )
     functions = (
+        capitalised,
+        command_line,
         count,
         duration,
         one_line,
         sentence,
         highlight,
-        cause_title,
+        traceback_of,
+        with_this_run,
         describe_attempts,
         describe_stops,
     )
@@ -96,22 +143,13 @@ def assets(*names: str) -> Assets:
     return Assets(Markup(style), Markup(script), policy)
 
 
-def cause_title(cause: Cause) -> str:
-    """Name a cause by its suspect, unless its error has a known repair or needs a person."""
-    if not cause.suspects or cause.escalation or (cause.step and cause.step.automatic):
-        return cause.summary
-    first = cause.suspects[0]
-    what = f"the change at {first}" if first.kind == "code" else str(first)
-    return f"Proven: {what}" if first.proven else f"{first.certainty.capitalize()} {what}"
-
-
 def rank_flaky(histories: Mapping[str, History]) -> list[tuple[str, History]]:
     """List the flaky ones among these tests, the highest rate of failure first."""
     flaky = sorted(pair for pair in histories.items() if pair[1].flaky_failures)
     return sorted(flaky, key=lambda pair: -pair[1].flaky_failures / pair[1].flaky_runs)
 
 
-def _with_this_run(record: Record) -> History:
+def with_this_run(record: Record) -> History:
     """Add this run to a test's history. Only a recovery shows by itself that a test is flaky."""
     history = record.history or History()
     if record.outcome == "recovered" and not history.flaky_failures:

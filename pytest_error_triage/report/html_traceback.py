@@ -13,6 +13,7 @@ from markupsafe import Markup
 from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Keyword, Name, Number, Operator, String
 
+from pytest_error_triage.model import Failure, Frame
 from pytest_error_triage.text.phrases import plain
 
 _LINE = re.compile(
@@ -34,6 +35,24 @@ _TOKENS = (
 _LEXER = PythonLexer(stripnl=False, ensurenl=False)
 #: The lexer is slow on long input, which is data and not source anyway.
 _LONGEST_SOURCE = 5000
+
+
+def traceback_of(failure: Failure) -> str:
+    """Give the runner's text. Where that names no place, as with --tb=no, the frames come first."""
+    text = failure.text or failure.verdict.error or failure.verdict.cause
+    frames = [frame for frame in failure.frames if frame.line]
+    if any(_is_named(frame, failure.text) for frame in reversed(frames)):
+        return text
+    places = []
+    for frame in frames:
+        places.append(f"{frame}: in {frame.function}" if frame.function else f"{frame}:")
+    return "\n".join([*places, text])
+
+
+def _is_named(frame: Frame, text: str) -> bool:
+    # Runners differ in the folder that they start from, and in what precedes the line's number.
+    name = frame.path.rpartition("/")[2]
+    return bool(re.search(rf"{re.escape(name)}\D{{1,9}}{frame.line}\b", text))
 
 
 def highlight(text: str, python: bool = False) -> Markup:

@@ -24,7 +24,7 @@ LOOPBACK = "127.0.0.1"
 
 def create_app(project: Project, jobs: Jobs, port: int, token: str) -> Flask:
     app = Flask(__name__, static_folder=None)
-    boards, assets = BoardCache(project.store), html.assets("page", "live")
+    boards, assets = BoardCache(project), html.assets("page", "live")
     boards.current()  # so that the first request is quick, and an unreadable store ends the command
     hosts = {f"{name}:{port}" for name in (LOOPBACK, "localhost")}
 
@@ -63,8 +63,12 @@ def create_app(project: Project, jobs: Jobs, port: int, token: str) -> Flask:
 
     @app.get("/cards/<card_id>")
     def card(card_id: str) -> str:
-        found = project.store.cards([card_id])
-        return evidence(found[0]) if found else abort(404, "This card no longer exists.")
+        found = project.store.in_each_environment([card_id])
+        if not found:
+            abort(404, "This card no longer exists.")
+        wanted, everywhere = request.args.get("environment"), found[0]
+        there = (card for card in everywhere if card.record.environment == wanted)
+        return evidence(next(there, everywhere[0]))
 
     @app.get("/state")
     def state(refusal: str = "") -> Response:
@@ -79,7 +83,7 @@ def create_app(project: Project, jobs: Jobs, port: int, token: str) -> Flask:
         }
         return Response(json.dumps(answer), 409 if refusal else 200, mimetype="application/json")
 
-    @app.post("/<any(retry, diagnose, blame, skip, delete, restore, stop):action>")
+    @app.post("/<any(retry, diagnose, why, skip, delete, restore, stop):action>")
     def act(action: str) -> Response:
         body = request.get_json()
         ids = body.get("cards") if isinstance(body, dict) else None
@@ -103,16 +107,21 @@ def _act(project: Project, jobs: Jobs, action: str, ids: Sequence[str]) -> None:
         jobs.stop(ids)
     elif action == "restore":
         project.store.restore(ids)
-    elif action in BUSY:
-        jobs.start(action, [card.id for card in _idle_cards(project, jobs, ids)])
-    elif action == "delete":
-        actions.delete(project, _idle_cards(project, jobs, ids))
     else:
-        actions.skip(project, _idle_cards(project, jobs, ids))
+        cards = _idle_cards(project, jobs, ids)
+        # A flaky test's card is resolved whenever its last run has passed.
+        if action != "diagnose" and any(card.status == "resolved" for card in cards):
+            raise Refusal("the card is already resolved")
+        if action == "delete":
+            actions.delete(project, cards)
+        elif action == "skip":
+            actions.skip(project, cards)
+        else:
+            jobs.start(action, [card.id for card in cards])
 
 
 def _idle_cards(project: Project, jobs: Jobs, ids: Sequence[str]) -> list[Card]:
-    """Find the cards, and refuse if one is gone, or no longer waits for a person."""
+    """Find the cards, and refuse if one is gone, or a command is working on it."""
     jobs.refuse_busy(ids)
     cards = project.store.cards(ids)
     if len(cards) < len(ids):
@@ -121,6 +130,4 @@ def _idle_cards(project: Project, jobs: Jobs, ids: Sequence[str]) -> list[Card]:
     for card in cards:
         if card.id in claims:
             raise Refusal(f"the card is already {BUSY[claims[card.id]]}; wait until that has ended")
-        if card.status == "resolved":
-            raise Refusal("the card is already resolved")
     return cards

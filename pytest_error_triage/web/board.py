@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import threading
 import time
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from markupsafe import Markup
 
-from pytest_error_triage.model import Card, Result, digest
-from pytest_error_triage.recording.current import open_causes
+from pytest_error_triage.cards.project import Project
+from pytest_error_triage.model import Card, History, Report, Result, card_id, digest
+from pytest_error_triage.recording.current import current_report, open_causes
 from pytest_error_triage.report import html
 from pytest_error_triage.store.database import DATABASE
 from pytest_error_triage.store.store import Store
@@ -23,9 +25,11 @@ class Board(NamedTuple):
     #: Differs whenever anything else here does.
     revision: str
     headline: str
-    result: Result
+    #: Empty where nothing is open, and yet nothing shows that the tests pass.
+    result: Result | Literal[""]
     html: Markup
-    #: The ids of the resolved cards, by which a page tells them from deleted ones.
+    #: The ids of the resolved cards, by which a page tells them from deleted ones. For a card that
+    #: is still open in another environment, the id of its element.
     resolved: list[str]
     #: How many tests are flaky.
     flaky: int
@@ -34,12 +38,15 @@ class Board(NamedTuple):
 class BoardCache:
     """Keeps the board until the store changes, because each open tab asks every second."""
 
-    def __init__(self, store: Store) -> None:
-        self._store, self._lock = store, threading.Lock()
+    def __init__(self, project: Project) -> None:
+        self._project, self._store = project, project.store
+        self._lock = threading.Lock()
         self._kept: tuple[object, Board] | None = None
 
     def current(self) -> Board:
         with self._lock:
+            # A run that was killed has left only its journal.
+            self._project.take_up_dead_runs()
             # A claim ends with its process, which changes no file.
             state = _file_state(self._store), self._store.activities()
             if not self._kept or self._kept[0] != state:
@@ -63,32 +70,113 @@ def _file_state(store: Store) -> object:
 
 def _render(store: Store) -> Board:
     histories = store.histories()
-    open_cards = [
-        card._replace(record=card.record._replace(history=histories.get(card.nodeid)))
-        for card in store.cards()
-    ]
-    groups: dict[str, list[Card]] = {}
-    for card in open_cards:
-        groups.setdefault(card.cause, []).append(card)
-    resolved = [h.id for h in store.headings(resolved=True) if h.status == "resolved"]
-    flaky = html.rank_flaky(histories)
-    causes = open_causes(store, open_cards)
+    open_cards = store.in_each_environment()
+    resolved = _resolved(store, open_cards)
+    shown: list[Card] = []
+    rows: dict[tuple[str, str], Markup] = {}
+    for everywhere in open_cards:
+        for card, row in _once_for_each_cause(everywhere, histories):
+            shown.append(card)
+            rows[card.id, card.record.environment] = row
+
+    causes = open_causes(store, shown)
+    rows_of_causes = []
+    for cause in causes:
+        own = sorted(cause.records, key=lambda record: record.nodeid)
+        rows_of_causes.append(Markup().join(rows[r.id, r.environment] for r in own))
+    headline, result = _headline(len(open_cards), len(causes), current_report(store), resolved)
+    flaky = _flaky_rows(store, histories)
     page = html.fill(
         "board.html",
         causes=[(None, cause) for cause in causes],
-        rows={cause: Markup("".join(map(_row, cards))) for cause, cards in groups.items()},
+        rows=rows_of_causes,
         flaky=flaky,
-        open_tests={card.nodeid for card in open_cards},
+        inconclusive=result == "failed" and not causes,
     )
-    cards = count(len(open_cards), "open card")
-    headline = f"{cards} from {count(len(groups), 'cause')}" if groups else "nothing is failing"
-    result: Result = "failed" if groups else "success"
-    return Board(digest(page, resolved), headline, result, Markup(page), resolved, len(flaky))
+    revision = digest(page, headline, sorted(resolved))
+    return Board(revision, headline, result, Markup(page), sorted(resolved), len(flaky))
+
+
+def _by_environment(everywhere: Sequence[Card]) -> dict[str, Card]:
+    """Give a card in each environment by the id of its element, which no run there changes."""
+    by_name = sorted(everywhere, key=lambda card: card.record.environment)
+    return {html.card_anchor(card.id, place): card for place, card in enumerate(by_name)}
+
+
+def _resolved(store: Store, open_cards: Sequence[Sequence[Card]]) -> set[str]:
+    # Whatever exists and is not open is resolved. Its status would not tell: that stays "retrying"
+    # until the last card of its retry is done.
+    resolved = {heading.id for heading in store.headings(resolved=True)}
+    for everywhere in open_cards:
+        resolved.discard(everywhere[0].id)
+        for anchor, card in _by_environment(everywhere).items():
+            if card.status == "resolved":
+                resolved.add(anchor)
+    return resolved
+
+
+def _once_for_each_cause(
+    everywhere: Sequence[Card], histories: Mapping[str, History]
+) -> Iterator[tuple[Card, Markup]]:
+    """Render a card's row under each cause that it has in one of its environments."""
+    latest = everywhere[0]
+    by_cause: dict[str, dict[str, Card]] = {}
+    for anchor, card in _by_environment(everywhere).items():
+        if card.status != "resolved":
+            by_cause.setdefault(card.cause, {})[anchor] = card
+    for cause, alike in by_cause.items():
+        anchor, card = next(iter(alike.items()))
+        is_latest = cause == latest.cause
+        card = _as_shown(latest if is_latest else card, histories)
+        names = "; ".join(each.record.environment for each in alike.values())
+        row = html.Row(card.record, anchor, names if len(by_cause) > 1 else "")
+        # `why` looks into a card as it last failed, and a proof leaves it nothing to find.
+        is_proven = any(suspect.proven for suspect in card.suspects)
+        yield card, _row(row, card, is_latest and card.record.is_pytest and not is_proven)
+
+
+def _as_shown(card: Card, histories: Mapping[str, History]) -> Card:
+    """Add the history. The page lays a retry over the status, and filters by what lies beneath."""
+    if card.status == "retrying":
+        card = card._replace(status="escalated" if card.escalation else "failed")
+    return card._replace(record=card.record._replace(history=histories.get(card.nodeid)))
+
+
+def _headline(
+    cards: int, causes: int, last: Report | None, resolved: set[str]
+) -> tuple[str, Result | Literal[""]]:
+    """Sum up the board. That no card is open does not show that the tests pass."""
+    line = "no open cards"
+    if cards:
+        line = f"{count(cards, 'open card')} from {count(causes, 'cause')}"
+    if last is None:
+        return (line, "failed") if cards else ("no run is recorded yet", "")
+    if last.unfinished:
+        unrun = f" ({count(last.unrun, 'test')} not run)" if last.unrun else ""
+        return f"{line}; the last run did not finish{unrun}", "failed"
+    if last.status and not last.causes:
+        return f"{line}; the last run ended with status {last.status}", "failed"
+    if cards:
+        return line, "failed"
+    if all(record.id in resolved for cause in last.causes for record in cause.records):
+        return "nothing is failing", "success"
+    return line, ""  # a failure's card was deleted
+
+
+def _flaky_rows(store: Store, histories: Mapping[str, History]) -> list[Markup]:
+    flaky = html.rank_flaky(histories)
+    cards = {card.nodeid: card for card in store.cards(card_id(nodeid) for nodeid, _ in flaky)}
+    rows = []
+    for nodeid, history in flaky:
+        card = cards.get(nodeid)
+        rows.append(_card_macros().flaky_row(nodeid, history, card, hash((history, card))))
+    return rows
 
 
 @lru_cache(maxsize=10_000)
-def _row(card: Card) -> str:
-    return str(_card_macros().row(card, version=hash(card)))
+def _row(row: html.Row, card: Card, investigable: bool) -> Markup:
+    version = hash((row, card, investigable))
+    return Markup(_card_macros().row(row, card, investigable, version))
 
 
 def _card_macros() -> Any:

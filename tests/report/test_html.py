@@ -4,6 +4,7 @@ import re
 import sys
 from html.parser import HTMLParser
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -24,8 +25,11 @@ from pytest_error_triage.model import (
     Suspect,
     Verdict,
 )
+from pytest_error_triage.model.environments import Environments
+from pytest_error_triage.model.report import Moves
+from pytest_error_triage.plan.suspected import with_suspects
 from pytest_error_triage.report import html
-from pytest_error_triage.report.html_traceback import highlight
+from pytest_error_triage.report.html_traceback import highlight, traceback_of
 
 PIECES = (
     *("<script>", "</script>", "</pre>", "<!--", "<img src=x onerror=a>", '"', "'", "&amp;"),
@@ -71,10 +75,21 @@ def report_of(text):
         escalation=Escalation(verdict.category, 1, text, (text,), text, (text,)),
         age=text,
         suspects=(
-            Suspect("code", text, 3, diff=(f"-{text}", f"+{text}"), reason=text),
+            Suspect(
+                "code",
+                text,
+                3,
+                diff=(f"-{text}", f"+{text}"),
+                reason=text,
+                commit=text,
+                author=text,
+            ),
             Suspect("dependency", name=text, was=text, now=text),
         ),
         owners=(text,),
+        origin="environment",
+        not_tried=(text,),
+        environments=Environments((text,), (text,), (text,)),
     )
     recovered = Record(f"r{text}", (failed, Attempt()))
     quarantined = Record(f"q{text}", (failed,), quarantine=Quarantine(text, text, text, text))
@@ -86,6 +101,10 @@ def cause_of(name, **fields):
     verdict = Verdict(ErrorType.VALIDATION, "assertion", "", f"{name} broke", "")
     record = Record(f"test_{name}", (Attempt((Failure("call", verdict),)),))
     return Cause(name, verdict.category, "a.py:1", verdict.cause, (record,), "", **fields)
+
+
+def words_of(cause):
+    return " ".join(Page(html.render(Report((cause,)))).text.split())
 
 
 @quick
@@ -133,15 +152,76 @@ def test_new_causes_come_first_and_keep_the_numbers_of_the_other_views():
 def test_a_suspect_is_called_no_more_certain_than_it_is():
     suspect = Suspect("code", "prices.py", 41, diff=("-a >= 10", "+a > 10"))
     likely, possibly, proven = (
-        Page(html.render(Report((cause_of("a", suspects=(one,)),)))).text
-        for one in (suspect, suspect._replace(likely=False), suspect._replace(proven=True))
+        words_of(with_suspects(cause_of("a", origin=origin), (one,)))
+        for one, origin in (
+            (suspect, "change"),
+            (suspect._replace(likely=False), None),
+            (suspect._replace(proven=True, commit="9c1e7d2f00d", author="Ada"), "change"),
+        )
     )
-    assert "Likely the change at prices.py:41" in likely
-    assert "error-triage blame" in likely
-    assert "likely" not in possibly.lower()
-    assert "-a >= 10\n+a > 10" in likely
+    assert "likely origin: a change" in likely
+    assert "-a >= 10 +a > 10" in likely
     assert "proven" not in likely.lower()
-    assert "Proven: the change at prices.py:41" in proven
+    assert "likely" not in possibly.lower() + proven.lower()
+    assert "proven this change · commit 9c1e7d2 by Ada" in proven
+
+
+def test_an_upgrade_is_named_once():
+    upgrade = Suspect("dependency", name="numpy", was="1.26", now="2.1", reason="it raised")
+    words = words_of(with_suspects(cause_of("a"), (upgrade,)))
+    answer = words.partition("Any owner")[2].split("1 a broke")[-1]
+    assert answer.count("numpy 1.26 → 2.1") == answer.count("it raised") == 1
+
+
+def test_a_cause_says_where_it_fails_and_what_could_not_be_shown():
+    where = Environments(("py310",), ("py312",), ("numpy 1.26 (not 2.1)",))
+    words = words_of(cause_of("a", environments=where, not_tried=("the build failed",)))
+    assert "Where Fails on py310; passes on py312 It fails with numpy 1.26 (not 2.1)" in words
+    assert "Not proven The build failed." in words
+    assert "also fails at the base" in words_of(cause_of("a", origin="base"))
+    assert not re.search("Where|fails with|Not proven|origin", words_of(cause_of("a")))
+
+
+def test_a_test_that_failed_in_two_environments_has_a_labelled_row_for_each():
+    one, other = cause_of("a"), cause_of("b")
+    rows = [one.records[0]._replace(environment=name) for name in ("py310", "py312")]
+    alone = other.records[0]._replace(environment="py313")
+    causes = (one._replace(records=rows[:1]), other._replace(records=(rows[1], alone)))
+    page = Page(html.render(Report(causes)))
+    ids = [found["id"] for _, found in page.tags if "id" in found]
+    assert len(ids) == len(set(ids))
+    assert re.findall(r"test_\w py\d+", page.text) == ["test_a py310", "test_a py312"]
+
+
+def test_a_green_run_says_what_was_fixed_and_what_was_only_silenced():
+    moves = Moves(fixed=("test_a",), silenced=("test_b",), edits=("test_b was deleted",))
+    text = Page(html.render(Report(tests=1, since_last=moves))).text
+    assert "Since the last run: 1 fixed, 1 silenced." in text
+    assert "test_b was deleted." in text
+    assert "Nothing to do" not in text
+
+
+@pytest.mark.parametrize("ending", [{"unfinished": True}, {"status": 5}], ids=str)
+def test_a_run_that_ended_badly_without_a_failure_is_no_success(ending):
+    text = Page(html.render(Report(tests=1, **ending))).text
+    assert re.search("The run (did not finish|failed)", text)
+    assert not re.search("nothing (to do|failed|is failing)", text, re.IGNORECASE)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_whole"),
+    [
+        ("shop/cart.py:31: KeyError", True),
+        ('  File "C:\\work\\shop\\cart.py", line 31, in total', True),
+        ("E   KeyError: 'price'", False),
+        ("E   OSError: cannot read cart.py", False),
+    ],
+)
+def test_the_frames_are_added_to_a_traceback_that_names_none(text, is_whole):
+    frames = (Frame("test_cart.py", 7, "test_it"), Frame("shop/cart.py", 31, "total"))
+    failure = cause_of("a").records[0].failure._replace(frames=frames, text=text)
+    places = "" if is_whole else "test_cart.py:7: in test_it\nshop/cart.py:31: in total\n"
+    assert traceback_of(failure) == places + text
 
 
 def test_flaky_tests_are_ranked_by_rate_even_if_they_passed_in_this_run():
@@ -151,7 +231,8 @@ def test_flaky_tests_are_ranked_by_rate_even_if_they_passed_in_this_run():
         ("often", "75%", "3 of 4"),
         ("rare", "10%", "1 of 10"),
     ]
-    assert "success: nothing is failing" in text
+    assert "error-triage diagnose often" in text
+    assert "Nothing to do" in text
 
 
 def test_pytest_and_each_command_write_the_page(pytester, triaged, error_triage, monkeypatch):

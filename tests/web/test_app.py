@@ -1,6 +1,8 @@
 """What the server answers and what it refuses, asked in this process."""
 
+import os
 import re
+import time
 from contextlib import closing
 
 import pytest
@@ -11,7 +13,9 @@ from pytest_error_triage.model import (
     Diagnosis,
     ErrorType,
     Failure,
+    Frame,
     Record,
+    RunIdentity,
     RunResults,
     Verdict,
     digest,
@@ -25,7 +29,7 @@ HOME = f"http://127.0.0.1:{PORT}"
 MARKUP = '"><img src=x onerror=alert(1)>'
 NODEIDS = ["test_it.py::test_plain", f"test_it.py::test_it[{MARKUP}]"]
 PLAIN, MARKED = map(digest, NODEIDS)
-ACTIONS = ["retry", "diagnose", "blame", "skip", "delete", "restore", "stop"]
+ACTIONS = ["retry", "diagnose", "why", "skip", "delete", "restore", "stop"]
 
 
 @pytest.fixture
@@ -49,6 +53,17 @@ def ask(project):
     with closing(Jobs([], project.mask)) as jobs:
         client = create_app(project, jobs, PORT, TOKEN).test_client()
         yield ask
+
+
+def record_run(project, environment="", errors=None, **results):
+    """Store a run of some fixed code. `errors` has the kind of error of each failing test."""
+    records = []
+    for nodeid, error in (errors or {}).items():
+        verdict = Verdict(ErrorType.VALIDATION, "rule", "", f"a {error}", "", error, "no price")
+        failure = Failure("call", verdict, (Frame("shop.py", 1),), f"shop.py:1: {error}")
+        records.append(Record(nodeid, (Attempt((failure,)),)))
+    run = RunIdentity(os.urandom(8).hex(), time.time(), code="same", environment=environment)
+    Recorder(project.root, project.store).record(RunResults(run, records=records, **results))
 
 
 def statuses(project):
@@ -129,7 +144,7 @@ def test_a_card_shows_its_diagnosis(project, ask):
 
 def test_a_card_that_a_terminal_is_retrying_is_left_to_it(project, ask):
     with project.store.claim([PLAIN], "retry"):
-        for action in ("retry", "diagnose", "blame", "skip", "delete"):
+        for action in ("retry", "diagnose", "why", "skip", "delete"):
             state = ask(f"/{action}", [PLAIN]).json
             assert "already retrying" in state["refusal"]
             assert (state["jobs"], state["claims"]) == ([], {PLAIN: "retrying"})
@@ -151,3 +166,52 @@ def test_a_damaged_store_is_reported_and_the_server_goes_on(project, ask):
     assert (answer.status_code, answer.mimetype) == (500, "text/plain")
     assert "corrupt" in answer.text
     assert "No open cards" in ask("/").text
+
+
+def test_a_card_that_is_resolved_while_its_retry_goes_on_is_known_to_be(project, ask):
+    with project.store.claim([PLAIN, MARKED], "retry"):
+        record_run(project, passed={NODEIDS[0]})
+        assert ask("/state").json["board"]["resolved"] == [PLAIN]
+
+
+def test_a_card_is_shown_once_for_each_cause_that_it_has_in_its_environments(project, ask):
+    nodeid = "test_it.py::test_price"
+    for name, error in (("py310", "KeyError"), ("py311", "KeyError"), ("py312", "OSError")):
+        record_run(project, name, {nodeid: error})
+    page, card = ask("/").text, digest(nodeid)
+    ids = re.findall(r' id="([^"]+)"', page)
+    assert len(ids) == len(set(ids))
+    assert sorted(name for name in ids if card in name) == [f"card-{card}", f"card-{card}-3"]
+    assert "Fails on py310 and py311" in page
+    assert "KeyError" in ask(f"/cards/{card}", query={"environment": "py310"}).text
+    assert "OSError" in ask(f"/cards/{card}", query={"environment": "py312"}).text
+
+    record_run(project, "py312", passed={nodeid})
+    board = ask("/state").json["board"]
+    assert board["resolved"] == [f"card-{card}-3"]
+    assert f'id="card-{card}"' in board["html"]
+
+
+def test_nothing_is_failing_only_once_the_tests_have_shown_it(project, ask):
+    def headline():
+        board = ask("/state").json["board"]
+        return board["result"], board["headline"]
+
+    ask("/delete", [PLAIN, MARKED])
+    assert headline() == ("", "no open cards")
+    record_run(project, unfinished=True, unrun=3)
+    assert headline() == ("failed", "no open cards; the last run did not finish (3 tests not run)")
+    record_run(project, status=5)
+    assert headline() == ("failed", "no open cards; the last run ended with status 5")
+    record_run(project, passed=set(NODEIDS))
+    assert headline() == ("success", "nothing is failing")
+
+
+def test_the_failure_of_a_whole_run_offers_no_retry(project, ask):
+    record = project.store.cards([PLAIN])[0].record._replace(nodeid="pytest (end)", kind="run")
+    ask("/delete", [PLAIN, MARKED])
+    Recorder(project.root, project.store).record(RunResults(records=[record], status=1))
+    board = ask("/state").json["board"]["html"]
+    assert "the run as a whole" in board
+    assert 'data-do="retry"' not in board
+    assert 'data-investigable="true"' not in board

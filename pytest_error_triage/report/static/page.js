@@ -13,6 +13,17 @@ const all = (selector, within = document) => [...within.querySelectorAll(selecto
 const counted = (number, noun) =>
   `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
+/** The cards that stay on show whatever becomes of them, until the filters are changed. */
+const kept = new Set();
+/** Where `j` and `k` go on from. Unlike the focus, a range outlasts a click and a removal. */
+const place = new Range();
+/** The text of a card or of a cause's answer, as the search reads it. */
+const searchTexts = new WeakMap();
+/** pytest writes the parameter "Söhne" as "S\xf6hne". */
+const ESCAPE = /\\(?:x[\da-f]{2}|u[\da-f]{4}|U00(?:0[\da-f]|10)[\da-f]{4})/g;
+/** A shorter word would match some card's id by chance. */
+const SHORTEST_ID = 6;
+
 /** What a click on a button with `data-do` does. */
 const actions = {
   async copy(button) {
@@ -36,7 +47,7 @@ const actions = {
   },
   clear() {
     byId("filters").reset();
-    arrange();
+    filtersChanged();
     byId("filters").elements.words.focus();
   },
 };
@@ -62,39 +73,63 @@ function setHidden(element, hidden) {
 }
 
 /** Fold away all but the first of a list's `items`, and label the button that follows it. */
-function fold(list, items, first, noun) {
+function fold(list, items, first, noun, exempt) {
   const limit = first + Number(list.dataset.more ?? 0);
+  let left = 0;
   for (const [index, item] of items.entries()) {
-    item.classList.toggle("folded", index >= limit && !item.hasAttribute("data-linked"));
+    const folded = index >= limit && !exempt.has(item);
+    item.classList.toggle("folded", folded);
+    if (folded) left += 1;
   }
-  const left = items.length - limit;
   const button = list.nextElementSibling;
   setHidden(button, left <= 0);
   if (left > MORE) button.textContent = `Show ${MORE} more of ${counted(left, noun)}`;
   else if (left > 0) button.textContent = `Show ${counted(left, `more ${noun}`)}`;
 }
 
+const comparable = (text) => text.toLowerCase().normalize();
+
+function searchText(element) {
+  if (!searchTexts.has(element)) {
+    // What the live page has fetched is left out, or opening a card would change the results.
+    const parts = all(".searched:not(.fetched *)", element);
+    const text = parts.map((part) => part.textContent).join("\n");
+    const unescaped = text.replace(ESCAPE, (code) =>
+      String.fromCodePoint(Number.parseInt(code.slice(2), 16)),
+    );
+    searchTexts.set(element, comparable(unescaped === text ? text : `${text}\n${unescaped}`));
+  }
+  return searchTexts.get(element);
+}
+
+/** List the words that a card, or a cause's answer, does not have. */
+function missingFrom(element, words) {
+  const isId = (word) => word.length >= SHORTEST_ID && element.dataset.card?.startsWith(word);
+  return words.filter((word) => !searchText(element).includes(word) && !isId(word));
+}
+
 /** Show what the search and the filters ask for. */
 function arrange() {
-  const fields = byId("filters").elements;
-  const [category, status, owner] = [fields.category, fields.status, fields.owners].map(
-    (select) => select.value,
-  );
-  const onlyNew = fields.new.checked;
-  const words = fields.words.value.toLowerCase().split(/\s+/).filter(Boolean);
-  const missingFrom = (element, wanted) => {
-    const text = wanted.length ? element.textContent.toLowerCase() : "";
-    return wanted.filter((word) => !text.includes(word));
-  };
+  const asked = new FormData(byId("filters"));
+  const words = comparable(asked.get("words")).split(/\s+/).filter(Boolean);
+  arrangeCauses(asked, words);
+  const flaky = all("#flaky article");
+  for (const card of flaky) setHidden(card, missingFrom(card, words).length > 0);
+  const noneShown = flaky.every((card) => card.hidden);
+  setHidden(byId("flaky-tests"), noneShown);
+  setHidden(byId("no-flaky"), flaky.length > 0);
+  setHidden(byId("no-flaky-match"), !flaky.length || !noneShown);
+}
+
+function arrangeCauses(asked, words) {
+  const [category, status, owner] = ["category", "status", "owners"].map((name) => asked.get(name));
   const causes = all(".cause");
   const matching = new Map();
   for (const cause of causes) {
     const wanted =
       (!owner || cause.dataset.owners?.split(" ").includes(owner)) &&
-      (!onlyNew || "new" in cause.dataset);
-    // The command names one of the cause's tests, and must not make the others match.
-    const headings = words.length ? all(".answer > h2, .answer > .facts, .suspect", cause) : [];
-    const left = headings.reduce((rest, heading) => missingFrom(heading, rest), words);
+      (!asked.has("new") || "new" in cause.dataset);
+    const left = missingFrom(cause.firstElementChild, words);
     const list = cause.querySelector(".tests");
     const cards = [...list.children];
     for (const card of cards) {
@@ -102,50 +137,128 @@ function arrange() {
         wanted &&
         (!category || card.dataset.category === category) &&
         (!status || card.dataset.status === status) &&
-        !missingFrom(card.firstElementChild, left).length;
-      setHidden(card, !matches);
+        !missingFrom(card, left).length;
+      setHidden(card, !matches && !kept.has(card));
     }
     const shown = cards.filter((card) => !card.hidden);
     matching.set(list, shown);
     setHidden(cause, !shown.length);
   }
+  const inUse = [...kept, ...all("[data-linked]")];
+  const exempt = new Set(inUse.flatMap((element) => [element, element.closest(".cause")]));
   const few = [...matching.values()].flat().length <= FEW;
-  for (const [list, cards] of matching) fold(list, cards, few ? FEW : FIRST.tests, "test");
-  fold(byId("causes"), all("#causes > .cause:not([hidden])"), FIRST.causes, "cause");
+  for (const [list, cards] of matching) fold(list, cards, few ? FEW : FIRST.tests, "test", exempt);
+  fold(byId("causes"), all("#causes > .cause:not([hidden])"), FIRST.causes, "cause", exempt);
   setHidden(byId("no-match"), !causes.length || causes.some((cause) => !cause.hidden));
   for (const link of all("#index a")) setHidden(link, byId(link.hash.slice(1))?.hidden ?? true);
-  for (const row of all("#flaky tbody tr")) setHidden(row, missingFrom(row, words).length > 0);
+}
+
+function filtersChanged() {
+  kept.clear();
+  arrange();
+  saveFilters();
+}
+
+/** The filters belong to the history's entry. A browser would restore the fields, and not say so. */
+function saveFilters() {
+  history.replaceState(Object.fromEntries(new FormData(byId("filters"))), "");
+}
+
+function restoreFilters() {
+  for (const field of history.state ? byId("filters").elements : []) {
+    if (field.type === "checkbox") field.checked = field.name in history.state;
+    else field.value = history.state[field.name];
+    if (field.selectedIndex < 0) field.selectedIndex = 0; // nothing has that value any more
+  }
+  offerFilters();
+  arrange();
+}
+
+/** Find what the address names. A test that is not failing may be among the flaky ones. */
+function linkedElement() {
+  const name = location.hash.slice(1);
+  const id = name.match(/^card-([\da-f]+)/)?.[1];
+  return byId(name) ?? (id && document.querySelector(`article[data-card="${id}"]`));
 }
 
 /** Show the view, and open the card or the cause, that the address names. */
 function followLink() {
-  const flaky = location.hash === "#flaky";
+  const target = linkedElement();
+  const flaky = Boolean(target?.closest("#flaky"));
   document.documentElement.dataset.view = flaky ? "flaky" : "failures";
   for (const link of all(".toolbar nav a")) {
     link.ariaCurrent = (link.hash === "#flaky") === flaky ? "page" : null;
   }
-  const target = byId(location.hash.slice(1));
-  if (!target?.matches("article, .cause")) return;
-  if (target.closest("[hidden]")) byId("filters").reset();
-  for (const part of [target, target.closest(".cause")]) part.dataset.linked = "";
-  arrange();
+  const wanted = target?.matches("article, .cause");
+  if (wanted) target.dataset.linked = "";
+  restoreFilters();
+  // A new link overrules the filters. After Back, they are as the user left them.
+  if (wanted && target.closest("[hidden]") && !history.state) byId("filters").reset();
+  if (!history.state) filtersChanged();
+  markLinked();
+  if (!wanted) return;
   if (target.matches("article")) target.firstElementChild.open = true;
+  setPlace(target);
+  measureToolbar();
   target.scrollIntoView();
 }
 
+/** `:target` would do, but it ignores an address that a script has set. */
+function markLinked() {
+  document.querySelector(".linked")?.classList.remove("linked");
+  linkedElement()?.closest("article")?.classList.add("linked");
+}
+
+/** Make the address that of the test which was opened last, for as long as it is open. */
+function followOpenTest(card) {
+  const address = new URL(location);
+  if (card.firstElementChild.open) address.hash = card.id;
+  else if (card === linkedElement()) address.hash = card.closest("#flaky") ? "flaky" : "";
+  history.replaceState(history.state, "", address);
+  markLinked();
+}
+
+/** The toolbar is as many lines high as its filters need, and a linked test goes below it. */
+function measureToolbar() {
+  const height = document.querySelector(".toolbar").offsetHeight;
+  document.documentElement.style.setProperty("--toolbar", `${height}px`);
+}
+
+function setPlace(element) {
+  const holder = element.closest("article, .cause");
+  if (!holder) return;
+  place.selectNode(holder);
+  if (holder.matches(".cause")) place.collapse(true); // so that its first test is the next
+}
+
+function shownTests() {
+  const view = byId(document.documentElement.dataset.view);
+  return all("article", view).filter((card) => !card.closest("[hidden], .folded, .deleted"));
+}
+
+/** Go to the next test for a `step` of 1, and to the one before for -1. At either end, stay. */
 function moveFocus(step) {
-  const rows = all(".cause:not([hidden], .folded) article:not([hidden], .folded) > * > summary");
-  const current = document.activeElement.closest("article")?.querySelector("summary");
-  rows[Math.max(0, rows.indexOf(current) + step)]?.focus();
+  const cards = shownTests();
+  const at = (side) => cards.filter((card) => place.comparePoint(card, 0) === side);
+  const next = at(step).at(step > 0 ? 0 : -1) ?? at(0)[0] ?? cards[0];
+  next?.querySelector("summary").focus();
+}
+
+function openFirstMatch() {
+  const [card] = shownTests();
+  if (!card) return;
+  card.firstElementChild.open = true;
+  card.querySelector("summary").focus();
 }
 
 const keys = {
   "/": () => byId("filters").elements.words.focus(),
-  j: () => moveFocus(1),
-  k: () => moveFocus(-1),
+  j: () => loaded.then(() => moveFocus(1)),
+  k: () => loaded.then(() => moveFocus(-1)),
 };
 
 addEventListener("click", (event) => {
+  setPlace(event.target);
   const button = event.target.closest("[data-do]");
   // The second click of a double click may land on a button that has just moved there.
   if (button && event.detail < 2) loaded.then(() => actions[button.dataset.do](button));
@@ -156,11 +269,23 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   keys[event.key]();
 });
-addEventListener("input", () => loaded.then(arrange));
-addEventListener("submit", (event) => event.preventDefault());
-addEventListener("hashchange", () => loaded.then(followLink));
+addEventListener(
+  "toggle",
+  ({ target }) => {
+    if (target.matches("article > details")) followOpenTest(target.parentElement);
+  },
+  true,
+);
+addEventListener("focusin", (event) => setPlace(event.target));
+addEventListener("input", () => loaded.then(filtersChanged));
+addEventListener("submit", (event) => {
+  event.preventDefault();
+  loaded.then(openFirstMatch);
+});
+addEventListener("popstate", () => loaded.then(followLink));
+addEventListener("pageshow", (event) => event.persisted && restoreFilters());
 loaded.then(() => {
   offerFilters();
-  arrange();
   followLink();
+  new ResizeObserver(measureToolbar).observe(document.querySelector(".toolbar"));
 });

@@ -4,11 +4,14 @@ import json
 import subprocess
 import sys
 import time
+from itertools import pairwise
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
+
+from pytest_error_triage.model import card_id
 
 TESTS = """
 import os
@@ -32,8 +35,6 @@ def test_slow():
 
 @pytest.mark.parametrize("name", ["<img src=x onerror=alert(1)>", "plain"])
 def test_pair(name):
-    if Path("changed").exists() and name == "plain":
-        raise KeyError("another error")
     if not Path("mended").exists():
         raise ValueError(f"no price for {name!r}")
 """
@@ -92,10 +93,10 @@ def test_a_retry_runs_once_in_place_and_can_be_watched(
         expect(status(shown)).to_have_text("retrying")
         expect(shown.get_by_role("button", disabled=False)).to_have_count(0)
     expect(status(slow)).to_have_attribute("aria-live", "polite")
-    card_id = slow.get_attribute("id").removeprefix("card-")
-    again = page.request.post(server.address.replace("/?", "/retry?"), data={"cards": [card_id]})
+    its_id = slow.get_attribute("data-card")
+    again = page.request.post(server.address.replace("/?", "/retry?"), data={"cards": [its_id]})
     assert again.status == 409
-    assert error_triage("retry", card_id).ret == 2
+    assert error_triage("retry", its_id).ret == 2
     card(page, "[plain]").locator("summary").click()
     expect(card(page, "[plain]").locator(".traceback")).to_contain_text("raise ValueError")
     check_accessibility(page)
@@ -104,7 +105,6 @@ def test_a_retry_runs_once_in_place_and_can_be_watched(
     expect_failed_with_buttons(slow)
     assert len(Path("starts").read_text().split()) == 1
     assert "hunter2" not in page.content()
-    expect(page.locator(".badge.new")).to_have_text(["new", "new"])
 
     Path("mended").touch()
     button(slow, "Retry").click()
@@ -133,16 +133,91 @@ def test_a_crash_or_a_stop_brings_the_buttons_back(server, page):
     expect_failed_with_buttons(slow)
 
 
-def test_a_card_with_a_new_error_keeps_its_place_until_the_next_run(server, page, triaged):
-    before, plain = order(page), card(page, "[plain]")
-    Path("changed").touch()
-    button(plain, "Retry").click()
-    expect(plain.locator(".line")).to_contain_text("another error")
-    assert order(page) == before
-    triaged().assert_outcomes(failed=3)
-    cause = page.locator(".cause", has=page.get_by_role("heading", name="another error"))
-    expect(cause.get_by_role("article")).to_contain_text(["[plain]"])
-    assert sorted(order(page)) == sorted(before)
+def test_a_card_stays_on_show_through_its_retry_whatever_the_filter(server, page):
+    button(card(page, "[plain]"), "Skip").click()
+    page.get_by_label("Status").select_option("failed")
+    expect(card(page, "[plain]")).to_have_count(0)
+    slow = start_slow_retry(page)
+    expect(slow).to_be_visible()
+    page.get_by_role("searchbox").fill("test_slow")
+    expect(slow).to_be_visible()
+    Path("mended").touch()
+    Path("hold").unlink()
+    expect(status(slow)).to_have_text("resolved")
+    page.get_by_role("searchbox").fill("")
+    expect(slow).to_have_count(0)
+
+
+def test_a_card_that_is_resolved_before_the_rest_of_its_retry_stays(pytester, triaged, serve, page):
+    pytester.makepyfile(
+        """
+        import time
+        from pathlib import Path
+
+        import pytest
+
+        @pytest.mark.parametrize("name", ["early", "late"])
+        def test_it(name):
+            with open("starts", "a") as starts:
+                starts.write("x")
+            while Path("starts").read_text() == "xxxx" and Path("hold").exists():
+                time.sleep(0.02)
+            if not Path("mended").exists():
+                raise ValueError("no price")
+        """
+    )
+    # Cards with different options are retried in one process after another.
+    triaged("-k", "early")
+    triaged("-k", "late", "-W", "ignore")
+    page.goto(serve().address)
+    for name in ("mended", "hold"):
+        Path(name).touch()
+    button(page, "Retry all").click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("1 open card")
+    expect(page.get_by_role("article")).to_have_count(2)
+    Path("hold").unlink()
+    expect(page.get_by_role("status")).to_have_text(["resolved"] * 2)
+
+
+def test_a_fingers_width_lies_between_the_buttons_on_a_phone(server, page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    boxes = [one.bounding_box() for one in card(page, "test_slow").get_by_role("button").all()]
+    assert min(box["height"] for box in boxes) >= 40
+    for left, right in pairwise(boxes):
+        assert right["x"] - (left["x"] + left["width"]) >= 12
+
+
+def test_a_run_that_is_killed_appears_while_the_page_is_open(pytester, triaged, serve, page):
+    pytester.makepyfile(
+        "import os\ndef test_dies(): os.kill(os.getpid(), 9)\ndef test_never_runs(): pass"
+    )
+    page.goto(serve().address)
+    triaged()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("the last run did not finish")
+    expect(card(page, "test_dies")).to_be_visible()
+
+
+def test_a_flaky_test_that_last_passed_can_be_opened_and_diagnosed(
+    pytester, triaged, serve, page, monkeypatch, check_accessibility
+):
+    pytester.makepyfile(test_it="import os\ndef test_luck(): assert not os.environ.get('BAD')")
+    monkeypatch.setenv("BAD", "1")
+    triaged().assert_outcomes(failed=1)
+    monkeypatch.delenv("BAD")
+    triaged().assert_outcomes(passed=1)
+    page.goto(f"{serve().address}#card-{card_id('test_it.py::test_luck')}")
+    luck = card(page, "test_luck")
+    expect(luck).to_contain_text("50% 1 of 2 runs")
+    expect(luck.locator(".traceback")).to_contain_text("assert not '1'")
+    expect(status(luck)).to_have_text("passed")
+    check_accessibility(page)
+
+    button(luck, "Diagnose").click()
+    expect(status(luck)).to_have_text("diagnosing")
+    expect(luck.get_by_role("log")).to_contain_text("Alone, it passes")
+    button(luck, "Stop").click()  # a whole diagnosis takes dozens of runs
+    expect(button(luck, "Diagnose")).to_be_enabled()
+    expect(luck).to_contain_text("Output of diagnose (stopped)")
 
 
 def test_the_page_outlasts_a_lost_connection_and_a_killed_server(server, serve, page, context):
@@ -188,13 +263,20 @@ def test_delete_undo_and_skip_by_keyboard_agree_with_the_list(server, page, erro
     expect(page.get_by_role("status")).to_have_text(["failed", "skipped"])
 
 
-def test_a_run_elsewhere_appears_and_can_be_blamed_and_diagnosed(pytester, triaged, serve, page):
+def test_a_proof_is_shown_for_just_the_errors_that_it_explains(
+    pytester, triaged, serve, page, tmp_path
+):
+    outside = tmp_path / "outside"  # in the project, it would be a change to undo
     pytester.makepyfile(
         prices="def price(quantity):\n    return 9 if quantity >= 10 else 10",
-        test_prices="""
+        test_prices=f"""
+        from pathlib import Path
+
         from prices import price
 
         def test_bulk():
+            if Path({str(outside)!r}).exists():
+                raise KeyError("another error")
             assert price(10) == 9
 
         def test_box():
@@ -214,13 +296,27 @@ def test_a_run_elsewhere_appears_and_can_be_blamed_and_diagnosed(pytester, triag
     expect_failed_with_buttons(bulk)
     expect(page.get_by_text("No open cards")).to_be_hidden()
     certainty = "likely" if hasattr(sys, "monitoring") else "possibly"
-    expect(page.locator(".suspect")).to_contain_text(f"{certainty} prices.py:2")
-    button(bulk, "Blame").click()
-    expect(page.get_by_role("status")).to_have_text(["blaming"] * 2)
-    expect(page.locator(".suspect")).to_contain_text("proven prices.py:2")
-
-    button(bulk, "Diagnose").click()
-    expect(status(bulk)).to_have_text("diagnosing")
-    expect(bulk.get_by_role("log")).to_contain_text("Alone, it fails")
-    button(page, "Stop").click()  # a whole diagnosis takes dozens of runs
+    expect(page.locator(".suspect")).to_contain_text(f"{certainty} this change")
+    expect(page.locator(".badge.new")).to_have_text("new")
+    button(page, "Find out why").click()
+    expect(page.get_by_role("status")).to_have_text(["investigating"] * 2)
+    proven = page.locator(".cause", has=page.get_by_role("heading", name="proven"))
+    expect(proven.get_by_role("heading", level=2)).to_contain_text("prices.py:2")
     expect_failed_with_buttons(bulk)
+    expect(button(page, "Find out why")).to_have_count(0)
+
+    outside.touch()
+    button(bulk, "Retry").click()
+    other = page.locator(".cause", has=page.get_by_role("heading", name="another error"))
+    expect(other.get_by_role("article")).to_contain_text(["test_bulk"])
+    expect(proven.get_by_role("article")).to_have_count(1)
+    expect(bulk.locator("summary").first).to_be_focused()
+
+    # Undoing the change does nothing for this error.
+    button(other, "Find out why").click()
+    not_proven = other.get_by_role("term").filter(has_text="Not proven")
+    expect(not_proven).to_be_visible()
+    button(other, "Stop").click()  # it goes on to a diagnosis, which takes dozens of runs
+    expect_failed_with_buttons(bulk)
+    page.reload()
+    expect(not_proven).to_be_visible()
