@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import xml.etree.ElementTree as ET
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -15,9 +16,12 @@ from ruamel.yaml import YAML
 from pytest_error_triage.store.store import Store
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the recipes are for a POSIX shell")
+needs_timeout = pytest.mark.skipif(not shutil.which("timeout"), reason="needs GNU timeout")
 
 PAGE = (Path(__file__).parents[1] / "docs" / "ci.md").read_text(encoding="utf-8")
 SHARDS = ("unit", "integration")
+JOBS = [(python, shard) for python in ("3.10", "3.14") for shard in SHARDS]
+COMMIT = "git -c user.name=ci -c user.email=ci@example.invalid commit -qm"
 MARK = "<!-- triage -->"
 
 #: Stands in for `gh api` and `glab api`, with the comments of one pull request in a file.
@@ -53,11 +57,6 @@ GITHUB = YAML(typ="safe").load(recipe("GitHub Actions"))["jobs"]
 GITLAB = YAML(typ="safe").load(recipe("GitLab"))
 
 
-def github_steps(job):
-    steps = [step.get("run") for step in GITHUB[job]["steps"] if "name" not in step]
-    return [step for step in steps if step and not step.startswith("pip install")]
-
-
 def program(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
@@ -77,18 +76,37 @@ def tools(tmp_path, monkeypatch):
     return folder
 
 
+PROJECT = {
+    "pytest.ini": "[pytest]\npythonpath = .\n",
+    ".gitignore": "results\n__pycache__\n.venv\n/merged.xml\n/triage.md\n",
+    "ci/test.sh": recipe("The test job"),
+    "prices.py": "def total():\n    return 2\n",
+    "tests/unit/test_unit.py": "import prices\ndef test_total(): assert prices.total() == 2\n",
+    "tests/integration/test_integration.py": """
+import os, signal, time
+
+def test_first():
+    pass
+
+def test_second():
+    if os.getenv("END") == "kill":
+        os.kill(os.getpid(), signal.SIGKILL)
+    if os.getenv("END") == "exit":
+        os._exit(0)
+    if os.getenv("END") == "limit":
+        os.kill(os.getppid(), signal.SIGALRM)  # for `timeout`, the time is then up
+        time.sleep(600)
+""",
+}
+
+
 @pytest.fixture
 def checkout(tmp_path, tools):
-    def checkout(name):
-        root = tmp_path / name
-        for shard, total in zip(SHARDS, (1, 2), strict=True):
-            (root / "tests" / shard).mkdir(parents=True)
-            test = f"def test_total():\n    assert {total} == 2\n"
-            (root / "tests" / shard / f"test_{shard}.py").write_text(test)
-        (root / "pytest.ini").write_text("[pytest]\n")
-        return root
-
-    return checkout
+    root = tmp_path / "shop"
+    for name, text in PROJECT.items():
+        program(root / name, text)
+    assert shell(f"git init -q -b main && git add -A && {COMMIT} Begin", root) == 0
+    return root
 
 
 def shell(script, folder, **variables):
@@ -96,63 +114,112 @@ def shell(script, folder, **variables):
     return subprocess.run(command, cwd=folder, env=os.environ | variables).returncode
 
 
-def errors(path):
-    return [error.get("message") for error in ET.parse(path).iter("error")]
+def break_the_total(checkout):
+    (checkout / "prices.py").write_text("def total():\n    return 3\n")
+    assert shell(f"git switch -qc discount && {COMMIT} Discount -a", checkout) == 0
 
 
-@pytest.mark.parametrize(
-    ("shards", "test", "report", "statuses"),
-    [
-        (
-            GITHUB["test"]["strategy"]["matrix"]["shard"],
-            github_steps("test"),
-            github_steps("report"),
-            [0, 1],
-        ),
-        (
-            GITLAB["test"]["parallel"]["matrix"][0]["SHARD"],
-            [GITLAB["test"]["script"]],
-            [GITLAB["report"]["script"], *GITLAB["report"]["after_script"]],
-            [1, 0],
-        ),
-    ],
-    ids=["github", "gitlab"],
-)
-def test_the_report_job_keeps_one_history_and_misses_no_shard(
-    checkout, shards, test, report, statuses
-):
-    here = checkout("report")
-    for shard, status in zip(shards, (1, 0), strict=True):
-        there = checkout(shard)
-        assert [shell(step, there, SHARD=shard) for step in test] == [status]
-        shutil.copytree(there / "results", here / "results", dirs_exist_ok=True)
-
-    assert [shell(step, here) for step in report] == statuses
-    assert "1 failing from 1 cause" in (here / "triage.md").read_text()
-    tests = [f"tests/{shard}/test_{shard}.py::test_total" for shard in SHARDS]
-    histories = Store(here / ".triage").histories(tests)
-    assert [histories[name].recent for name in tests] == [("failed",), ("passed",)]
-
-    (here / "results" / "unit.xml").unlink()
-    assert shell(report[statuses.index(1)], here) == 1
-    assert "no results from 1 of 2 shards" in (here / "triage.md").read_text()
+def failures(path):
+    cases = ET.parse(path).iter("testcase")
+    return {case.get("name"): case.findtext("failure") for case in cases}
 
 
-def test_jenkins_shares_one_store_and_never_publishes_an_earlier_build(checkout, tools, tmp_path):
+def recent(store, shard, name):
+    nodeid = f"tests/{shard}/test_{shard}.py::{name}"
+    return Store(store).histories([nodeid])[nodeid].recent
+
+
+def github_steps(job):
+    steps = [step for step in GITHUB[job]["steps"] if "run" in step and "name" not in step]
+    return [step["run"] for step in steps if not step["run"].startswith("pip install")]
+
+
+@needs_timeout
+def test_a_matrix_ends_in_one_proven_report_and_one_history(checkout):
+    github = GITHUB["test"]["strategy"]["matrix"]
+    [gitlab] = GITLAB["test"]["parallel"]["matrix"]
+    assert [*product(github["python"], github["shard"])] == JOBS
+    assert [*product(gitlab["PYTHON"], gitlab["SHARD"])] == JOBS
+    # Both services run the same commands, so one run serves for both.
+    [test], (keep, report) = github_steps("test"), github_steps("report")
+    assert (test, keep) == (GITLAB["test"]["script"], GITLAB["history"]["script"])
+
+    break_the_total(checkout)
+    statuses = [
+        shell(test, checkout, ENVIRONMENT=f"py{python}", SHARD=shard, BASE="main")
+        for python, shard in JOBS
+    ]
+    assert statuses == [1, 0, 1, 0]
+    assert not (checkout / ".triage").exists()
+    for script in (report, GITLAB["report"]["script"]):
+        assert shell(script, checkout) == 1
+        comment = (checkout / "triage.md").read_text()
+        assert all(word in comment for word in ("1 cause", "proven", "prices.py:2")), comment
+        (checkout / "triage.md").unlink()
+    origins = ET.parse(checkout / "merged.xml").iterfind(".//property[@name='triage.origin']")
+    assert [origin.get("value") for origin in origins] == ["change", "change"]
+
+    assert shell(keep, checkout) == 0
+    assert recent(checkout / ".triage", "unit", "test_total") == ("failed", "failed")
+    assert recent(checkout / ".triage", "integration", "test_first") == ("passed", "passed")
+
+    (checkout / "results" / "py3.10-integration.xml").unlink()
+    assert shell(report, checkout) == 1
+    assert "no results from 1 of 4 shards" in (checkout / "triage.md").read_text()
+
+
+@needs_timeout
+def test_a_job_that_dies_leaves_its_own_files_and_never_those_of_the_history(checkout, tools):
+    job = {"ENVIRONMENT": "py", "SHARD": "integration"}
+    xml, page = (checkout / "results" / f"py-integration.{kind}" for kind in ("xml", "md"))
+    # An earlier attempt at the same commit, whose report `error-triage report` would join.
+    break_the_total(checkout)
+    assert shell("pytest --triage --triage-env=other tests/unit", checkout) == 1
+    history = (checkout / ".triage" / "triage.db").read_bytes()
+
+    for end, status, said in [
+        ("kill", 1, "without warning"),
+        ("exit", 1, "without warning"),
+        ("limit", 124, "SIGTERM"),
+    ]:
+        assert shell("sh ci/test.sh", checkout, END=end, **job) == status
+        found = failures(xml)
+        assert (list(found), found["test_first"]) == (["test_first", "test_second"], None)
+        assert said in found["test_second"]
+        assert "test_second" in page.read_text()
+        assert "test_total" not in page.read_text()
+    assert (checkout / ".triage" / "triage.db").read_bytes() == history
+
+    program(tools / "pytest", "#!/bin/sh\nexit 127\n")
+    assert shell("sh ci/test.sh", checkout, **job) != 0
+    assert [*xml.parent.iterdir()] == []
+
+
+@needs_timeout
+def test_jenkins_learns_from_main_and_never_publishes_an_earlier_build(checkout, tools, tmp_path):
     found = re.findall(r"(?s)sh (?:'''(.*?)'''|'(.*?)')", recipe("Jenkins"))
-    test, clean, _install, report = ("".join(groups) for groups in found)
-    here = checkout("workspace")
-    shutil.copytree(tools, here / ".venv" / "bin")
-    assert [shell(test, here, SHARD=shard, BUILD_NUMBER="7") for shard in SHARDS] == [1, 0]
-    assert shell(report, here) == 1
-    assert len(list(ET.parse(here / "merged.xml").iter("testcase"))) == 2
-    assert len(Store(tmp_path / "triage" / "shop").headings()) == 1
+    clean, _install, test, report, keep = ("".join(groups) for groups in found)
+    shutil.copytree(tools, checkout / ".venv" / "3.14" / "bin")
+    job = {"PYTHON": "3.14", "SHARD": "unit", "BUILD_NUMBER": "7"}
+    history = tmp_path / "triage" / "shop"
+    assert shell(test, checkout, **job) == 0
+    assert shell(keep, checkout, BRANCH_NAME="PR-1") == 0
+    assert not history.exists()
+    assert shell(keep, checkout, BRANCH_NAME="main") == 0
+    assert recent(history, "unit", "test_total") == ("passed",)
+
+    # No base is named, so only the history can tell what has changed.
+    break_the_total(checkout)
+    assert shell(test, checkout, **job) == 1
+    assert shell(report, checkout) == 1
+    assert "Suspect (proven): prices.py line 2" in failures(checkout / "merged.xml")["test_total"]
 
     # The next build fails before any test has run.
-    assert shell(clean, here) == 0
-    assert not (here / "merged.xml").exists()
-    assert shell(report, here) == 1
-    assert errors(here / "merged.xml") == ["no results from 2 of 2 shards"]
+    assert shell(clean, checkout) == 0
+    assert not (checkout / "merged.xml").exists()
+    assert shell(report, checkout) == 1
+    [error] = ET.parse(checkout / "merged.xml").iter("error")
+    assert error.get("message") == "no results from 4 of 4 shards"
     assert "junit testResults: 'merged.xml', keepProperties: true" in recipe("Jenkins")
 
 
@@ -196,4 +263,11 @@ def test_one_comment_is_updated_in_place(tools, tmp_path, script, variables):
 def test_the_workflow_passes_actionlint():
     workflow = recipe("GitHub Actions")
     done = subprocess.run(["actionlint", "-"], input=workflow, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")
+
+
+@pytest.mark.skipif(not shutil.which("shellcheck"), reason="needs shellcheck")
+def test_the_script_passes_shellcheck():
+    script = recipe("The test job")
+    done = subprocess.run(["shellcheck", "-"], input=script, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
