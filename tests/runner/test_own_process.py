@@ -154,8 +154,8 @@ def test_the_suites_own_server_is_a_stand_in_unless_the_rerun_gets_a_fresh_one(r
                 yield port
 
         @pytest.mark.parametrize("kept", ["503", "drop", "hang"], indirect=True)
-        def test_kept(kept):
-            get(kept, timeout=0.5)
+        def test_kept(kept, request):
+            get(kept, timeout=0.2 if "hang" in request.node.name else 30)
 
         def test_fresh(fresh):
             get(fresh)

@@ -15,10 +15,13 @@ SPIES = """
     INTERNAL = {"ast.iter_child_nodes", "ast.iter_fields", "ast.get_docstring"}
     CALLS = set()
 
+    def in_standard_library(frame):
+        return frame.f_globals.get("__name__", "").partition(".")[0] in sys.stdlib_module_names
+
     def spy(name, real):
         def called(*args, **kwargs):
             frame = sys._getframe(1)
-            while frame.f_globals.get("__name__", "").partition(".")[0] in sys.stdlib_module_names:
+            while frame.f_back and in_standard_library(frame):
                 frame = frame.f_back
             if frame.f_globals.get("__name__", "").startswith(OURS) and name not in INTERNAL:
                 CALLS.add(f"{name} from {frame.f_globals['__name__']}:{frame.f_lineno}")
