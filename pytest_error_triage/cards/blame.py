@@ -21,6 +21,7 @@ from pytest_error_triage.classify import endings
 from pytest_error_triage.experiment.blame.diff import Diff
 from pytest_error_triage.experiment.blame.prover import Answer, Finding, Lead, Prover
 from pytest_error_triage.experiment.lab import Lab, OutOfBudget
+from pytest_error_triage.experiment.upgrades.prover import prove_upgrades
 from pytest_error_triage.experiment.world import World, seeds
 from pytest_error_triage.model import Card, Condition, Origin, RunIdentity, Step, Suspect
 from pytest_error_triage.model.codec import masked
@@ -33,6 +34,7 @@ from pytest_error_triage.text.phrases import capitalised, count, duration, sente
 
 #: Seconds for a trial before any has been timed, besides what follows from the recorded run.
 FIRST_TRIAL_SECONDS = 60
+_NO_HUNK_CURES = (Answer.FAILS_AT_BASE, Answer.OTHER_AT_BASE, Answer.NEEDS_BUILD, Answer.UNMET)
 _ASK_DIAGNOSE = "`error-triage diagnose` looks for the reason"
 _NOT_A_TEST = {
     "command": "it is no pytest test",
@@ -51,6 +53,8 @@ class Blamed(NamedTuple):
     origin: Origin | None = None
     #: No change to the code or the packages explains it, so a condition may.
     may_be_flaky: bool = False
+    #: What to do, where the experiment knows more than the suspects say.
+    step: Step | None = None
 
     @property
     def id(self) -> str:
@@ -59,15 +63,21 @@ class Blamed(NamedTuple):
 
 
 def blame(
-    project: Project, lab: Lab, cards: Sequence[Card], *, base: str | None = None
+    project: Project,
+    lab: Lab,
+    cards: Sequence[Card],
+    *,
+    base: str | None = None,
+    install: bool = False,
 ) -> list[Blamed]:
     """Give the cards' causes, the proven ones first. The project's files are only read.
 
     The cards should be claimed. Each finding is written on them as soon as it is made.
+    With `install`, old versions of packages are fetched, and tried in a scratch environment.
     """
     found: list[Blamed] = []
     with suppress(OutOfBudget):
-        for blamed in _experiments(project, lab, cards, base):
+        for blamed in _experiments(project, lab, cards, base, install):
             found.append(record_finding(project, blamed))
     done = {card.id for blamed in found for card in blamed.cards}
     for card in cards:
@@ -80,7 +90,7 @@ def blame(
 
 
 def _experiments(
-    project: Project, lab: Lab, cards: Sequence[Card], base: str | None
+    project: Project, lab: Lab, cards: Sequence[Card], base: str | None, install: bool
 ) -> Iterator[Blamed]:
     by_base: dict[str, dict[str, Card]] = {}
     for card in cards:
@@ -103,7 +113,9 @@ def _experiments(
         for baseline, names in groups.items():
             comparison = baselines.changes(baseline)[0]
             is_base = baseline.id == baselines.base_commit
-            experiment = _Experiment(project, lab, now, baseline, comparison, is_base=is_base)
+            experiment = _Experiment(
+                project, lab, now, baseline, comparison, is_base=is_base, install=install
+            )
             yield from experiment.run([tests[name] for name in names])
 
 
@@ -119,7 +131,9 @@ def _recorded_base(project: Project, card: Card) -> str:
 def record_finding(project: Project, found: Blamed) -> Blamed:
     """Write a finding on its cards, and give it with the cards as they are then."""
     found = found._replace(
-        suspects=masked(found.suspects, project.mask), why_not=project.mask(found.why_not)
+        suspects=masked(found.suspects, project.mask),
+        why_not=project.mask(found.why_not),
+        step=masked(found.step, project.mask),
     )
     suspects = found.suspects
     owners = Owners(project.root).of(suspects[0].path) if suspects and suspects[0].path else ()
@@ -133,7 +147,7 @@ def record_finding(project: Project, found: Blamed) -> Blamed:
         if suspects == card.suspects:
             return card
         if suspects:
-            cause, step = suspect_id(suspects), suspect_step(suspects, card.record)
+            cause, step = suspect_id(suspects), found.step or suspect_step(suspects, card.record)
         else:
             cause = cause_id(card.record._replace(cause=""), project.root)
             step = Step(card.record.verdict.next_step.removesuffix("."))
@@ -171,10 +185,12 @@ class _Experiment:
         comparison: Comparison,
         *,
         is_base: bool,
+        install: bool,
     ) -> None:
         """`is_base` says that the baseline is the base which the user or the run has named."""
         self._project, self._lab, self._now, self._is_base = project, lab, now, is_base
         self._baseline, self._comparison = baseline, comparison
+        self._install = install
         self._commit = baseline.commit[:7]
         self._diff = Diff(project.root, comparison)
 
@@ -202,15 +218,43 @@ class _Experiment:
             suspects = tuple(filter(None, (hunk_of(suspect, hunks) for suspect in card.suspects)))
             own = tuple(hunk for hunk in possible if is_expectation(hunk, [test], files))
             leads[test] = Lead(card.record, suspects, test in flaky, own)
-        prover = Prover(self._lab, self._world(list(cards.values())), self._diff, leads)
+        world = self._world(list(cards.values()))
+        prover = Prover(self._lab, world, self._diff, leads)
+        #: By card id: what is known of the tests that packages may have broken.
+        waiting: dict[str, Blamed] = {}
         for finding in prover.findings():
             found = tuple(cards[test] for test in finding.tests)
             if finding.answer is Answer.PROVEN:
-                yield self._with_commits(_proof(found, finding.hunks))
+                blamed = self._with_commits(_proof(found, finding.hunks))
             elif finding.answer is Answer.UNMET:
-                yield self._with_commits(self._unmet(found[0], finding, prover))
+                blamed = self._with_commits(self._unmet(found[0], finding, prover))
             else:
-                yield self._unproven(found[0], finding)
+                blamed = self._unproven(found[0], finding)
+            if self._install and self._comparison.upgrades and finding.answer in _NO_HUNK_CURES:
+                waiting[found[0].id] = blamed
+            else:
+                yield blamed
+        if waiting:
+            yield from self._prove_upgrades(world, waiting)
+
+    def _prove_upgrades(self, world: World, earlier: dict[str, Blamed]) -> Iterator[Blamed]:
+        cards = [blamed.cards[0] for blamed in earlier.values()]
+        upgrades, store = self._comparison.upgrades, self._project.store
+        for found in prove_upgrades(self._lab, world, cards, upgrades, self._baseline, store):
+            if found.suspects:
+                yield Blamed(found.cards, found.suspects, origin="dependency", step=found.step)
+                continue
+            for card in found.cards:
+                blamed = earlier[card.id]
+                if found.cleared:
+                    code = tuple(suspect for suspect in blamed.suspects if suspect.kind == "code")
+                    blamed = blamed._replace(suspects=code)
+                # With neither code nor packages left to suspect, a test that has passed is flaky.
+                unexplained = found.cleared and not blamed.suspects and bool(self._baseline.time)
+                yield blamed._replace(
+                    why_not=f"{blamed.why_not}; {found.why_not}",
+                    may_be_flaky=found.may_be_flaky or unexplained,
+                )
 
     def _with_commits(self, found: Blamed) -> Blamed:
         root, hunks, since = self._project.root, self._diff.hunks, self._baseline.commit
@@ -303,9 +347,12 @@ class _Experiment:
         return Blamed((card,), suspects, f"{text}; --base REF looks further back")
 
     def _old_packages(self) -> str:
-        pins = [f"{found.name}=={found.was}" for found in self._comparison.upgrades if found.was]
-        more = " ..." if len(pins) > 3 else ""
-        return f"; to try the old packages, install {' '.join(pins[:3])}{more}" if pins else ""
+        upgrades = self._comparison.upgrades
+        if self._install or not upgrades:
+            return ""
+        pins = [f"{found.name} {found.was or 'removed'}" for found in upgrades]
+        more = f" and {len(pins) - 3:,} more" if len(pins) > 3 else ""
+        return f"; --install tries the old packages: {', '.join(pins[:3])}{more}"
 
     def _unmet(self, card: Card, finding: Finding, prover: Prover) -> Blamed:
         """Word a test whose new expectation no version of the code meets."""

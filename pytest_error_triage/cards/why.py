@@ -31,12 +31,14 @@ def why(
     *,
     base: str | None = None,
     budget: float | None = None,
+    install: bool = False,
     progress: Callable[[str], object] = lambda sentence: None,
 ) -> list[Card]:
     """Investigate some cards within `budget` seconds, and give them as they are afterwards.
 
     A card is explained if it has an `origin`. If not, its `not_tried` says why. The project's
-    files are only read. Raise Refusal for an unknown `base`, and StoreError if a card is in use.
+    files are only read. With `install`, old packages are fetched into a scratch environment.
+    Raise Refusal for an unknown `base`, and StoreError if a card is in use.
     """
     if budget is None:
         budget = max([BUDGET, *(10 * card.invocation.seconds for card in cards)])
@@ -47,7 +49,7 @@ def why(
     ):
         # A stored failure of the base needs no experiment.
         unexplained = [card for card in cards if base or card.origin != "base"]
-        findings = blame(project, lab, unexplained, base=base)
+        findings = blame(project, lab, unexplained, base=base, install=install)
         _Flakiness(project, lab).explain([found for found in findings if found.may_be_flaky])
     return project.store.cards(ids)
 

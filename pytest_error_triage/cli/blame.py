@@ -14,6 +14,7 @@ from pytest_error_triage.text.phrases import capitalised, count, one_line, sente
 
 #: How many causes without a proof are listed.
 UNPROVEN_SHOWN = 8
+INSTALL_HELP = "prove an upgrade, by installing old versions in a scratch environment"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--base", metavar="REF", help="undo the changes since the merge base with REF"
     )
+    parser.add_argument("--install", action="store_true", help=INSTALL_HELP)
     parser.add_argument("--json", action="store_true", help="print a list of causes as JSON")
 
 
@@ -37,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
         project.store.claim([card.id for card in cards], "blame"),
         Lab(project.root, progress=_show_progress) as lab,
     ):
-        causes = blame(project, lab, cards, base=args.base)
+        causes = blame(project, lab, cards, base=args.base, install=args.install)
     if args.json:
         print(json.dumps([_fields(cause) for cause in causes], indent=2))
     else:
@@ -73,6 +75,8 @@ def _show(project: CliProject, causes: list[Blamed]) -> None:
             project.say(f"  {suspect}{commit}")
             for line in suspect.diff:
                 project.say(f"    {line}", "green" if line.startswith("+") else "red")
+        if cause.step:
+            project.say(f"  {cause.step.text}")
         project.say(f"  {_tests(cause)}", "dim")
     for cause in unproven[:UNPROVEN_SHOWN]:
         project.say(f"\nNot proven: {_tests(cause)}", "bold")

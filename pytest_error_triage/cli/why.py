@@ -6,6 +6,7 @@ import argparse
 import sys
 
 from pytest_error_triage.cards.why import BUDGET, why
+from pytest_error_triage.cli.blame import INSTALL_HELP
 from pytest_error_triage.cli.project import ID_HELP, CliProject
 from pytest_error_triage.config.flags import seconds
 from pytest_error_triage.model import Report
@@ -27,6 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="S",
         help=f"most seconds in all ({BUDGET}, or ten times the recorded run)",
     )
+    add("--install", action="store_true", help=INSTALL_HELP)
     add("--json", action="store_true", help="print the report as JSON")
 
 
@@ -48,7 +50,14 @@ def run(args: argparse.Namespace) -> int:
     def show_progress(text: str) -> None:
         print(f"why: {one_line(project.mask(text))}", file=sys.stderr, flush=True)
 
-    cards = why(project, cards, base=args.base, budget=args.budget, progress=show_progress)
+    cards = why(
+        project,
+        cards,
+        base=args.base,
+        budget=args.budget,
+        install=args.install,
+        progress=show_progress,
+    )
     report = (current_report(store) or Report())._replace(causes=open_causes(store, cards))
     if args.base:
         report = report._replace(base=args.base)
