@@ -70,8 +70,17 @@ class _Search(Generic[T]):
         def will_do(last: int) -> bool:
             return bool(self._ask(enough[: last + 1] + needed))
 
-        while enough and not self._ask(needed):
-            last = bisect_left(range(len(enough) - 1), True, key=will_do)
+        is_dense = False
+        while enough:
+            end = len(enough) - 1
+            # In a rewrite nearly every member is needed, and one trial shows that of the last.
+            if is_dense and not will_do(end - 1):
+                last = end
+            elif self._ask(needed):
+                break
+            else:
+                last = bisect_left(range(end), True, key=will_do)
+            is_dense = last == end
             needed = (enough[last], *needed)
             enough = enough[:last]
         return needed

@@ -65,3 +65,10 @@ def test_subsets_that_cannot_be_tried_leave_nothing_spare():
             return culprit in some
 
         assert search(40, holds)[0] == [culprit]
+
+
+def test_where_nearly_all_are_needed_each_costs_about_one_call():
+    needed = [n for n in range(40) if n != 17]
+    found, asked = search(40, set(needed).issubset)
+    assert found == needed
+    assert len(asked) < 70
