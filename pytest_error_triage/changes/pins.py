@@ -25,7 +25,10 @@ def versions_before(
     changed_locks: list[str],
     installed: Mapping[str, str],
 ) -> dict[str, str]:
-    """Give the earlier version of each package that the lock files show to have changed."""
+    """Give the earlier version of each package that the lock files show to have changed.
+
+    It is empty for a package that was not there.
+    """
     on_disk = locks.files_in(root)
 
     def read_old(path: str) -> bytes | None:
@@ -44,6 +47,25 @@ def versions_before(
     for name, version in installed.items():
         if was := _version_before(name, version, pairs):
             before[name] = was
+    return before | _added_and_removed(pairs, installed)
+
+
+def _added_and_removed(
+    pairs: dict[str, tuple[_Lock, _Lock]], installed: Mapping[str, str]
+) -> dict[str, str]:
+    in_old = {name for old, _ in pairs.values() for name in old}
+    in_new = {name for _, new in pairs.values() for name in new}
+    before = {}
+    for path, (old, new) in pairs.items():
+        shared = old.keys() & new.keys() & installed.keys()
+        if not shared or not all(_allows(new[name], installed[name]) for name in shared):
+            continue  # this environment was not installed from that file
+        for name in old.keys() - in_new - installed.keys():
+            if len(pins := _pins(old, name)) == 1:
+                before[name] = pins.pop()
+        # A requirements file may lack a package that came along with another.
+        if not locks.is_requirements_file(path):
+            before |= dict.fromkeys((new.keys() & installed.keys()) - in_old, "")
     return before
 
 

@@ -16,7 +16,8 @@ from pytest_error_triage.experiment import processes
 from pytest_error_triage.experiment.lab import Lab, OutOfBudget
 from pytest_error_triage.experiment.upgrades.environment import Installed, installed_in
 from pytest_error_triage.model import digest
-from pytest_error_triage.system.dependencies import indexes
+from pytest_error_triage.system.dependencies.indexes import Search, search_for
+from pytest_error_triage.system.dependencies.requirements import IndexOptions
 from pytest_error_triage.text.phrases import duration, one_line
 
 #: Seconds that one package may take, which may have to be built.
@@ -41,26 +42,17 @@ class Installer:
         self._lab = lab
         self._uv = shutil.which("uv") or shutil.which("uv", path=sysconfig.get_path("scripts"))
         self.name = "uv" if self._uv else "pip"
-        self._options: list[str] = []
-        self._env = {**os.environ, **_NO_CONSTRAINTS, "UV_NO_WRAP": "1"}
-        settings = indexes.uv_settings(lab.root) if self._uv else {}
-        if not settings:
-            settings = indexes.pip_settings()
-            if self._uv:
-                self._options, variables = indexes.pip_settings_for_uv(settings)
-                self._env = {**variables, **self._env}
-        # Another index may hold other code under the same name and version.
-        abi = sys.implementation.cache_tag, sysconfig.get_config_var("SOABI")
-        key = digest(abi, sysconfig.get_platform(), sorted(settings.items()))
-        self._folder = cache_folder() / f"{sys.implementation.cache_tag}-{key}"
 
-    def get(self, name: str, version: str) -> Installed:
+    def get(self, name: str, version: str, indexes: IndexOptions = ()) -> Installed:
         """Give one version of a package, without what it requires. Raise CannotInstall."""
-        target = self._folder / f"{name}-{version}"
+        search = search_for(self._lab.root, indexes, with_uv=bool(self._uv))
+        # Another index may hold other code under the same name and version.
+        key = digest(sysconfig.get_config_var("SOABI"), sysconfig.get_platform(), search.places)
+        target = cache_folder() / f"{name}-{version}-{sys.implementation.cache_tag}-{key}"
         try:
-            self._make_private()
+            _make_private(target.parent)
             if not _find(target, name, version):
-                self._install(name, version, target)
+                self._install(name, version, search, target)
         except OSError as error:
             raise CannotInstall(str(error)) from error
         found = _find(target, name, version)
@@ -68,22 +60,14 @@ class Installer:
             raise CannotInstall(f"{target} is damaged; delete it")
         return found
 
-    def _make_private(self) -> None:
-        """Keep others out of the cache, since the code in it is run."""
-        top = self._folder.parent
-        top.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if os.name != "nt" and top.stat().st_uid != os.getuid():
-            raise CannotInstall(f"{top} belongs to another user; set XDG_CACHE_HOME")
-        top.chmod(0o700)
-        self._folder.mkdir(exist_ok=True)
-
-    def _install(self, name: str, version: str, target: Path) -> None:
+    def _install(self, name: str, version: str, search: Search, target: Path) -> None:
         self._lab.progress(f"installing {name} {version}")
         # It gets its name only when it is whole, so a kill leaves nothing that would be used.
-        with tempfile.TemporaryDirectory(prefix=".", dir=self._folder) as folder:
+        with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as folder:
             draft = Path(folder, "packages")
             arguments = ["--no-deps", "--quiet", f"--target={draft}", f"{name}=={version}"]
-            self._run([*self._command(), *arguments], Path(folder, "output"))
+            env = {**search.environ, **_NO_CONSTRAINTS, "UV_NO_WRAP": "1"}
+            self._run([*self._command(), *search.options, *arguments], env, Path(folder, "output"))
             if not _find(draft, name, version):
                 raise CannotInstall(f"{self.name} installed another version in its place")
             try:
@@ -95,21 +79,19 @@ class Installer:
     def _command(self) -> list[str]:
         if self._uv:
             # A link would lead into uv's own cache, which the user may empty.
-            options = [f"--python={sys.executable}", "--link-mode=copy", *self._options]
+            options = [f"--python={sys.executable}", "--link-mode=copy"]
             return [self._uv, "pip", "install", *options]
         if not find_spec("pip"):
             raise CannotInstall("this environment has neither uv nor pip")
-        # Without -I, a pip.py in the project would be run. pip's own variables still count.
-        isolated = ["-I"] if sys.prefix != sys.base_prefix else []
         options = ["--no-user", "--no-compile", "--no-input", "--disable-pip-version-check"]
-        return [sys.executable, *isolated, "-m", "pip", "install", *options]
+        return [sys.executable, "-m", "pip", "install", *options]
 
-    def _run(self, command: list[str], printed: Path) -> None:
+    def _run(self, command: list[str], env: dict[str, str], printed: Path) -> None:
         limit = min(INSTALL_SECONDS, self._lab.seconds_left)
         with printed.open("wb") as output:
             # uv looks for the project's settings from its working folder.
             root = self._lab.root
-            process = processes.start(command, output=output, env=self._env, cwd=root, grace=0)
+            process = processes.start(command, output=output, env=env, cwd=root, grace=0)
             status = processes.wait(process, limit)
         if status is None and limit < INSTALL_SECONDS:
             raise OutOfBudget
@@ -117,6 +99,14 @@ class Installer:
             raise CannotInstall(f"{self.name} was stopped after {duration(limit)}")
         if status:
             raise CannotInstall(f"{self.name} said: {one_line(processes.end_of(printed), 240)}")
+
+
+def _make_private(cache: Path) -> None:
+    """Keep others out of the cache, since the code in it is run."""
+    cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if os.name != "nt" and cache.stat().st_uid != os.getuid():
+        raise CannotInstall(f"{cache} belongs to another user; set XDG_CACHE_HOME")
+    cache.chmod(0o700)
 
 
 def _find(folder: Path, name: str, version: str) -> Installed | None:

@@ -15,7 +15,7 @@ from packaging.version import InvalidVersion, Version
 
 from pytest_error_triage.changes.comparison import commit_baseline
 from pytest_error_triage.changes.identity import identify
-from pytest_error_triage.changes.packages import included_files, is_lock_file
+from pytest_error_triage.changes.packages import Upgrade, included_files, is_lock_file, normal_name
 from pytest_error_triage.changes.versions import ChangedFiles
 from pytest_error_triage.model import RunIdentity
 from pytest_error_triage.model.errors import Refusal
@@ -24,6 +24,7 @@ from pytest_error_triage.store.database import transaction
 from pytest_error_triage.store.store import Store
 from pytest_error_triage.system import git
 from pytest_error_triage.system.dependencies.manifests import Dependencies
+from pytest_error_triage.system.dependencies.requirements import IndexOptions
 
 _MANIFESTS = ("pyproject.toml", "uv.toml", "setup.cfg", "setup.py", "Pipfile")
 
@@ -34,30 +35,34 @@ class Permission:
         self._seen_here = dict(baseline.packages) if is_own else {}
         if not is_own:
             baseline = commit_baseline(_if_in_history(root, baseline.commit))
-        self.now = Dependencies(root)
+        self._now = Dependencies(root)
         self._then = Dependencies(root, _manifests_at(root, store, baseline))
 
-    def locked_version(self, name: str) -> str:
-        """Give the one version that the project's files pinned at the baseline, or ""."""
-        pins = {each.pin for each in self._then.mentions(name) if each.applies and each.pin}
-        return pins.pop() if len(pins) == 1 else ""
-
-    def objection(self, name: str, version: str) -> str:
-        """Say why a version must not be fetched, to follow a colon. Empty if it may be."""
+    def objection(self, upgrade: Upgrade) -> str:
+        """Say why an old version must not be fetched, to follow a colon. Empty if it may be."""
+        name = normal_name(upgrade.name)
         try:
             canonicalize_name(name, validate=True)
-            Version(version)
+            Version(upgrade.was)
         except (InvalidName, InvalidVersion):
             return "that is no valid name and version"
-        for files, verb in ((self.now, "comes"), (self._then, "came")):
-            if source := files.source(name):
+        for files, verb in ((self._now, "comes"), (self._then, "came")):
+            source = files.source(name)
+            if source and files.index_options(name) is None:
                 return f"it {verb} from {source.where}, so it is not fetched by its name"
 
-        known = [each.pin for each in self._then.mentions(name) + self.now.mentions(name)]
-        known.append(self._seen_here.get(name, ""))
-        if canonicalize_version(version) not in map(canonicalize_version, known):
+        mentions = self._then.mentions(name) + self._now.mentions(name)
+        known = [self._seen_here.get(name, ""), *(each.pin for each in mentions)]
+        if canonicalize_version(upgrade.was) not in map(canonicalize_version, known):
             return "only an imported run names that version, and no lock file of the project does"
+        if not upgrade.now and not mentions:
+            # The installer's record of where it took the package has gone with it.
+            return "nothing shows that it came from an index, so it is not fetched by its name"
         return ""
+
+    def indexes(self, name: str) -> IndexOptions:
+        """Give the indexes that the project's files name for a package that may be fetched."""
+        return self._then.index_options(name) or self._now.index_options(name) or ()
 
 
 def _is_own_run(store: Store, run: RunIdentity) -> bool:

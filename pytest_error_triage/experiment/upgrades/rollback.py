@@ -17,9 +17,11 @@ from pytest_error_triage.experiment.upgrades.environment import (
 )
 from pytest_error_triage.experiment.upgrades.installer import CannotInstall, Installer, cache_folder
 from pytest_error_triage.experiment.upgrades.permission import Permission
+from pytest_error_triage.text.phrases import count
 
 #: Packages, by their normal names.
 Names = frozenset[str]
+NOTHING: Names = frozenset()
 
 
 class Rollback:
@@ -65,9 +67,35 @@ class Rollback:
             self._made[names] = self._environments.make(names, old)
         return self._made[names]
 
+    def owners_of(self, files: Collection[str]) -> set[str]:
+        """Name the changed packages that have any of these files, which are real paths."""
+        owners = set()
+        for name in self.upgrades.keys() & self._environments.current.keys():
+            if any(str(file) in files for file in self._environments.current[name].files):
+                owners.add(name)
+        return owners
+
+    def named(self, moved: Names) -> str:
+        """Describe an environment, to follow "with"."""
+        if len(moved) > 2:
+            return f"{count(len(moved), 'package')} put back"
+        return " and ".join(map(self._as_it_was, sorted(moved))) or "today's packages"
+
+    def what_was_not_tried(self) -> str:
+        clauses = []
+        for name, reason in self.obstacles.items():
+            clauses.append(f"{self._as_it_was(name)} could not be tried: {reason}")
+        if len(clauses) > 3:
+            clauses[3:] = [f"nor could {count(len(clauses) - 3, 'other package')}"]
+        return "; ".join(clauses)
+
+    def _as_it_was(self, name: str) -> str:
+        upgrade = self.upgrades[name]
+        return f"{upgrade.name} {upgrade.was}" if upgrade.was else f"{upgrade.name} removed"
+
     def _check(self, name: str) -> None:
         was, current = self.upgrades[name].was, self._environments.current.get(name)
-        objection = self._permission.objection(name, was) if was else ""
+        objection = self._permission.objection(self.upgrades[name]) if was else ""
         if objection:
             self.obstacles[name] = objection
         elif self.upgrades[name].now and not (current and current.lists_its_files):
@@ -77,7 +105,7 @@ class Rollback:
         was = self.upgrades[name].was
         if was and name not in self._old and name not in self.obstacles:
             try:
-                self._old[name] = self._installer.get(name, was)
+                self._old[name] = self._installer.get(name, was, self._permission.indexes(name))
             except CannotInstall as reason:
                 self.obstacles[name] = f"it cannot be installed: {reason}"
         return name not in self.obstacles
@@ -85,7 +113,7 @@ class Rollback:
     def _in_conflict(self, moved: set[str]) -> Iterator[str]:
         """Name the changed packages on either side of a requirement that moving these breaks."""
         current = self._environments.current
-        for name, upgrade in self.upgrades.items():
+        for name in self.upgrades:
             present = self._old.get(name) if name in moved else current.get(name)
             for requirement in self._requirements(present) if present else ():
                 needed = normal_name(requirement.name)
@@ -97,7 +125,7 @@ class Rollback:
                 if name in moved and fits_old and not fits_new:
                     yield needed
                 elif needed in moved and fits_new and not fits_old:
-                    yield normal_name(upgrade.name)
+                    yield name
 
 
 def _requirements(distribution: Installed) -> list[Requirement]:

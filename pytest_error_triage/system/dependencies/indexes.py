@@ -1,16 +1,23 @@
-"""Read where the user has told pip and uv to look for packages."""
+"""Tell pip or uv where to look for a package, by the user's settings and the project's files."""
 
 from __future__ import annotations
 
 import configparser
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_error_triage.system.dependencies.locks import files_in
-from pytest_error_triage.system.dependencies.requirements import read_toml, table
+from pytest_error_triage.system.dependencies.requirements import (
+    IndexOptions,
+    read_toml,
+    table,
+    tables,
+)
 
 #: The settings of pip that uv takes as they are, from these variables.
 _UV_VARIABLES = {
@@ -22,25 +29,84 @@ _UV_VARIABLES = {
     "proxy": "ALL_PROXY",
 }
 _PIP_KEYS = (*_UV_VARIABLES, "find-links", "no-index", "keyring-provider")
-_UV_KEYS = ("index", "default-index", "index-url", "extra-index-url", "find-links", "no-index")
+_PIP_PLACES = ("index-url", "extra-index-url", "find-links", "no-index")
+_UV_PLACES = (*_PIP_PLACES, "index", "default-index")
 
 
-def uv_settings(root: Path) -> dict[str, str]:
-    """Give uv's own settings for indexes, each under the place that it comes from."""
-    found = {}
-    for key in _UV_KEYS:
-        variable = "UV_" + key.upper().replace("-", "_")
-        if os.environ.get(variable):
-            found[variable] = os.environ[variable]
+class Search(NamedTuple):
+    """How to start an installer so that it looks in the right places."""
+
+    options: list[str]
+    #: All its variables. A URL may hold a password, so none goes on the command line.
+    environ: dict[str, str]
+    #: The places themselves, which tell one search from another.
+    places: list[str]
+
+
+def search_for(root: Path, wanted: IndexOptions, *, with_uv: bool) -> Search:
+    """Use the user's own settings, unless they lack an index that the project has `wanted`.
+
+    uv reads none of pip's settings, so it is given them where it has no index of its own.
+    """
+    environ, settings = dict(os.environ), _pip_settings()
+    places = _uv_places(root) if with_uv else []
+    if places:
+        settings = {}
+    places += [word for key in _PIP_PLACES for word in settings.get(key, "").split()]
+
+    options = []
+    known = {_address(root, place) for place in places}
+    if any(key != "no-index" and _address(root, place) not in known for key, place in wanted):
+        if {"index-url", "no-index"} & dict(wanted).keys():
+            # The project names all its indexes. Another may have a stranger's package.
+            places, options = [], ["--no-config"] if with_uv else []
+            settings = {key: value for key, value in settings.items() if key not in _PIP_PLACES}
+            environ["PIP_CONFIG_FILE"] = os.devnull
+            for key in _UV_PLACES:
+                environ.pop(_variable("UV", key), None)
+                environ.pop(_variable("PIP", key), None)
+        for key, place in wanted:
+            earlier = settings.get(key, "") if key in ("extra-index-url", "find-links") else ""
+            settings[key] = f"{earlier} {os.path.expandvars(place)}".strip()
+            places.append(place)
+
+    if with_uv:
+        options += ["--no-index"] if _is_on(settings.get("no-index", "")) else []
+        environ = _for_uv(root, settings) | environ
+    else:
+        environ |= {_variable("PIP", key): value for key, value in settings.items()}
+    return Search(options, environ, [_address(root, place) for place in places])
+
+
+def _address(root: Path, place: str) -> str:
+    """Spell an index in one way: a URL without its credentials, or a folder in full."""
+    place = place.removeprefix("file://")
+    if "://" in place:
+        return re.sub(r"(?<=://)[^/]*@", "", place).rstrip("/")
+    return os.path.normpath(root / place)
+
+
+def _variable(tool: str, key: str) -> str:
+    return f"{tool}_{key.upper().replace('-', '_')}"
+
+
+def _uv_places(root: Path) -> list[str]:
+    """List where uv's own settings have it look for any package."""
+    places = []
+    for key in _UV_PLACES:
+        for word in os.environ.get(_variable("UV", key), "").replace(",", " ").split():
+            places.append(re.sub(r"^[\w.-]+=", "", word))  # An index may be given a name.
     for file in _uv_files(root):
         settings = read_toml(files_in(file.parent)(file.name))
         if file.name == "pyproject.toml":
             settings = table(settings, "tool", "uv")
+        for index in tables(settings.get("index")):
+            if not index.get("explicit"):
+                places.append(str(index.get("url")))
         for section in (settings, table(settings, "pip")):
-            for key in _UV_KEYS:
-                if section.get(key):
-                    found[f"{file}:{key}"] = str(section[key])
-    return found
+            for value in filter(None, map(section.get, _PIP_PLACES)):
+                places += map(str, value if isinstance(value, list) else [value])
+    return places
 
 
 def _uv_files(root: Path) -> Iterator[Path]:
@@ -68,7 +134,7 @@ def _settings_folders() -> list[Path]:
     return [*map(Path, shared), Path("/etc"), Path(own)]
 
 
-def pip_settings() -> dict[str, str]:
+def _pip_settings() -> dict[str, str]:
     """Give the settings by which `pip install` reaches its indexes.
 
     pip is not asked, because an environment that uv has made has none.
@@ -82,7 +148,7 @@ def pip_settings() -> dict[str, str]:
         for key, value in parser.items(section):
             found[key.removeprefix("--").replace("_", "-")] = value
     for key in _PIP_KEYS:
-        if given := os.environ.get("PIP_" + key.upper().replace("-", "_")):
+        if given := os.environ.get(_variable("PIP", key)):
             found[key] = given
     return {key: found[key] for key in _PIP_KEYS if found.get(key)}
 
@@ -103,25 +169,22 @@ def _pip_files() -> list[Path]:
     return [*system, *user, Path(sys.prefix, name)]
 
 
-def pip_settings_for_uv(settings: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
-    """Give the options and variables under which uv looks where pip would.
-
-    A URL may hold a password, so none goes on the command line, which other users can read.
-    """
+def _for_uv(root: Path, settings: Mapping[str, str]) -> dict[str, str]:
+    """Give the variables under which uv follows these settings of pip."""
     variables = {}
     for key, variable in _UV_VARIABLES.items():
         if key in settings:
             variables[variable] = " ".join(settings[key].split())
     # pip passes over a folder that is not there, and uv stops at it.
     links = map(os.path.expanduser, settings.get("find-links", "").split())
-    if usable := [link for link in links if "://" in link or Path(link).exists()]:
+    if usable := [link for link in links if "://" in link or (root / link).exists()]:
         variables["UV_FIND_LINKS"] = ",".join(usable)
     if "extra-index-url" in settings:
         # Like pip, go on to the next index if one has the name but not the version.
         variables["UV_INDEX_STRATEGY"] = "unsafe-first-match"
     if settings.get("keyring-provider") == "subprocess":
         variables["UV_KEYRING_PROVIDER"] = "subprocess"
-    return ["--no-index"] if _is_on(settings.get("no-index", "")) else [], variables
+    return variables
 
 
 def _is_on(value: str) -> bool:

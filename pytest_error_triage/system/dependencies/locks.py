@@ -18,6 +18,7 @@ from pytest_error_triage.system.dependencies.requirements import (
     Reader,
     index_source,
     marker_holds,
+    only_index,
     read_requirements,
     read_toml,
     table,
@@ -91,7 +92,12 @@ def read_lock(path: str, read: Reader) -> list[Dependency]:
     for entry in tables(lock.get("package") or lock.get("packages")):
         specifier = f"=={entry['version']}" if entry.get("version") else ""
         name = str(entry.get("name", ""))
-        found.append(Dependency(name, path, specifier, (), _applies(entry), _source(entry)))
+        dependency = Dependency(name, path, specifier, (), _applies(entry), _source(entry))
+        if dependency.source == OTHER_INDEX:
+            source = table(entry, "source")
+            url = source.get("registry") or source.get("url") or entry.get("index")
+            dependency = dependency._replace(indexes=only_index(str(url)))
+        found.append(dependency)
     return found
 
 
@@ -130,11 +136,17 @@ def pipenv_table(
     packages: dict[str, Any], indexes: list[dict[str, Any]], path: str
 ) -> Iterator[Dependency]:
     """Read one category of packages, in a Pipfile or in its lock."""
-    sources = {str(index.get("name")): index_source(str(index.get("url"))) for index in indexes}
-    default = next(iter(sources.values()), "")
+    urls = {str(index.get("name")): str(index.get("url")) for index in indexes}
     for name, value in packages.items():
         entry = value if isinstance(value, dict) else {"version": value}
-        index = str(entry.get("index", ""))
-        source = sources.get(index, "" if index == "pypi" else OTHER_INDEX) if index else default
+        index = str(entry.get("index") or next(iter(urls), "pypi"))
         specifier = str(entry.get("version", "")).replace(" ", "").removeprefix("*")
-        yield Dependency(name, path, specifier, (), _applies(entry), source_in(entry) or source)
+        dependency = Dependency(name, path, specifier, (), _applies(entry), source_in(entry))
+        if dependency.source:
+            yield dependency
+        elif index in urls:
+            yield dependency._replace(
+                source=index_source(urls[index]), indexes=only_index(urls[index])
+            )
+        else:
+            yield dependency._replace(source="" if index == "pypi" else OTHER_INDEX)

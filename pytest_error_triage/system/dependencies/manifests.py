@@ -25,6 +25,7 @@ from pytest_error_triage.system.dependencies.requirements import (
     URL,
     WORKSPACE,
     Dependency,
+    IndexOptions,
     Reader,
     index_source,
     is_broken,
@@ -82,11 +83,11 @@ class Dependencies:
         workspace = _workspace_of(root)
         self._uses_uv = workspace != root or (root / "uv.lock").is_file()
         self._others += _in_uv_settings(root, self._pyproject)
-        self._has_other_index = _names_other_index(read)
+        self._other_indexes = _other_indexes(read)
         if workspace != root:
             self._others += _in_uv_settings(workspace, _pyproject_in(workspace))
             self._others += locks.read_lock("uv.lock", locks.files_in(workspace))
-            self._has_other_index |= _names_other_index(locks.files_in(workspace))
+            self._other_indexes += _other_indexes(locks.files_in(workspace))
 
     def declarations(self, name: str) -> list[Dependency]:
         """List the places where the project asks for a package."""
@@ -131,11 +132,33 @@ class Dependencies:
                 return Source(each.source, self._command(each.file))
         if canonicalize_name(name) == canonicalize_name(project_name(self._pyproject)):
             return Source(WORKSPACE, self._command("pyproject.toml"))
-        if self._has_other_index:
+        if self._other_indexes:
             return Source(OTHER_INDEX, self._command("pyproject.toml"))
         if self._broken:
             return Source(f"an unknown place, since {self._broken[0]} cannot be parsed")
         return _installed_source(name)
+
+    def index_options(self, name: str) -> IndexOptions | None:
+        """Give the indexes from which the project takes a package. Empty means the user's own.
+
+        None means that it comes from no index, or from one whose address the files do not give.
+        """
+        source = self.source(name)
+        if source is None:
+            return ()
+        mentions = self.mentions(name)
+        places = {source.where, *(each.source for each in mentions if each.source)}
+        if places != {OTHER_INDEX} or self._broken or _installed_source(name):
+            return None
+        for each in reversed(mentions):  # A lock says where it was really found.
+            if each.indexes:
+                return each.indexes
+        if any(each.source for each in mentions):
+            return None
+        # These locks name the index of each package that is not from the public one.
+        if any(each.file in ("uv.lock", "poetry.lock") for each in mentions):
+            return ()
+        return self._other_indexes
 
     @property
     def tool(self) -> str:
@@ -260,18 +283,27 @@ def _in_uv_settings(folder: Path, pyproject: dict[str, Any]) -> Iterator[Depende
                     yield Dependency(name, "pyproject.toml", source=WORKSPACE)
 
 
-def _names_other_index(read: Reader) -> bool:
-    """Tell whether a project has an index of its own in which any package may be looked for."""
+def _other_indexes(read: Reader) -> IndexOptions:
+    """Give a project's own indexes in which any package may be looked for, and no others."""
     tool = table(read_toml(read("pyproject.toml")), "tool")
     indexes = tables(table(tool, "poetry").get("source")) + tables(table(tool, "pdm").get("source"))
     for uv in (table(tool, "uv"), read_toml(read("uv.toml"))):
         indexes += tables(uv.get("index"))
         for key in ("index-url", "extra-index-url", "find-links"):
             urls = uv.get(key) or []
-            indexes += [{"url": url} for url in (urls if isinstance(urls, list) else [urls])]
+            for url in urls if isinstance(urls, list) else [urls]:
+                indexes.append({"url": url, "format": "flat" if key == "find-links" else ""})
+    options: dict[str, list[str]] = {"index-url": [], "extra-index-url": [], "find-links": []}
     for index in indexes:
         # An explicit index serves only the packages that name it.
         is_explicit = index.get("explicit") or index.get("priority") == "explicit"
-        if "url" in index and not is_explicit and index_source(str(index["url"])):
-            return True
-    return False
+        if "url" not in index or is_explicit or not index_source(str(index["url"])):
+            continue
+        if index.get("format") == "flat" or index.get("type") == "find_links":
+            options["find-links"].append(str(index["url"]))
+        else:
+            key = "extra-index-url" if options["index-url"] else "index-url"
+            options[key].append(str(index["url"]))
+    if options["find-links"] and not options["index-url"]:
+        options["no-index"] = ["1"]
+    return tuple((key, value) for key in options for value in options[key])

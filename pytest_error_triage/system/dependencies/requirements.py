@@ -31,6 +31,17 @@ REPOSITORY = "a repository"
 WORKSPACE = "this workspace"
 OTHER_INDEX = "an index of the project's choice"
 
+#: Where to look for a package, as pip's options without their dashes: `("index-url", URL)`.
+IndexOptions = tuple[tuple[str, str], ...]
+
+_INDEX_OPTIONS = {
+    "-i": "index-url",
+    "--index-url": "index-url",
+    "--extra-index-url": "extra-index-url",
+    "-f": "find-links",
+    "--find-links": "find-links",
+    "--no-index": "no-index",
+}
 _OPTION = re.compile(r"(--[a-z-]+|-[a-z])[ =]*(.*)")
 
 
@@ -51,6 +62,8 @@ class Dependency(NamedTuple):
     is_constraint: bool = False
     #: The group that asks for it, or the extra in brackets. Empty if the project always needs it.
     group: str = ""
+    #: The indexes that `source` stands for, where the file names them.
+    indexes: IndexOptions = ()
 
     @property
     def key(self) -> str:
@@ -88,6 +101,14 @@ def index_source(url: str) -> str:
     """Give the source of a package that is taken from the index at this URL."""
     is_public = re.match(r"https://(?:pypi\.org|pypi\.python\.org)(?:/|$)", url)
     return "" if is_public else OTHER_INDEX
+
+
+def only_index(url: str) -> IndexOptions:
+    """Give the options that look in one index and nowhere else. The public one needs none."""
+    if not index_source(url):
+        return ()
+    # uv's lock names a folder of wheels as it does an index.
+    return (("index-url", url),) if "://" in url else (("find-links", url), ("no-index", "1"))
 
 
 def read_toml(data: bytes | None) -> dict[str, Any]:
@@ -172,10 +193,12 @@ def read_requirements(path: str, read: Reader) -> list[Dependency]:
     """Read a requirements file, and the files that it includes."""
     found = []
     has_other_index = False
+    indexes = []
     for file, line, is_constraint in _lines(path, read, set(), "constraints" in path):
         option = _OPTION.fullmatch(line)
-        if option and option[1] in ("-i", "--index-url", "--extra-index-url", "-f", "--find-links"):
-            has_other_index |= bool(index_source(option[2]))
+        if option and option[1] in _INDEX_OPTIONS:
+            indexes.append((_INDEX_OPTIONS[option[1]], option[2].strip("'\"") or "1"))
+            has_other_index |= bool(option[2] and index_source(option[2]))
         elif not option or option[1] in ("-e", "--editable"):
             # Options such as --hash follow the requirement.
             dependency = parse_requirement(re.split(r"\s--?[A-Za-z]", line)[0], file, read)
@@ -183,7 +206,8 @@ def read_requirements(path: str, read: Reader) -> list[Dependency]:
                 found.append(dependency._replace(is_constraint=is_constraint))
     if has_other_index:
         # The option holds for the whole installation, and any package may be the private one.
-        return [each._replace(source=each.source or OTHER_INDEX, file=path) for each in found]
+        found = [each._replace(file=path, indexes=tuple(indexes)) for each in found]
+        return [each._replace(source=each.source or OTHER_INDEX) for each in found]
     return found
 
 
