@@ -144,14 +144,16 @@ def test_failures_that_no_package_decides_are_not_proven(shop, tmp_path, monkeyp
     tests = f"""\
 import os, pathlib, rates
 def test_setting():
-    assert "REGION" not in os.environ
+    if "REGION" in os.environ:
+        raise ValueError("REGION is set")
 def test_gone():
-    assert "ONCE" not in os.environ
+    if "ONCE" in os.environ:
+        raise ValueError("ONCE is set")
 def test_lucky():
     runs = pathlib.Path({str(tmp_path / "runs")!r})
     with runs.open("a") as file:
         file.write(".")
-    if 2 <= len(runs.read_text()) <= 4:  # the red run, and the two controls
+    if len(runs.read_text()) in (2, 3):  # the red run, and the control
         raise ValueError("bad luck")
 """
 
