@@ -152,3 +152,23 @@ def test_a_verbose_runs_error_is_recognised_and_its_proof_goes_with_the_mistake(
     cause = why(project)[1]["test_it"]
     assert (cause["suspects"], cause["origin"]) == ([], None)
     assert "passes now" in cause["not_tried"][0]
+
+
+def test_a_polluters_other_victims_need_no_diagnosis_each_and_a_crash_is_proven(project, triaged):
+    tests = """
+        import app, pytest
+        SEEN = []
+
+        def test_pollutes(): SEEN.append(1)
+        @pytest.mark.parametrize("n", range(3))
+        def test_victim(n): assert not SEEN
+        def test_dies(): assert app.half(4) == 2
+    """
+    branch(project, {"app.py": APP, "test_app.py": tests})
+    project.edit("app.py", "x // 2", "__import__('os').abort()")
+    triaged("--triage-base=main")
+    result = project.command("why", "--json")
+    causes = json.loads(result.stdout.str())["causes"]
+    found = {cause["origin"]: (len(cause["tests"]), proof(cause)) for cause in causes}
+    assert (result.ret, found) == (0, {"flaky": (3, []), "change": (1, ["app.py:6"])})
+    assert result.stderr.str().count("trying other conditions") == 1

@@ -160,9 +160,6 @@ class Observer:
         for name, value in details.items():
             self._run.journal.add("detail", name, value)
 
-    def answer(self, *_: object) -> None:
-        """Serve runner/start.py until it drops this call. The journal has the answer."""
-
 
 def _ids_above(item: pytest.Item) -> Iterator[str]:
     """Give the ids of a test's function, and of all that holds it, the nearest first."""
@@ -176,10 +173,3 @@ def _counter_options(given: argparse.Namespace) -> Iterator[str]:
     for name, option in _COUNTER_OPTIONS.items():
         if getattr(given, name, None):
             yield option
-
-
-class Answer:
-    """Serves runner/start.py until it stops registering this. The journal has the answer."""
-
-    def __init__(self, *_: object) -> None:
-        pass
