@@ -15,6 +15,7 @@ from pytest_error_triage.changes.comparison import (
     pull_request_base,
 )
 from pytest_error_triage.changes.footprints import Footprint, Mark, file_marks, footprints
+from pytest_error_triage.changes.outline import outline_of
 from pytest_error_triage.changes.versions import ChangedFiles
 from pytest_error_triage.model import RunIdentity
 from pytest_error_triage.model.errors import Refusal
@@ -107,6 +108,7 @@ class Baselines:
         marks = set(file_marks(paths))
         for change in footprints(found.hunks, found.upgrades, found.files):
             marks.update(change.marks)
+        outline_of.cache_clear()  # the tests should not have to carry our syntax trees
         return marks
 
     def _changed_files(self, baseline: RunIdentity) -> ChangedFiles:

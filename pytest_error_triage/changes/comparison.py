@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pytest_error_triage.changes import packages
 from pytest_error_triage.changes.credentials import is_withheld
+from pytest_error_triage.changes.footprints import is_prose
 from pytest_error_triage.changes.hunks import Hunk, Versions, find_hunks
 from pytest_error_triage.changes.identity import identify
 from pytest_error_triage.changes.packages import Upgrade
@@ -51,8 +52,8 @@ def compare(changed: ChangedFiles, only: Collection[str] | None = None) -> Compa
         return Comparison([], _upgrades(changed, {}), {}, str(refusal), python=python)
 
     current = {path: new for path, (_, new) in reading.files.items()}
-    # A module is what a reader most needs to hear of.
-    first = min(reading.unknown, key=lambda path: (not path.endswith(".py"), path), default="")
+    bearing_on_tests = [path for path in reading.unknown if not is_prose(path)]
+    first = min(bearing_on_tests, key=lambda path: (not path.endswith(".py"), path), default="")
     problem = reading.unknown.get(first, "")
     upgrades = _upgrades(changed, lock_versions)
     return Comparison(hunks, upgrades, current, problem, reading.unknown, python)

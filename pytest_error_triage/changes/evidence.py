@@ -107,8 +107,9 @@ class Gatherer:
             budget.check()
             keys: list[object] = [*trace.marks.get(record.nodeid, ()), *clues.quoted_words(record)]
             keys += [("frame", frame.path) for frame in record.failure.frames]
-            keys += [("named", upgrade) for upgrade in packages.named_by(record)]
-            keys.append(("raised", packages.raised_in(record)))
+            # What the message says is more exact than where it was raised.
+            named = [("named", upgrade) for upgrade in packages.named_by(record)]
+            keys += named or [("raised", packages.raised_in(record))]
             for key in keys:
                 self._tests_with[key].add(record.nodeid)
 

@@ -47,8 +47,7 @@ def is_expectation(hunk: Hunk, tests: Collection[str], files: Mapping[str, bytes
     module = outline_of(files.get(hunk.path))
     lines = _lines_touched(hunk, module)
     touched = {definition for line in lines for definition in module.at_line(line)}
-    # A doctest's id ends in the dotted name of its docstring's owner.
-    functions = [test for test in own_tests if not _is_doctest(test)]
+    functions = [test for test in own_tests if not is_doctest(test)]
     if len(functions) < len(own_tests) and _is_in_docstrings(lines, module):
         return True
     if not (functions or is_test_code(hunk.path)):
@@ -82,7 +81,8 @@ def _is_expected_output(path: str, tests: Iterable[str]) -> bool:
     return False
 
 
-def _is_doctest(nodeid: str) -> bool:
+def is_doctest(nodeid: str) -> bool:
+    """Tell a doctest by its id, which ends in the dotted name of a module's member, or a file."""
     path, _, name = without_parameters(nodeid).partition("::")
     return "." in name or name == PurePosixPath(path).stem
 

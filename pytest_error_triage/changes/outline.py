@@ -133,7 +133,7 @@ class Outline:
         return found
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=512)
 def outline_of(source: bytes | None) -> Outline:
     """Outline a module once, however many of its hunks are asked about."""
     return Outline(source or b"")

@@ -46,6 +46,10 @@ class PackageClues:
         verdict = record.verdict
         if not self._upgrades or meanings.is_assertion(verdict):
             return set()  # an assertion's message is the test's data
+        # A warning belongs to the package that defines its class, whichever one passes it on.
+        is_warning = verdict.error_type.endswith("Warning")
+        if is_warning and (named := self._definers_of(verdict.error_type.rpartition(".")[2])):
+            return named
         if named := {upgrade for upgrade in self._upgrades if mentions(record, upgrade)}:
             return named
         # A call that no longer fits its signature never enters the package, and leaves no trace.
@@ -53,8 +57,6 @@ class PackageClues:
             name, where = misused[1] or misused[2], record.failure.where
             modules = self._imports_of(where.path).get(name) if where else None
             return self._providing(modules) if modules else self._definers_of(name)
-        if verdict.error_type.endswith("Warning"):
-            return self._definers_of(verdict.error_type.rpartition(".")[2])
         return set()
 
     def raised_in(self, record: Record) -> Upgrade | None:

@@ -22,6 +22,8 @@ CLEAR_LEAD = 2.0
 #: A change is still worth showing while the best one scores less than this many times higher.
 _WORTH_SHOWING = 4.0
 _MOST_GROUPS = 12
+#: A hunk of more lines than this ranks higher, but never gets a clear lead by its size alone.
+_FEW_LINES, _MOST_FOR_SIZE = 3, 1.6
 
 
 class Group(NamedTuple):
@@ -104,7 +106,18 @@ class Ranker:
         prior = self._priors.weight(found.footprint)
         if any(tie.is_pointed_at for tie in ties):
             prior = max(prior, 1)  # the error says that this rename or import was not harmless
-        return prior * coverage * (1 + sum(map(_signs, ties)) / len(ties))
+        return (
+            prior * self._size(found, tests) * coverage * (1 + sum(map(_signs, ties)) / len(ties))
+        )
+
+    def _size(self, found: TiedChange, tests: frozenset[str]) -> float:
+        """Raise a hunk a little for the new lines that a failing test ran: each may be wrong."""
+        marks = found.footprint.marks
+        if len(marks) <= _FEW_LINES:
+            return 1
+        seen = self._trace.marks.get(min(tests & found.ties.keys()), frozenset())
+        lines = sum(mark.kind == "line" for mark in seen.intersection(marks))
+        return min(max(lines / _FEW_LINES, 1) ** 0.25, _MOST_FOR_SIZE)
 
     def _merge_two(self, groups: list[Group]) -> list[Group] | None:
         """Join two groups if one change, which all their tests ran, explains them as well."""

@@ -64,7 +64,7 @@ class SuspectSearch:
                     self._compare(baseline, [failing[test] for test in tests], passed, earlier)
             except OutOfTime:
                 self.problems.append(
-                    "ranking the changes took too long; `error-triage blame` searches further"
+                    "ranking the changes took too long; `error-triage why` searches further"
                 )
 
     def _compare(

@@ -15,7 +15,7 @@ from pytest_error_triage.changes.evidence import (
     Gatherer,
     TiedChange,
 )
-from pytest_error_triage.changes.expectations import is_expectation
+from pytest_error_triage.changes.expectations import is_doctest, is_expectation
 from pytest_error_triage.changes.footprints import Footprint, is_prose
 from pytest_error_triage.changes.hunks import Hunk, is_code
 from pytest_error_triage.changes.packages import Upgrade
@@ -54,7 +54,7 @@ def find_suspects(
     failing = [record for record in failing if record.nodeid not in found]
     if failing and (changes or comparison.python):
         evidence = Gatherer(root, comparison, changes, failing, passed, trace).gather()
-        found |= _Verdicts(comparison, evidence, failing, trace).suspects()
+        found |= _SuspectNamer(comparison, evidence, failing, trace).suspects()
     return found
 
 
@@ -124,7 +124,7 @@ def _standing(
     return tuple(standing)
 
 
-class _Verdicts:
+class _SuspectNamer:
     """Turns the evidence into suspects, each with a reason, and with no more than it has earned."""
 
     def __init__(
@@ -164,18 +164,17 @@ class _Verdicts:
 
         An assertion is always nearest to the failure that it caught, and would always rank first.
         """
-        by_file: dict[str, set[str]] = {}
+        # A doctest's expected output is a docstring or prose, which leaves no trace.
+        doctests: dict[str, set[str]] = {}
         for test, record in self._records.items():
-            if not clues.is_from_outside(record):
-                by_file.setdefault(file_of(test), set()).add(test)
+            if is_doctest(test) and not clues.is_from_outside(record):
+                doctests.setdefault(file_of(test), set()).add(test)
         for evidence in self._evidence:
             hunk = evidence.footprint.change
             if not isinstance(hunk, Hunk):
                 continue
-            # A doctest's expected output is a docstring, which leaves no trace.
-            untraceable = () if evidence.footprint.marks else by_file.get(hunk.path, ())
             is_own: dict[str, bool] = {}
-            for test in {*evidence.ties, *untraceable}:
+            for test in {*evidence.ties, *doctests.get(hunk.path, ())}:
                 # Only a file of data can belong to one case of a function, and not to the others.
                 key = without_parameters(test) if hunk.path.endswith(".py") else test
                 if key not in is_own:
@@ -183,7 +182,7 @@ class _Verdicts:
                     is_own[key] = is_expectation(hunk, [test], self._comparison.files)
                 if is_own[key]:
                     tie = evidence.ties.pop(test, ChangeTie())
-                    if not tie.weight or self._priors.weight(evidence.footprint):
+                    if is_doctest(test) or self._priors.weight(evidence.footprint):
                         self._expectations.setdefault(test, []).append((hunk, tie))
 
     def _tied_to_changed_code(self) -> set[str]:
@@ -216,10 +215,11 @@ class _Verdicts:
             reason = "the test itself changed"
         else:
             reason = "only the test changed"
-        likely = tie.weight == SEEN and not self._records[test].flaky
-        return suspect_of(hunk, tie.traceback_line)._replace(
-            reason=reason, likely=likely and not self._is_in_doubt([test]), new_test=True
-        )
+        # No run shows whether the test went into code that was compiled.
+        is_in_doubt = self._is_in_doubt([test]) or any(map(is_build_input, others))
+        likely = tie.weight == SEEN and not (is_in_doubt or self._records[test].flaky)
+        suspect = suspect_of(hunk, tie.traceback_line)
+        return suspect._replace(reason=reason, likely=likely, new_test=True)
 
     def _of_group(self, group: Group) -> tuple[Suspect, ...]:
         first, *others = group.suspects

@@ -76,7 +76,9 @@ def suspect_step(suspects: Sequence[Suspect], lead: Record, *, alone: bool = Tru
 
 
 def _library_that_uses(upgrade: Suspect, lead: Record) -> str:
-    """Name the other package in which the error arose, if the error names the upgraded one."""
+    """Name another package that has asked the upgraded one for something that is gone."""
+    if lead.verdict.error_type not in ("ImportError", "ModuleNotFoundError", "AttributeError"):
+        return ""
     from pytest_error_triage.changes import package_clues  # few runs have an upgrade to word
 
     [package] = upgrades({upgrade.name: upgrade.was}, {upgrade.name: upgrade.now})

@@ -134,6 +134,28 @@ def test_an_expectation_comes_after_the_code_that_it_ran(project):
     assert not firsts(project)["test_asserts_more"][1]
 
 
+def test_a_doctest_can_be_all_that_changed_but_a_docstring_cannot(project, monkeypatch):
+    shop = 'def one():\n    """\n    >>> one()\n    1\n    """\n    return 1\n'
+    test = 'import os\n\ndef test_env():\n    """Old."""\n    assert not os.getenv("BROKEN")\n'
+    project.write({"shop.py": shop, "test_it.py": test})
+    project.commit()
+    project.edit("shop.py", "    1\n", "    2\n")
+    project.edit("test_it.py", "Old", "New")
+    monkeypatch.setenv("BROKEN", "1")
+    project.run("--doctest-modules")
+    assert project.suspects() == {"shop.one": "shop.py:4", "test_env": None}
+
+
+def test_a_test_that_killed_its_run_is_tied_to_a_change_by_its_stack(project, triaged):
+    shop = "import os\n\ndef load():\n    size = 1\n    if size > 1:\n        os.abort()\n"
+    project.write({"shop.py": shop, "test_it.py": "import shop\ndef test_it(): shop.load()\n"})
+    project.commit()
+    project.run()
+    project.edit("shop.py", "size = 1", "size = 2")
+    assert triaged().ret != 0
+    assert "shop.py:4" in project.command("report").stdout.str()
+
+
 @needs_tracing
 def test_a_word_in_the_error_ties_no_file_that_the_run_never_loaded(project):
     test = "import os\n\ndef test_it():\n    {'a': 1}[os.environ.get('KEY', 'a')]\n"

@@ -128,7 +128,7 @@ def test_one_change_is_one_row_with_its_diff_its_owner_and_its_annotation(shop, 
     assert f"3 failing from 1 cause; 3 new since {commit[:7]}" in shop.printed
     assert "prices.py:14  likely this change; all 3 ran it (new)" in shop.printed
     assert "      - if quantity >= 10:\n      + if quantity > 10:\n" in shop.printed
-    assert "    Owners: @pricing\n    error-triage blame\n" in shop.printed
+    assert "    Owners: @pricing\n    error-triage why\n" in shop.printed
     assert "::error file=prices.py,line=14," in shop.printed
 
 
