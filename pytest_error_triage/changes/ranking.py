@@ -22,8 +22,6 @@ CLEAR_LEAD = 2.0
 #: A change is still worth showing while the best one scores less than this many times higher.
 _WORTH_SHOWING = 4.0
 _MOST_GROUPS = 12
-#: A hunk of more lines than this ranks higher, but never gets a clear lead by its size alone.
-_FEW_LINES, _MOST_FOR_SIZE = 3, 1.6
 
 
 class Group(NamedTuple):
@@ -52,7 +50,7 @@ class Ranker:
             left -= taken
         while 1 < len(groups) <= _MOST_GROUPS and (merged := self._merge_two(groups)):
             groups = merged
-        return [self._with_runners_up(group) for group in groups]
+        return [self._with_runners_up(group, groups) for group in groups]
 
     def best_mark(self, found: TiedChange, tests: Collection[str]) -> tuple[float, Mark | None]:
         """Find the mark of a change that most failing tests, and fewest passing ones, have."""
@@ -106,18 +104,7 @@ class Ranker:
         prior = self._priors.weight(found.footprint)
         if any(tie.is_pointed_at for tie in ties):
             prior = max(prior, 1)  # the error says that this rename or import was not harmless
-        return (
-            prior * self._size(found, tests) * coverage * (1 + sum(map(_signs, ties)) / len(ties))
-        )
-
-    def _size(self, found: TiedChange, tests: frozenset[str]) -> float:
-        """Raise a hunk a little for the new lines that a failing test ran: each may be wrong."""
-        marks = found.footprint.marks
-        if len(marks) <= _FEW_LINES:
-            return 1
-        seen = self._trace.marks.get(min(tests & found.ties.keys()), frozenset())
-        lines = sum(mark.kind == "line" for mark in seen.intersection(marks))
-        return min(max(lines / _FEW_LINES, 1) ** 0.25, _MOST_FOR_SIZE)
+        return prior * coverage * (1 + sum(map(_signs, ties)) / len(ties))
 
     def _merge_two(self, groups: list[Group]) -> list[Group] | None:
         """Join two groups if one change, which all their tests ran, explains them as well."""
@@ -138,11 +125,16 @@ class Ranker:
                     best_loss, best = loss, [Group(tests, [found]), *rest]
         return best
 
-    def _with_runners_up(self, group: Group) -> Group:
+    def _with_runners_up(self, group: Group, groups: Sequence[Group]) -> Group:
         first = group.suspects[0]
         lead = self._score(first, group.tests)
         others = [pair for pair in self._ranked(group.tests) if pair[1] is not first]
-        rivals = sum(CLEAR_LEAD * score >= lead for score, _ in others)
+        # A change that broke other tests, and that all these ran too, may be the only bug.
+        accused = {id(other.suspects[0]) for other in groups}
+        rivals = 0
+        for score, found in others:
+            explains_all = id(found) in accused and _could_explain(found, group)
+            rivals += explains_all or CLEAR_LEAD * score >= lead
         shown = [
             found
             for score, found in others
@@ -171,6 +163,12 @@ def _error_prefers(one: TiedChange, other: TiedChange, test: str) -> bool:
     # A bad value from the project is raised in whatever code it reaches.
     both_are_packages = not any(isinstance(found.footprint.change, Hunk) for found in (one, other))
     return tie.named or (tie.raised and both_are_packages)
+
+
+def _could_explain(other: TiedChange, group: Group) -> bool:
+    if not all(other.ties.get(test, ChangeTie()).weight == SEEN for test in group.tests):
+        return False
+    return not any(_error_prefers(group.suspects[0], other, test) for test in group.tests)
 
 
 def _cost_of_giving_away(group: Group, other: TiedChange) -> float:
