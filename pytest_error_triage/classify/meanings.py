@@ -10,6 +10,11 @@ LEFT_BEHIND = "left-by-another-test"
 SERVER_DIED = "server-died"
 
 TIMEOUTS = ("timeout", "pytest-timeout")
+#: The rules for a bug's symptoms. The error says where it showed, and nothing of what caused it.
+_SYMPTOMS = (
+    *("assertion", "attribute-missing", "bad-value", "code-error", "complaint", "constraint"),
+    *("import-error", "invalid-data", "key-missing", "misuse", "type-error", UNRECOGNISED.id),
+)
 
 
 def is_unrecognised(verdict: Verdict) -> bool:
@@ -19,6 +24,11 @@ def is_unrecognised(verdict: Verdict) -> bool:
 def is_assertion(verdict: Verdict) -> bool:
     """Tell whether a check failed. It only notices that something earlier went wrong."""
     return verdict.rule == "assertion"
+
+
+def is_only_a_symptom(verdict: Verdict) -> bool:
+    """Tell whether the verdict's next step can do no more than reword the error."""
+    return verdict.rule in _SYMPTOMS
 
 
 def is_hang(verdict: Verdict) -> bool:

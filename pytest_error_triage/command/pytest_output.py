@@ -19,6 +19,7 @@ from pytest_error_triage.text.phrases import command_line, count
 _TOTALS = re.compile(r"=* ?(no tests ran|\d+ [a-z][\w ,]*) in [\d.]+s(?: \([\d:]+\))? ?=*")
 _EXIT = re.compile(r"^!+ _pytest\.outcomes\.Exit: (.*?)(?: !+)?$", re.MULTILINE)
 _INTERNAL_ERROR = re.compile(r"^INTERNALERROR> ?(.*\n?)", re.MULTILINE)
+_NOT_STARTED = re.compile(r"^\w*Error while loading (?:plugin|conftest) .*\n", re.MULTILINE)
 _COVERAGE = re.compile(r"\nFAIL Required test coverage of ([\d.]+)% not reached\. .*: ([\d.]+)%")
 _SNAPSHOTS = re.compile(r"\b(\d+) snapshots? unused\.")
 _NO_REASON = Verdict(
@@ -46,7 +47,8 @@ class PytestOutput:
     def ending(self, classify: Callable[[str], Failure]) -> Failure | None:
         """Give what made the run red besides its tests. None if the usual reading will do."""
         if not (self._totals or _EXIT.match(self._last_line)):
-            return None
+            heading = _NOT_STARTED.search(self._err)
+            return classify(self._err[heading.end() :]) if heading else None
         if internal_error := "".join(_INTERNAL_ERROR.findall(f"{self._out}\n{self._err}")):
             return classify(internal_error)
         if exit_ := _EXIT.search(self._out):

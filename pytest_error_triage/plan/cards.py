@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from pytest_error_triage.classify import meanings
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.model import (
     Card,
@@ -210,7 +211,10 @@ def _flaky_step(records: Sequence[Record]) -> Step | None:
 
 
 def _manual_step(record: Record) -> Step:
-    text, where = re.sub(r"(?<!\.)\.$", "", record.verdict.next_step), record.failure.where
+    where = record.failure.where
+    if record.is_pytest and meanings.is_only_a_symptom(record.verdict):
+        return Step(f"No cause found for the error at {where}" if where else "No cause found")
+    text = re.sub(r"(?<!\.)\.$", "", record.verdict.next_step)
     return Step(f"{text} ({where})" if where and where.path not in text else text)
 
 

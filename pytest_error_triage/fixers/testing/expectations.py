@@ -29,9 +29,7 @@ def propose(context: FailureContext) -> Iterator[Candidate]:
         )
         if any(len(value) > _LONGEST_VALUE or is_shortened(value) for value in values):
             # The verdict quotes two long values where they differ.
-            what = (
-                f"Correct the code or the expectation at {where}: {context.failure.verdict.cause}"
-            )
+            what = f"The values at {where} differ: {context.failure.verdict.cause}"
         actual = parse(got)
         value = actual.body[0] if actual and len(actual.body) == 1 else None
         exact = isinstance(value, ast.Expr) and _literal(value.value) and not is_shortened(got)
