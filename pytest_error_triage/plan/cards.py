@@ -132,6 +132,8 @@ class Planner:
 
     def _step(self, records: Sequence[Record]) -> Step | None:
         lead = records[0]
+        if meanings.is_from_another_test(lead.verdict):
+            return Step(_next_step(lead))  # no repair of the victim would help
         step = self._adviser.step(lead)
         if step and step.automatic:
             return step
@@ -214,8 +216,12 @@ def _manual_step(record: Record) -> Step:
     where = record.failure.where
     if record.is_pytest and meanings.is_only_a_symptom(record.verdict):
         return Step(f"No cause found for the error at {where}" if where else "No cause found")
-    text = re.sub(r"(?<!\.)\.$", "", record.verdict.next_step)
+    text = _next_step(record)
     return Step(f"{text} ({where})" if where and where.path not in text else text)
+
+
+def _next_step(record: Record) -> str:
+    return re.sub(r"(?<!\.)\.$", "", record.verdict.next_step)
 
 
 def _test_file(record: Record) -> str:

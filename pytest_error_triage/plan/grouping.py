@@ -50,6 +50,8 @@ def _key(record: Record) -> tuple[object, ...]:
         return verdict.rule, verdict.subject, verdict.error_type
     if record.kind == "run":
         return (record.nodeid,)
+    if meanings.is_dead_server(verdict):
+        return verdict.rule, verdict.subject
     if verdict.category is ErrorType.TRANSIENT and record.stop is not Stop.STAND_IN:
         return failure.service
     # One missing thing is one cause, wherever it is missed.

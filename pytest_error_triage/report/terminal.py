@@ -194,7 +194,9 @@ class _View:
             yield from (self._unbroken(f"{r.id} {r.nodeid}", "dim") for r in cause.records[:10])
             if len(cause.records) > 10:
                 yield Text(f"    ... and {count(len(cause.records) - 10, 'more test')}", "dim")
-        if command := next_command(cause):
+        # With no lead at all, a reader may as well want to run the test and look.
+        reproduce = "" if cause.suspects or (cause.step and cause.step.automatic) else cause.command
+        for command in filter(None, dict.fromkeys((reproduce, next_command(cause)))):
             yield self._unbroken(command, "cyan")
 
     def _indented(self, lines: Sequence[Text], number: str = "  ") -> Table:

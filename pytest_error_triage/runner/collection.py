@@ -85,6 +85,7 @@ class _ImportAttempts:
 
     def end(self, stop: Stop | None = None) -> Record:
         record = Record(self._nodeid, tuple(self._attempts), stop or self._stop, "collection")
+        record = record._replace(needs=record.failure.needs)
         self._run.policy.tell_breaker(record)
         return record
 
