@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterator
+from pathlib import Path
 
 from pytest_error_triage.cli import outputs
 from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.junit import write as junit
+from pytest_error_triage.model import Report
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.recording.current import current_report
 from pytest_error_triage.recording.dead_runs import still_running
 from pytest_error_triage.report.files import render, write_report
 from pytest_error_triage.report.terminal import print_report
+from pytest_error_triage.system import git
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +29,8 @@ def run(args: argparse.Namespace) -> int:
     report = current_report(project.store)
     if report is None:
         raise Refusal(f"no run is recorded in {project.store.folder}; run `pytest --triage` first")
-    report = report._replace(notes=(*report.notes, *still_running(project.store)))
+    doubts = (*still_running(project.store), *_of_another_commit(report, project.root))
+    report = report._replace(notes=(*report.notes, *doubts))
     if args.report:
         try:
             write_report(args.report, report, project.store.histories)
@@ -39,3 +44,10 @@ def run(args: argparse.Namespace) -> int:
     else:
         print(render(args.format, report, project.store.histories).rstrip("\n"))
     return 0
+
+
+def _of_another_commit(report: Report, root: Path) -> Iterator[str]:
+    """A pytest that could not start has recorded nothing, so an old success is still the last."""
+    then = report.run.commit if report.run and report.result == "success" else ""
+    if then and (now := git.ask_text(root, "rev-parse", "HEAD")) not in ("", then):
+        yield f"That was on commit {then[:7]}. It says nothing of this one, {now[:7]}."

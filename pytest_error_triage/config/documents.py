@@ -167,7 +167,8 @@ def _read(path: Path, name: str) -> str:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise SettingsError(f"{name}: the file is larger than the limit of 1 MiB")
-        return decode(data, "strict")
+        # Text that was pasted from a web page has no-break spaces where it shows spaces.
+        return decode(data, "strict").replace("\xa0", " ")
     except OSError as error:
         raise SettingsError(f"{name}: cannot read the file: {error.strerror or error}") from None
     except UnicodeDecodeError as error:

@@ -89,6 +89,7 @@ FORMS = {
     "utf-32": CLEAN.encode("utf-32"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "letter case": CLEAN.replace("transient", "Transient").replace("dry-run", "DRY-RUN"),
+    "no-break spaces": CLEAN.replace(" ", "\xa0"),
     "yes": CLEAN.replace("true", "yes"),
     "quoted": CLEAN.replace(": 5", ': "5"').replace("true", "'True'").replace("503", '"503"'),
     "empty sections": CLEAN + "junit:\nclassify: {}\ndestructive_commands: []\n",

@@ -127,3 +127,14 @@ def test_a_plugin_that_keeps_pytest_from_starting_is_named_as_an_upgrade(project
     install("2.0", "from asyncio import coroutine_of_old")
     done = project.command("run", "--", sys.executable, "-m", "pytest", "-ploops")
     done.stderr.fnmatch_lines(["*loops 1.0 * 2.0*"])
+
+
+def test_the_success_of_another_commit_is_not_passed_off_as_this_ones(project, pytester):
+    commit = ["git", "-c", "user.name=A", "-c", "user.email=a@example.org", "commit", "-qm", "x"]
+    project.write(TESTS)
+    pytester.run("git", "init", "-q")
+    pytester.run(*commit, "--allow-empty")
+    assert project.run() == 0
+    assert project.stored_report()["notes"] == []
+    pytester.run(*commit, "--allow-empty")
+    assert "says nothing of this one" in project.stored_report()["notes"][0]
