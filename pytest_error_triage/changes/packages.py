@@ -12,12 +12,6 @@ from typing import NamedTuple
 
 from pytest_error_triage.model import Package
 
-#: uv.lock, poetry.lock, pdm.lock and pylock.toml; Pipfile.lock; requirements files.
-_PINS = (
-    r'(?m)^name = "([\w.-]+)"\r?\nversion = "([^"]+)"',
-    r'"([\w.-]+)": \{[^{}]*?"version": "==([^"]+)"',
-    r"(?m)^([\w.-]+)(?:\[[^\]]*\])? *===? *([\w.!+-]+)",
-)
 _LOCK_FILE = r"(uv|poetry|pdm|Pipfile)\.lock$|pylock[^/]*\.toml$|(requirements|constraints).*\.txt$"
 
 
@@ -52,11 +46,6 @@ def is_lock_file(path: str) -> bool:
     return bool(re.search(_LOCK_FILE, path))
 
 
-def pinned(text: str) -> dict[str, str]:
-    """Read the exact versions in a lock file or a requirements file."""
-    return {normal_name(name): version for pin in _PINS for name, version in re.findall(pin, text)}
-
-
 def included_files(root: Path) -> set[str]:
     """List the files that the project's requirements take in by `-r` or `-c`, under any name."""
     from pytest_error_triage.system.dependencies import locks, requirements
@@ -83,17 +72,6 @@ def locked_versions_before(
 
     changed_locks = list(filter(is_lock_file, locks))
     return {**installed_now, **pins.versions_before(root, locks, changed_locks, installed_now)}
-
-
-def source_of(root: Path, name: str) -> str:
-    """Say where a package comes from, such as "a local path". Empty means the public index.
-
-    A package with a source must never be fetched by its name, which a stranger may hold there.
-    """
-    from pytest_error_triage.system.dependencies.manifests import Dependencies
-
-    source = Dependencies(root).source(name)
-    return source.where if source else ""
 
 
 def upgrades(before: dict[str, str], now: dict[str, str]) -> list[Upgrade]:

@@ -4,9 +4,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_error_triage.changes.packages import included_files, locked_versions_before, source_of
+from pytest_error_triage.changes.packages import included_files, locked_versions_before
+from pytest_error_triage.system.dependencies.manifests import Dependencies
 
 HERE, ELSEWHERE = "python_version >= '3'", "python_version < '3'"
+
+
+def source_of(root, name):
+    source = Dependencies(root).source(name)
+    return source.where if source else ""
 
 
 def toml_lock(table, marker):
@@ -169,6 +175,21 @@ def test_the_installer_is_asked_where_a_package_came_from(tmp_path, monkeypatch)
     (info / "direct_url.json").write_text('{"url": "https://a.invalid/b", "vcs_info": {}}')
     monkeypatch.syspath_prepend(tmp_path)
     assert source_of(tmp_path, "rates") == "a repository"
+
+
+@pytest.mark.parametrize(
+    ("path", "entry", "added"),
+    [
+        ("uv.lock", '[[package]]\nname = "{}"\nversion = "1"\n', ""),
+        ("requirements.txt", "{}==1\n", "1"),  # It may have come along with another package.
+    ],
+)
+def test_a_lock_shows_what_was_added_and_removed(tmp_path, path, entry, added):
+    old, new = ("".join(map(entry.format, ("kept", name))).encode() for name in ("gone", "new"))
+    before = locked_versions_before({path: (old, new)}, {"kept": "1", "new": "1"}, tmp_path)
+    assert before == {"kept": "1", "gone": "1", "new": added}
+    from_elsewhere = {"kept": "7", "new": "1"}
+    assert locked_versions_before({path: (old, new)}, from_elsewhere, tmp_path) == from_elsewhere
 
 
 PIECES = [

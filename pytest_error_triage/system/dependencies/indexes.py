@@ -30,7 +30,8 @@ _UV_VARIABLES = {
 }
 _PIP_KEYS = (*_UV_VARIABLES, "find-links", "no-index", "keyring-provider")
 _PIP_PLACES = ("index-url", "extra-index-url", "find-links", "no-index")
-_UV_PLACES = (*_PIP_PLACES, "index", "default-index")
+#: Those for which uv has a variable.
+_UV_PLACES = ("index", "default-index", "index-url", "extra-index-url", "find-links")
 
 
 class Search(NamedTuple):
@@ -44,38 +45,43 @@ class Search(NamedTuple):
 
 
 def search_for(root: Path, wanted: IndexOptions, *, with_uv: bool) -> Search:
-    """Use the user's own settings, unless they lack an index that the project has `wanted`.
+    """Look in the indexes that the project has `wanted` for a package, or else in the user's.
 
     uv reads none of pip's settings, so it is given them where it has no index of its own.
     """
-    environ, settings = dict(os.environ), _pip_settings()
-    places = _uv_places(root) if with_uv else []
-    if places:
-        settings = {}
-    places += [word for key in _PIP_PLACES for word in settings.get(key, "").split()]
+    environ, options = dict(os.environ), []
+    uv_places = _uv_places(root) if with_uv else []
+    settings = {} if uv_places else _pip_settings()
+    # The user's spelling of an index may have credentials, which a lock file leaves out.
+    own = {_address(root, place): place for place in uv_places + _places_in(settings)}
+    if uv_places and all(key == "no-index" or _address(root, url) in own for key, url in wanted):
+        wanted = ()  # uv stops at the first index that has the name, as it did for the project.
 
-    options = []
-    known = {_address(root, place) for place in places}
-    if any(key != "no-index" and _address(root, place) not in known for key, place in wanted):
-        if {"index-url", "no-index"} & dict(wanted).keys():
-            # The project names all its indexes. Another may have a stranger's package.
-            places, options = [], ["--no-config"] if with_uv else []
-            settings = {key: value for key, value in settings.items() if key not in _PIP_PLACES}
-            environ["PIP_CONFIG_FILE"] = os.devnull
-            for key in _UV_PLACES:
-                environ.pop(_variable("UV", key), None)
-                environ.pop(_variable("PIP", key), None)
-        for key, place in wanted:
-            earlier = settings.get(key, "") if key in ("extra-index-url", "find-links") else ""
-            settings[key] = f"{earlier} {os.path.expandvars(place)}".strip()
-            places.append(place)
+    if {"index-url", "no-index"} & dict(wanted).keys():
+        # The project names all its indexes. Another may have a stranger's package.
+        uv_places, options = [], ["--no-config"] if with_uv else []
+        settings = {key: value for key, value in settings.items() if key not in _PIP_PLACES}
+        environ["PIP_CONFIG_FILE"] = os.devnull
+        for key in (*_UV_PLACES, *_PIP_PLACES):
+            environ.pop(_variable("UV", key), None)
+            environ.pop(_variable("PIP", key), None)
+    for key, place in wanted:
+        earlier = settings.get(key, "") if key in ("extra-index-url", "find-links") else ""
+        spelt = own.get(_address(root, place), place) if "://" in place else place
+        settings[key] = f"{earlier} {os.path.expandvars(spelt)}".strip()
 
     if with_uv:
         options += ["--no-index"] if _is_on(settings.get("no-index", "")) else []
         environ = _for_uv(root, settings) | environ
     else:
         environ |= {_variable("PIP", key): value for key, value in settings.items()}
-    return Search(options, environ, [_address(root, place) for place in places])
+    places = [_address(root, place) for place in uv_places + _places_in(settings)]
+    return Search(options, environ, places)
+
+
+def _places_in(settings: Mapping[str, str]) -> list[str]:
+    keys = ("index-url", "extra-index-url", "find-links")
+    return " ".join(settings.get(key, "") for key in keys).split()
 
 
 def _address(root: Path, place: str) -> str:

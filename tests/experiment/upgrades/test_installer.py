@@ -71,6 +71,17 @@ def test_the_index_in_the_settings_of_pip_is_used(shop, tool, index, tmp_path, m
     assert code_of_rates(shop) == "ours"
 
 
+def test_the_user_s_other_places_are_not_searched_for_a_locked_package(
+    shop, tool, index, tmp_path, monkeypatch
+):
+    shop.write({"requirements.txt": f"-i {index}\nrates==2\n"})
+    monkeypatch.setenv("PIP_INDEX_URL", index)
+    monkeypatch.delenv("PIP_NO_INDEX")
+    shutil.rmtree(tmp_path / "served" / "rates")
+    with pytest.raises(CannotInstall):
+        code_of_rates(shop)
+
+
 @pytest.mark.parametrize(
     ("file", "text"),
     [
