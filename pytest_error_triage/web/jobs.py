@@ -16,8 +16,14 @@ from pytest_error_triage.experiment import processes
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.text.phrases import plain
 
-#: For each command that a job can run, what its cards are said to be doing meanwhile.
-BUSY = {"retry": "retrying", "diagnose": "diagnosing", "blame": "blaming", "why": "investigating"}
+#: What a card is said to be doing while a job's command runs, or while a command has claimed it.
+#: `why` claims its cards as `blame` does.
+BUSY = {
+    "retry": "retrying",
+    "diagnose": "diagnosing",
+    "why": "investigating",
+    "blame": "investigating",
+}
 KEPT_JOBS, KEPT_LINES, LONGEST_LINE = 10, 200, 500
 
 

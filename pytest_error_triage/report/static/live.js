@@ -1,7 +1,7 @@
 // The live page: it polls the server, brings the cards up to date in place, and acts on them.
 
 const TOKEN = new URLSearchParams(location.search).get("token");
-const BUSY = { retry: "retrying", diagnose: "diagnosing", blame: "blaming", why: "investigating" };
+const BUSY = { retry: "retrying", diagnose: "diagnosing", why: "investigating" };
 const EXPECTED = { ...BUSY, skip: "skipped", delete: "deleted" };
 const LABELS = { escalated: "failed, escalated", unknown: "no connection" };
 const NO_CONNECTION = "No connection to error-triage serve. The buttons wait until it is back.";

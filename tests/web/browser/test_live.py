@@ -197,6 +197,44 @@ def test_a_run_that_is_killed_appears_while_the_page_is_open(pytester, triaged, 
     expect(card(page, "test_dies")).to_be_visible()
 
 
+def test_a_test_with_another_error_in_each_environment_is_under_both_causes(
+    pytester, triaged, serve, page, monkeypatch
+):
+    pytester.makepyfile(
+        test_it="""
+        import os
+
+        def test_price():
+            if os.environ["BREAK"] == "key":
+                raise KeyError("unit")
+            if os.environ["BREAK"] == "value":
+                raise ValueError("no price")
+        """
+    )
+
+    def run(environment, error):
+        monkeypatch.setenv("BREAK", error)
+        triaged(f"--triage-env={environment}")
+
+    run("old", "key")
+    run("new", "value")
+    page.goto(serve().address)
+    expect(page.get_by_role("heading", level=1)).to_have_text("1 open card from 2 causes")
+    old, new = (
+        card(page, "test_price").filter(has=page.locator(".environment", has_text=name))
+        for name in ("old", "new")
+    )
+    old, new = (page.locator(f"#{row.get_attribute('id')}") for row in (old, new))
+    for row, error in ((old, "KeyError"), (new, "ValueError")):
+        row.locator("summary").click()
+        expect(row.locator(".traceback .error")).to_contain_text(error)
+
+    run("new", "nothing")
+    expect(status(new)).to_have_text("resolved")
+    expect(status(old)).to_have_text("failed")
+    expect(page.get_by_text("Fails on old; passes on new")).to_be_visible()
+
+
 def test_a_flaky_test_that_last_passed_can_be_opened_and_diagnosed(
     pytester, triaged, serve, page, monkeypatch, check_accessibility
 ):
