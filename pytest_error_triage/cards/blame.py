@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from pytest_error_triage.cards.conditions import restorable
+from pytest_error_triage.cards.findings import Blamed, record_finding
 from pytest_error_triage.cards.project import Project
 from pytest_error_triage.changes.authors import with_commit
 from pytest_error_triage.changes.baselines import Baselines
@@ -23,14 +23,12 @@ from pytest_error_triage.experiment.blame.prover import Answer, Finding, Lead, P
 from pytest_error_triage.experiment.lab import Lab, OutOfBudget
 from pytest_error_triage.experiment.upgrades.prover import prove_upgrades
 from pytest_error_triage.experiment.world import World, seeds
-from pytest_error_triage.model import Card, Condition, Origin, RunIdentity, Step, Suspect
-from pytest_error_triage.model.codec import masked
+from pytest_error_triage.model import Card, Condition, RunIdentity
 from pytest_error_triage.model.errors import Refusal
-from pytest_error_triage.plan import cause_id
-from pytest_error_triage.plan.owners import Owners
-from pytest_error_triage.plan.suspected import MOST_SUSPECTS, suspect_id, suspect_step
+from pytest_error_triage.model.nodeids import RUN_START
+from pytest_error_triage.plan.suspected import MOST_SUSPECTS
 from pytest_error_triage.system.layout import is_test_code
-from pytest_error_triage.text.phrases import capitalised, count, duration, sentence
+from pytest_error_triage.text.phrases import count, duration
 
 #: Seconds for a trial before any has been timed, besides what follows from the recorded run.
 FIRST_TRIAL_SECONDS = 60
@@ -41,25 +39,6 @@ _NOT_A_TEST = {
     "foreign": "it is no pytest test",
     "run": "it is a whole run's failure, which no single test repeats",
 }
-
-
-class Blamed(NamedTuple):
-    """What an experiment showed about some cards."""
-
-    cards: tuple[Card, ...]
-    suspects: tuple[Suspect, ...]
-    #: Why there is no proof. Empty if there is one.
-    why_not: str = ""
-    origin: Origin | None = None
-    #: No change to the code or the packages explains it, so a condition may.
-    may_be_flaky: bool = False
-    #: What to do, where the experiment knows more than the suspects say.
-    step: Step | None = None
-
-    @property
-    def id(self) -> str:
-        """The id of the cards' cause."""
-        return self.cards[0].cause
 
 
 def blame(
@@ -94,7 +73,8 @@ def _experiments(
 ) -> Iterator[Blamed]:
     by_base: dict[str, dict[str, Card]] = {}
     for card in cards:
-        if card.record.is_pytest:
+        # An upgraded plugin can keep pytest from starting.
+        if card.record.is_pytest or (install and card.nodeid == RUN_START):
             by_base.setdefault(base or _recorded_base(project, card), {})[card.nodeid] = card
         else:
             yield Blamed((card,), card.suspects, _NOT_A_TEST[card.record.kind], card.origin)
@@ -126,41 +106,6 @@ def _recorded_base(project: Project, card: Card) -> str:
         return run.base_commit
     last = project.store.last_report()
     return last.base if last else ""
-
-
-def record_finding(project: Project, found: Blamed) -> Blamed:
-    """Write a finding on its cards, and give it with the cards as they are then."""
-    found = found._replace(
-        suspects=masked(found.suspects, project.mask),
-        why_not=project.mask(found.why_not),
-        step=masked(found.step, project.mask),
-    )
-    suspects = found.suspects
-    owners = Owners(project.root).of(suspects[0].path) if suspects and suspects[0].path else ()
-
-    # A sentence that only repeats the origin is no news.
-    is_news = found.why_not and found.origin != "base"
-    notes = (sentence(capitalised(found.why_not)),) if is_news else ()
-
-    def edit(card: Card) -> Card:
-        card = card._replace(origin=found.origin, not_tried=notes)
-        if suspects == card.suspects:
-            return card
-        if suspects:
-            cause, step = suspect_id(suspects), found.step or suspect_step(suspects, card.record)
-        else:
-            cause = cause_id(card.record._replace(cause=""), project.root)
-            step = Step(card.record.verdict.next_step.removesuffix("."))
-        return card._replace(
-            cause=cause,
-            record=card.record._replace(cause=cause),
-            suspects=suspects,
-            owners=owners or card.owners,
-            step=card.step if card.step and card.step.automatic else step,
-        )
-
-    project.store.change_each([card.id for card in found.cards], edit)
-    return found._replace(cards=tuple(map(edit, found.cards)))
 
 
 def _merged(findings: Sequence[Blamed]) -> list[Blamed]:
@@ -209,7 +154,17 @@ class _Experiment:
             key = card.run, card.record.kind
             alike.setdefault(key, {})[card.nodeid] = card
         for group in alike.values():
-            yield from self._prove(group, flaky)
+            if RUN_START in group:
+                yield from self._prove_failed_start(group[RUN_START])
+            else:
+                yield from self._prove(group, flaky)
+
+    def _prove_failed_start(self, card: Card) -> Iterator[Blamed]:
+        unproven = Blamed((card,), card.suspects, _NOT_A_TEST["run"], card.origin)
+        if self._comparison.upgrades:
+            yield from self._prove_upgrades(self._world([card]), {card.id: unproven})
+        else:
+            yield unproven
 
     def _prove(self, cards: dict[str, Card], flaky: set[str]) -> Iterator[Blamed]:
         hunks, files, leads = self._diff.hunks, self._comparison.files, {}

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import chain, zip_longest
 
-from pytest_error_triage.cards.blame import Blamed, blame, record_finding
+from pytest_error_triage.cards.blame import blame
 from pytest_error_triage.cards.diagnose import BUDGET as DIAGNOSIS_BUDGET
 from pytest_error_triage.cards.diagnose import Diagnoser, with_diagnosis
+from pytest_error_triage.cards.findings import Blamed, record_finding
 from pytest_error_triage.cards.project import Project
 from pytest_error_triage.experiment.confirm import confirm
 from pytest_error_triage.experiment.lab import Lab, OutOfBudget

@@ -6,7 +6,8 @@ import argparse
 import json
 import sys
 
-from pytest_error_triage.cards.blame import Blamed, blame
+from pytest_error_triage.cards.blame import blame
+from pytest_error_triage.cards.findings import Blamed
 from pytest_error_triage.cli.project import ID_HELP, CliProject
 from pytest_error_triage.experiment.lab import Lab
 from pytest_error_triage.report.json import suspect_fields

@@ -1,0 +1,31 @@
+"""`why --install` and `blame --install`."""
+
+import json
+
+from pytest_error_triage.model.nodeids import RUN_START
+
+
+def test_an_upgrade_is_proven_only_when_installing_is_allowed(shop):
+    shop.install("rates", "1.0", "VAT = 20\n")
+    shop.commit({"test_it.py": "import rates\ndef test_it(): assert rates.VAT == 20\n"})
+    assert shop.pytest() == 0
+    shop.install("rates", "2.0", "VAT = 200\n")
+    assert shop.pytest() == 1
+    [unproven] = json.loads(shop.cli("blame", "--json").stdout)
+    assert "--install tries the old packages: rates 1.0" in unproven["why_not"]
+    done = shop.cli("why", "--install", "--json")
+    [cause] = json.loads(done.stdout)["causes"]
+    assert (done.returncode, cause["origin"]) == (0, "dependency")
+    assert [(s["name"], s["proven"]) for s in cause["suspects"]] == [("rates", True)]
+
+
+def test_a_plugin_that_keeps_pytest_from_starting_is_proven(shop, monkeypatch):
+    monkeypatch.setenv("PYTEST_PLUGINS", "pytest_error_triage.plugin,extra")
+    shop.install("extra", "1.0", "")
+    shop.commit({"test_it.py": "def test_it(): pass"})
+    assert shop.pytest() == 0
+    shop.install("extra", "2.0", "def pytest_configure(config): config.no_such_thing")
+    assert shop.pytest() != 0
+    [cause] = json.loads(shop.cli("blame", "--install", "--json").stdout)
+    assert (cause["tests"], cause["why_not"]) == ([RUN_START], "")
+    assert [suspect["name"] for suspect in cause["suspects"]] == ["extra"]
