@@ -186,8 +186,8 @@ def _for_uv(root: Path, settings: Mapping[str, str]) -> dict[str, str]:
     if usable := [link for link in links if "://" in link or (root / link).exists()]:
         variables["UV_FIND_LINKS"] = ",".join(usable)
     if "extra-index-url" in settings:
-        # Like pip, go on to the next index if one has the name but not the version.
-        variables["UV_INDEX_STRATEGY"] = "unsafe-first-match"
+        # Like pip, look in them all: the first with the name may lack the version, or its wheel.
+        variables["UV_INDEX_STRATEGY"] = "unsafe-best-match"
     if settings.get("keyring-provider") == "subprocess":
         variables["UV_KEYRING_PROVIDER"] = "subprocess"
     return variables

@@ -71,6 +71,18 @@ def test_the_index_in_the_settings_of_pip_is_used(shop, tool, index, tmp_path, m
     assert code_of_rates(shop) == "ours"
 
 
+def test_an_extra_index_with_a_wheel_for_another_python_hides_no_other(
+    shop, tool, index, tmp_path, monkeypatch
+):
+    wheel = shop.publish("rates", "1", to=tmp_path / "served" / "extra" / "rates")
+    wheel.rename(wheel.with_name("rates-1-cp27-cp27m-win32.whl"))
+    monkeypatch.setenv("PIP_INDEX_URL", index)
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", f"{index}/extra")
+    monkeypatch.delenv("PIP_NO_INDEX")
+    monkeypatch.delenv("PIP_FIND_LINKS")
+    assert code_of_rates(shop) == "ours"
+
+
 def test_the_user_s_other_places_are_not_searched_for_a_locked_package(
     shop, tool, index, tmp_path, monkeypatch
 ):
