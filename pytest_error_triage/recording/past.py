@@ -51,7 +51,12 @@ class Past:
             results, old = self._results.get(record.nodeid), self._cards.get(record.id)
             # A test that was cut off, or that paid for another, says nothing about its own luck.
             counts = not is_bystander(record)
-            history = history_of(results, code_key if counts else None) if results else None
+            history = None
+            if results:
+                recovered = record.outcome == "recovered"
+                history = history_of(results, code_key if counts else None, recovered=recovered)
+            elif self._store is None:
+                history = record.history  # a JUnit file's record brings that of its own run
             then = old and self._identity_of(old.run)
             same_code = bool(then and then.code and then.code == identity.code)
             yield Failed(

@@ -78,10 +78,13 @@ def _at_base(report: Report) -> str:
 def moved_text(report: Report) -> str:
     """Say in one line what has moved since the run before. Empty if there was none."""
     moves = report.since_last
+    # Nothing need have broken a test that is known to fail now and then.
+    expected = {r.nodeid for c in report.causes if not c.new for r in c.records if r.flaky}
     counts = {
         "fixed": moves.fixed,
         "still failing": moves.failing,
-        "newly broken": moves.broken,
+        "newly broken": [nodeid for nodeid in moves.broken if nodeid not in expected],
+        "flaky": [nodeid for nodeid in moves.broken if nodeid in expected],
         "silenced": moves.silenced,
     }
     parts = [f"{len(tests):,} {what}" for what, tests in counts.items() if tests]

@@ -30,11 +30,18 @@ class Entry(NamedTuple):
     environment: str = ""
 
 
-def history_of(results: Sequence[tuple[RunRow, Result]], failing_on: object = None) -> History:
-    """Sum up a test's results. `failing_on` is the code key of a failure that is not stored yet."""
+def history_of(
+    results: Sequence[tuple[RunRow, Result]], failing_on: object = None, *, recovered: bool = False
+) -> History:
+    """Sum up a test's results. `failing_on` is the code key of a failure that is not stored yet.
+
+    If that failure `recovered`, it shows by itself that the test can pass on that code.
+    """
     recent = tuple(result.outcome for _, result in results[-RECENT:])
     # Code on which it never passed is broken, and says nothing about how often it flakes.
     passed = _passed_on(results)
+    if recovered and failing_on is not None:
+        passed.add(failing_on)
     counted = [result for run, result in results if run.code_key in passed] if passed else []
     unstored = int(failing_on in passed)
     stored = list(filter(_counts_as_failure, counted))

@@ -209,3 +209,15 @@ def test_it_can_be_read_where_scripts_are_forbidden(report, browser, policy):
         expect(page.get_by_role("heading", name="Flaky tests")).to_be_visible()
         page.locator("summary", has_text="test_total[29]").click()
         expect(page.get_by_text("basket-29-printed")).to_be_visible()
+
+
+def test_the_page_from_junit_counts_its_own_run_in_a_flaky_rate(
+    pytester, triaged, error_triage, page
+):
+    flaky = TESTS[TESTS.index("def test_flaky") :]
+    for edit in ("", "# other code, on which it has not passed before"):
+        pytester.makepyfile(test_shop=flaky + edit)
+        triaged("--junitxml=junit.xml")
+    error_triage("junit", "junit.xml", "--report=report.html")
+    page.goto(f"{(pytester.path / 'report.html').as_uri()}#flaky")
+    expect(page.get_by_role("article")).to_contain_text("2 of 2 runs")
