@@ -82,7 +82,7 @@ def race_depbisect(program: str, pins: str, runs: int) -> str:
         verify += [project_path(Path(other)), "-q", "--tb=line", "-p", "no:cacheprovider", *tests]
         options = ("--base", "HEAD~1", "--runs", str(runs), "--quiet")
         done, times = timed(program, "run", *options, "--", *verify, cwd=folder)
-        answer = " ".join(done.stdout.split()) or done.stderr
+        answer = " ".join(re.findall(r"(\S+) \S+ -> ", done.stdout)) or done.stdout + done.stderr
         return f"{times} {len(counter.read_text()):3} runs  {answer}"
 
 
@@ -92,6 +92,8 @@ if __name__ == "__main__":
     parser.add_argument("pins")
     parser.add_argument("--runs", type=int, nargs="+", default=[1], help="DepBisect's --runs")
     args = parser.parse_args()
+    # Both would compile pytest in every run, which hides what the tools themselves cost.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ["UV_PYTHON"] = os.path.realpath(sys.executable)
     print(f"blame --install     {race_blame()}", flush=True)
     for runs in args.runs:
