@@ -39,9 +39,9 @@ def diff_of(root):
 
 def test_an_import_and_its_use_are_undone_together_from_either_end(tmp_path):
     diff, (imports, use, opening, _) = diff_of(tmp_path)
-    assert diff.with_companions([imports], diff.hunks) == [imports, use]
-    assert diff.with_companions([use], diff.hunks) == [use, imports]
-    assert diff.with_companions([opening], diff.hunks) == [opening]
+    assert diff.with_companions([imports], bool) == [imports, use]
+    assert diff.with_companions([use], bool) == [use, imports]
+    assert diff.with_companions([opening], bool) == [opening]
 
 
 def test_a_functions_hunks_form_a_group_and_half_a_statement_is_not_run(tmp_path):

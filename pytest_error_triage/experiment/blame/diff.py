@@ -2,28 +2,20 @@
 
 from __future__ import annotations
 
-import ast
 import re
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable
 from functools import cache, cached_property
-from pathlib import Path, PurePosixPath
-from typing import NamedTuple, TypeVar
+from pathlib import Path
+from typing import TypeVar
 
 from pytest_error_triage.changes.comparison import Comparison
 from pytest_error_triage.changes.hunks import Hunk, undone
 from pytest_error_triage.changes.outline import outline_of
+from pytest_error_triage.experiment.blame.names import companions
 from pytest_error_triage.experiment.edits import Change, Changes, content
-from pytest_error_triage.system.syntax import FUNCTIONS, parse_quietly
+from pytest_error_triage.system.syntax import parse_quietly
 
 T = TypeVar("T")
-
-
-class _Binding(NamedTuple):
-    name: str
-    line: int
-    #: Other modules may use it too, unlike an import or a variable.
-    is_shared: bool
 
 
 class Diff:
@@ -64,46 +56,31 @@ class Diff:
                     return range(definition.start, definition.end + 1)
         return range(hunk.start, hunk.end + 1)
 
-    def with_companions(self, hunks: Iterable[Hunk], allowed: Collection[Hunk]) -> list[Hunk]:
+    def with_companions(
+        self, hunks: Iterable[Hunk], is_wanted: Callable[[Hunk], bool]
+    ) -> list[Hunk]:
         """Add the hunks without which undoing these would leave a name undefined."""
         found = dict.fromkeys(hunks)
         waiting = list(found)
         while waiting:
             for companion in self._companions.get(waiting.pop(), ()):
-                if companion in allowed and companion not in found:
+                if companion not in found and is_wanted(companion):
                     found[companion] = None
                     waiting.append(companion)
         return list(found)
 
     def defines_for(self, hunk: Hunk, users: Collection[Hunk]) -> bool:
         """Tell whether one of `users` would lose a name if this hunk were undone."""
-        return any(companion in users for companion in self._companions.get(hunk, ()))
+        if any(companion in users for companion in self._companions.get(hunk, ())):
+            return True
+        # A fixture is asked for by its name, with no import.
+        functions = set(re.findall(r"def (\w+)", hunk.added_text))
+        functions -= set(re.findall(r"def (\w+)", hunk.removed_text))
+        return any(not functions.isdisjoint(re.findall(r"\w+", user.added_text)) for user in users)
 
     @cached_property
     def _companions(self) -> dict[Hunk, list[Hunk]]:
-        """For each hunk, those that must be undone with it.
-
-        If it brought a name, they are the hunks that began to use the name. If it stopped using a
-        name, they are the hunks that took the name away.
-        """
-        modules = [hunk for hunk in self.hunks if hunk.path.endswith(".py")]
-        new_users = _by_word(modules, lambda hunk: hunk.added_text)
-        old_users = _by_word(modules, lambda hunk: hunk.removed_text)
-        companions: dict[Hunk, list[Hunk]] = defaultdict(list)
-        for path, hunks in _grouped(modules, lambda hunk: hunk.path).items():
-            before = undone([hunk for hunk in hunks if not hunk.renamed_from], self._files)
-            now = _bindings(path, self._files[path])
-            old = _bindings(path, before.get(path, self._files[path]))
-            for binding in _only_in(now, old):
-                users = _within_sight(binding, path, new_users)
-                for hunk in hunks:
-                    if hunk.added and hunk.start <= binding.line <= hunk.end:
-                        companions[hunk] += users
-            for binding in _only_in(old, now):
-                takers = [hunk for hunk in old_users[binding.name] if hunk.path == path]
-                for user in _within_sight(binding, path, old_users):
-                    companions[user] += takers
-        return companions
+        return companions(self._by_file, self._files)
 
 
 def _grouped(hunks: Iterable[Hunk], key: Callable[[Hunk], T]) -> dict[T, list[Hunk]]:
@@ -111,45 +88,3 @@ def _grouped(hunks: Iterable[Hunk], key: Callable[[Hunk], T]) -> dict[T, list[Hu
     for hunk in hunks:
         groups.setdefault(key(hunk), []).append(hunk)
     return groups
-
-
-def _by_word(hunks: Sequence[Hunk], text_of: Callable[[Hunk], str]) -> dict[str, list[Hunk]]:
-    found = defaultdict(list)
-    for hunk in hunks:
-        for word in set(re.findall(r"\w+", text_of(hunk))):
-            found[word].append(hunk)
-    return found
-
-
-def _within_sight(binding: _Binding, path: str, users: dict[str, list[Hunk]]) -> list[Hunk]:
-    return [hunk for hunk in users[binding.name] if binding.is_shared or hunk.path == path]
-
-
-def _only_in(these: Sequence[_Binding], others: Sequence[_Binding]) -> list[_Binding]:
-    known = {binding.name for binding in others}
-    return [binding for binding in these if binding.name not in known]
-
-
-def _bindings(path: str, source: bytes | None) -> list[_Binding]:
-    """List the names that a module defines, its own name among them."""
-    tree = None if source is None else parse_quietly(source)
-    if tree is None:
-        return []
-    own = _Binding(PurePosixPath(path.removesuffix("/__init__.py")).stem, 1, True)
-    return [own, *_bound_in(tree, in_function=False)]
-
-
-def _bound_in(parent: ast.AST, *, in_function: bool) -> Iterator[_Binding]:
-    for node in ast.iter_child_nodes(parent):
-        if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
-            if not node.name.startswith("__"):  # Python supplies what such a method overrides.
-                yield _Binding(node.name, node.lineno, not in_function)
-        elif isinstance(node, ast.alias):
-            yield _Binding(node.asname or node.name.partition(".")[0], node.lineno, False)
-        elif isinstance(node, ast.arg):
-            yield _Binding(node.arg, node.lineno, False)
-        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            yield _Binding(node.id, node.lineno, not in_function)
-        elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
-            yield _Binding(node.attr, node.lineno, True)
-        yield from _bound_in(node, in_function=in_function or isinstance(node, FUNCTIONS))

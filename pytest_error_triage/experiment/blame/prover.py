@@ -202,10 +202,10 @@ class Prover:
         def cures(groups: list[list[Hunk]]) -> bool | None:
             return self._cures(test, list(chain(*groups)))
 
-        for split in (self._diff.by_file, self._diff.by_function, _singly):
+        for split in (self._diff.by_file, self._diff.by_function):
             hunks = list(chain(*smallest_subset(split(hunks), cures)))
         # A name's other uses came along, though the test may never reach them.
-        together = self._diff.with_companions(hunks, self._undoable)
+        together = self._with_companions(test, hunks)
         if len(together) > len(hunks) and self._cures_exactly(test, hunks):
             together = hunks
         return smallest_subset(together, partial(self._cures_exactly, test))
@@ -248,7 +248,15 @@ class Prover:
         return [hunk for hunk in product if nearness[hunk] is nearest]
 
     def _cures(self, test: str, hunks: Sequence[Hunk]) -> bool | None:
-        return self._cures_exactly(test, self._diff.with_companions(hunks, self._undoable))
+        return self._cures_exactly(test, self._with_companions(test, hunks))
+
+    def _with_companions(self, test: str, hunks: Sequence[Hunk]) -> list[Hunk]:
+        """Keep each name's definition with its uses, but not with those that were never loaded."""
+
+        def is_wanted(hunk: Hunk) -> bool:
+            return hunk in self._undoable and self.reach.nearness(hunk, test) < Nearness.NOT_LOADED
+
+        return self._diff.with_companions(hunks, is_wanted)
 
     def _cures_exactly(self, test: str, hunks: Sequence[Hunk]) -> bool | None:
         """Tell whether a test passes with these hunks undone. None if that could not be tried."""
@@ -290,17 +298,15 @@ class Prover:
         passed = sum(result.passes for result in trial.results.values())
         untried = sum(result.fails is None for result in trial.results.values())
         outcome = f"{passed:,} of {count(len(tests), 'test')} passed"
-        if untried:
+        if untried and len(tests) == 1:
+            outcome = f"could not be tried: {trial.results[tests[0]].reason}"
+        elif untried:
             outcome += f", {untried:,} could not be tried"
         self._lab.progress(f"{again}with {_named(hunks)} undone: {outcome}")
         return trial
 
     def _is_same(self, card: Failure, now: Failure) -> bool:
         return same_check(card, now) if card in self._unsteady else same_error(card, now)
-
-
-def _singly(hunks: Sequence[Hunk]) -> list[list[Hunk]]:
-    return [[hunk] for hunk in hunks]
 
 
 def _named(hunks: Collection[Hunk]) -> str:
