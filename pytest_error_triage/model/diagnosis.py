@@ -46,6 +46,8 @@ class Diagnosis(NamedTuple):
     error: str = ""
     #: What was seen and could not be proved, in sentences.
     leads: tuple[str, ...] = ()
+    #: For `timing`: the shortest delay, in seconds, under which it was seen to fail.
+    margin: float | None = None
 
     def without(self, experiments: Iterable[NotTried]) -> "Diagnosis":
         """Note the experiments that were not run, so that each reason is given once."""

@@ -49,6 +49,23 @@ def test_a_test_without_a_card_gets_a_command_that_makes_it_fail(pytester, error
     assert not (pytester.path / ".triage").exists()
 
 
+def test_a_tight_wait_is_named_with_its_margin(pytester, diagnosed):
+    source = """
+        import time
+        from pytest_error_triage.runner.variations import oversleep
+
+        def test_fresh(monkeypatch):
+            waited = []  # stands in for a clock, which a busy machine would move
+            monkeypatch.setattr(oversleep, "sleep", waited.append)
+            time.sleep(0.01)
+            assert sum(waited) < 0.03
+    """
+    pytester.makepyfile(test_it=source)
+    found = diagnosed("test_it.py::test_fresh")
+    assert (found["kind"], found["margin"]) == ("timing", 0.03)
+    assert "fails if the wait at test_it.py:7 is 30 ms longer" in found["detail"]
+
+
 def test_a_test_that_cannot_run_is_refused_with_the_reason(pytester, error_triage):
     source = """
         import pytest, time

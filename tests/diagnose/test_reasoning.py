@@ -1,7 +1,6 @@
 """What `diagnose` concludes from results. The results are simulated, so thousands are cheap."""
 
 import itertools
-import math
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -14,6 +13,16 @@ OTHERS = [f"test_{n // 8}.py::test_{n}" for n in range(64)]
 def now(run):
     moment = datetime.fromisoformat(run.get("clock")) if run.get("clock") else datetime.now()
     return moment.astimezone(ZoneInfo(run.get("TZ")) if run.get("TZ") else None)
+
+
+def delay(run, variation, point=""):
+    """Give the seconds by which a run is held up at a point."""
+    seconds, _, at = run.get(variation, "0").partition("@")
+    return float(seconds) if at in ("", point) else 0
+
+
+def cold_starts(simulate):
+    return sum(world.fresh for world in simulate.worlds)
 
 
 @pytest.mark.parametrize(
@@ -31,7 +40,7 @@ def now(run):
         ("clock", lambda run: now(run).weekday() == datetime.now().weekday(), "clock="),
         ("clock", lambda run: (now(run).month, now(run).day) == (2, 29), "clock="),
         ("clock", lambda run: (now(run) + timedelta(1)).strftime("%m%d") == "0229", "-02-28T"),
-        ("timing", lambda run: run.get("late") == "0.6" or run.chance.random() < 0.05, "late=0.6"),
+        ("timing", lambda run: delay(run, "late") > 0.2 or run.chance.random() < 0.05, "late=0.6"),
         ("parallel", lambda run: OTHERS[41] in run.beside, f"{OTHERS[41]} {TEST}"),
     ],
 )
@@ -45,12 +54,43 @@ def test_each_kind_is_named_with_a_command_that_fails(simulate, kind, fails, in_
 @pytest.mark.parametrize("recorded", [True, False])
 @pytest.mark.parametrize("guilty", [[0], [37], [63], [3, 50], [10, 11, 40]])
 def test_the_fewest_polluters_are_found(simulate, guilty, recorded):
-    needed = tuple(OTHERS[n] for n in guilty)
-    found = simulate(lambda run: {*needed} <= {*run.before}, OTHERS, OTHERS if recorded else ())
+    needed, before = tuple(OTHERS[n] for n in guilty), OTHERS if recorded else ()
+    found = simulate(lambda run: {*needed} <= {*run.before}, OTHERS, before, touches=[])
     assert (found.verdict, found.kind, found.polluters) == ("order-dependent", "order", needed)
     assert found.command == " ".join(["pytest", *needed, TEST])
-    if recorded and len(needed) == 1:
-        assert found.runs < math.log2(len(OTHERS)) + 3  # what a bare bisection needs
+    assert cold_starts(simulate) == 2
+
+
+def test_a_longer_suite_takes_no_more_runs_to_search(simulate):
+    suite = [f"test_it.py::test_{n}" for n in range(190)]
+    runs = {
+        simulate(lambda run: suite[5] in run.before, suite[:n], touches=[]).runs for n in (8, 190)
+    }
+    assert len(runs) == 1
+
+
+@pytest.mark.parametrize("one_in", [2, 5, 50])
+def test_the_command_holds_the_seed_of_a_polluter_that_draws(simulate, one_in):
+    def touches(tests):
+        return [["uses", "random"]] if OTHERS[5] in tests else []
+
+    def fails(run):
+        seed = run.seed - run.before.count(TEST)
+        # Under 50, it nearly always does its harm.
+        return OTHERS[5] in run.before and (seed % one_in == 1) is (one_in < 50)
+
+    found = simulate(fails, OTHERS, touches=touches)
+    assert found.polluters == (OTHERS[5],)
+    assert f"--triage-with=seed={int(one_in < 50)} " in found.command
+    assert found.error
+
+
+def test_a_neighbour_that_only_uses_up_draws_is_no_polluter(simulate):
+    def fails(run):
+        return (run.seed + (OTHERS[5] in run.before)) % 20 == 1
+
+    found = simulate(fails, OTHERS, OTHERS, touches=[["uses", "random"]])
+    assert found.kind == "random"
 
 
 @pytest.mark.parametrize("place", ["before", "beside"])
@@ -79,7 +119,7 @@ def test_a_very_large_suite_runs_only_when_nothing_quicker_is_left(simulate):
         sizes.append(len({*run.before, *run.beside}))
         return run.get("TZ") == "Asia/Tokyo"
 
-    assert simulate(fails, suite, suite[:40]).kind == "timezone"
+    assert simulate(fails, suite, suite[:40], budget=300).kind == "timezone"
     assert max(sizes) == 40
     assert simulate(lambda run: suite[4000] in run.before, suite).polluters == (suite[4000],)
 
@@ -103,7 +143,7 @@ def test_a_file_can_pollute_when_it_is_imported(simulate):
 
 
 def test_a_test_that_needs_another_is_reproduced_alone(simulate):
-    found = simulate(lambda run: OTHERS[20] not in run.before, OTHERS)
+    found = simulate(lambda run: OTHERS[20] not in run.before, OTHERS, touches=[])
     assert (found.kind, found.setter, found.polluters) == ("needs-test", OTHERS[20], ())
     assert found.command == f"pytest {TEST}"
 
@@ -129,12 +169,115 @@ def test_a_test_that_our_patch_breaks_is_not_called_flaky(simulate, patch):
     assert (found.verdict, found.kind) == ("passes", None)
 
 
-@pytest.mark.parametrize(("failed_at", "kind"), [(1, "timing"), (2, None), (None, None)])
-def test_a_pause_is_proof_only_where_the_test_has_failed_by_itself(simulate, failed_at, kind):
-    found = simulate(lambda run: run.get("stall") == "1", failed_at=failed_at)
-    assert found.kind == kind
-    # At another line, it is not even the card's error.
-    assert ("stall=1" in " ".join([found.command, *found.leads])) == (failed_at != 2)
+WAITS = [["uses", "wait"], *(["pause", "oversleep", "wait", f"t.py:{n}"] for n in (4, 7))]
+
+
+@pytest.mark.parametrize(
+    ("room", "failed_at", "margin"),
+    [(0.02, None, 0.03), (0.5, None, 0.6), (1, None, None), (1, 1, 1.2), (5, 1, None)],
+)
+def test_a_small_margin_is_a_finding_and_a_large_one_is_not(simulate, room, failed_at, margin):
+    def fails(run):  # to lengthen both waits changes nothing
+        return delay(run, "oversleep", "t.py:7") - delay(run, "oversleep", "t.py:4") > room
+
+    found = simulate(fails, touches=WAITS, failed_at=failed_at)
+    assert (found.kind, found.margin) == (margin and "timing", margin)
+    if margin:
+        assert "fails if the wait at t.py:7 is" in found.detail
+        assert f"oversleep={2 * margin}@t.py:7" in found.command
+
+
+@pytest.mark.parametrize(("failed_at", "margin"), [(None, 0.03), (1, 0.03), (2, 0.1), (3, None)])
+def test_a_delay_is_judged_by_the_line_at_which_the_test_fails(simulate, failed_at, margin):
+    def fails(run):
+        seconds = delay(run, "oversleep", "t.py:4")
+        return 2 if seconds > 0.05 else seconds > 0.02
+
+    found = simulate(fails, touches=WAITS, failed_at=failed_at)
+    assert found.margin == margin
+    if margin == 0.03:
+        assert "=0.03@" in found.command  # twice that would fail at the other line
+
+
+def test_a_margin_is_proved_on_a_machine_that_eats_it_now_and_then(simulate):
+    def fails(run):
+        return delay(run, "oversleep", "t.py:7") > 0.02 or run.chance.random() < 0.15
+
+    found = [simulate(fails, touches=WAITS, chance=seed) for seed in range(12)]
+    assert {one.kind for one in found} <= {"timing", None}
+    assert sum("@t.py:7" in one.command for one in found) >= 10
+
+
+def test_a_wide_margin_gives_way_to_another_cause(simulate):
+    def fails(run):
+        return delay(run, "oversleep", "t.py:4") > 0.2 or OTHERS[5] in run.before
+
+    assert simulate(fails, OTHERS, touches=WAITS, source="sleep").kind == "order"
+    assert simulate(fails, touches=WAITS, source="sleep").kind == "timing"
+
+
+@pytest.mark.parametrize(("uses", "kind"), [("thread", "timing"), ("clock", None)])
+def test_a_longer_wait_counts_as_a_cure_only_if_there_is_work_to_wait_for(simulate, uses, kind):
+    touches = [*WAITS, ["uses", uses]]
+    assert simulate(lambda run: delay(run, "oversleep", "t.py:4") < 1, touches=touches).kind == kind
+
+
+@pytest.mark.parametrize("days", [3, 400, 4000])
+def test_a_date_that_has_passed_is_named(simulate, days):
+    expiry = datetime.now().astimezone() - timedelta(days=days)
+    found = simulate(lambda run: now(run) > expiry, touches=[["uses", "clock"]])
+    assert found.kind == "clock"
+    assert f"{expiry:%Y-%m-%d}" in found.detail
+
+
+def test_a_clock_that_is_compared_with_a_file_has_not_expired(simulate):
+    written = datetime.now().astimezone() - timedelta(hours=1)
+    touches = [["uses", "clock"], ["uses", "system"]]
+    found = simulate(lambda run: now(run) > written, touches=touches)
+    assert (found.verdict, found.kind) == ("always-fails", None)
+    assert "set back" in found.leads[0]
+
+
+@pytest.mark.parametrize(("source", "days"), [("timedelta(days=45)", 45), ("'3 weeks ago'", -21)])
+def test_a_span_in_the_test_leads_to_the_day_on_which_it_fails(simulate, source, days):
+    def fails(run):
+        return (now(run) + timedelta(days)).strftime("%m%d") == "0229"
+
+    assert simulate(fails, source=source, touches=[["uses", "clock"]]).kind == "clock"
+
+
+def test_the_past_shows_what_an_expiry_hides_in_the_future(simulate):
+    def fails(run):
+        return now(run).year > datetime.now().year or now(run).strftime("%m%d") == "0229"
+
+    assert simulate(fails, touches=[["uses", "clock"]]).kind == "clock"
+
+
+@pytest.mark.parametrize(
+    ("home", "source"), [("America/Sao_Paulo", ""), ("Asia/Yangon", "'Asia/Yangon' 'Asia/None'")]
+)
+def test_a_test_that_always_fails_here_may_pass_in_its_authors_zone(simulate, home, source):
+    found = simulate(lambda run: run.get("TZ") != home, source=source)
+    assert (found.kind, found.passing_command) == ("timezone", f"TZ={home} pytest {TEST}")
+
+
+def test_no_run_is_spent_on_what_the_test_does_not_use(simulate):
+    found = simulate(lambda run: False, OTHERS, touches=[["may use", "listing"]])
+    varied = {name for world in simulate.worlds for name, _ in world.conditions}
+    assert varied == {"PYTHONHASHSEED", "seed", "touches", "repeat", "until", "listing"}
+    [skipped] = found.not_tried
+    assert "other time zones" in skipped
+    assert "other time zones" not in found.tried
+
+
+@pytest.mark.parametrize(("in_forks", "verdict"), [(True, "passes"), (False, "always-fails")])
+def test_what_only_a_fork_does_is_no_flakiness(simulate, in_forks, verdict):
+    found = simulate(lambda run: run.fork is in_forks, OTHERS[:8])
+    assert (found.verdict, found.kind) == (verdict, None)
+
+
+def test_what_follows_a_cause_only_in_forks_is_not_proved(simulate):
+    assert simulate(lambda run: run.fork and run.get("listing") == "reversed").kind is None
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.3, 0.5, 0.7, 0.9])

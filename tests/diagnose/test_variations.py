@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from pytest_error_triage.experiment.flakiness import touches
+
 
 @pytest.fixture
 def under(pytester):
@@ -240,9 +242,160 @@ def test_a_short_test_beside_a_slow_one_meets_it(pytester, under):
     result.stdout.fnmatch_lines(["FAILED test_it.py::test_short*"])
 
 
+def test_every_kind_of_wait_ends_late_and_timers_keep_their_order(pytester, under):
+    pytester.makepyfile("""
+        import asyncio, multiprocessing, queue, threading, time
+        import pytest
+
+        @pytest.fixture(autouse=True)
+        def is_delayed():
+            start = time.monotonic()
+            yield
+            assert time.monotonic() - start >= 0.3
+
+        def test_event():
+            assert not threading.Event().wait(0.001)
+
+        def test_queue():
+            pytest.raises(queue.Empty, queue.Queue().get, timeout=0.001)
+
+        def test_timers():
+            async def main():
+                loop, fired = asyncio.get_running_loop(), []
+                now = loop.time()
+                loop.call_at(now + 0.002, fired.append, "second")
+                loop.call_at(now + 0.001, fired.append, "first")
+                loop.call_at(now + 0.001, fired.append, "cancelled").cancel()
+                await asyncio.sleep(0.01)
+                assert fired == ["first", "second"]
+
+            asyncio.run(main())
+    """)
+    under("oversleep=0.3").assert_outcomes(passed=3)
+
+
+def test_a_delay_with_a_point_comes_once_and_only_there(pytester, under):
+    pytester.makepyfile(
+        test_it="""
+        import threading, time
+        from pytest_error_triage.runner.variations import early, late, oversleep, stall
+
+        def test_it(monkeypatch):
+            slept = []
+            for module in (early, late, oversleep, stall):
+                monkeypatch.setattr(module, "sleep", slept.append)
+            for seconds in (1, 2, 3):
+                time.sleep(seconds)
+                thread = threading.Thread(target=int)
+                thread.start(), thread.join()
+                time.monotonic()
+            assert slept == [1, 40, 2, 10, 30, 3, 20]
+        """
+    )
+    points = "oversleep=10@{}:9#2", "late=20@{}:11#3", "early=30@{}:11#2", "stall=40@{}:12"
+    under(*(point.format("test_it.py") for point in points)).assert_outcomes(passed=1)
+
+
+@pytest.fixture
+def touched(pytester, under):
+    def touched(source):
+        pytester.makepyfile(test_it=source)
+        file = pytester.path / "touches"
+        under("seed=0", f"touches={file}").assert_outcomes(passed=1)
+        return touches.read(file)
+
+    return touched
+
+
+def test_what_pytest_and_imports_use_is_not_put_down_to_the_test(touched):
+    found = touched("import datetime, random, time\ndef test_it(tmp_path, caplog): import csv")
+    assert found == touches.Touches(complete=True)
+
+
+def test_what_a_test_uses_is_seen_through_aliases_threads_and_imports(touched):
+    found = touched("""
+        import functools, glob, threading, time, uuid
+        from random import choice as pick
+
+        SIDE = pick("ab")
+        LATER = functools.partial(time.localtime)
+
+        def test_it():
+            thread = threading.Thread(target=glob.glob, args=["*"])
+            thread.start(), thread.join()
+            for _ in range(2):
+                time.sleep(0.001)
+            time.time(), uuid.uuid4(), LATER(), open("log", "w").close()
+    """)
+    assert found.used == {
+        *("random", "random on import", "urandom", "listing", "clock"),
+        *("thread", "wait", "system", "shared place"),
+    }
+    assert "zone" in found.possible
+    assert {(pause.variation, pause.point) for pause in found.pauses} == {
+        ("late", "test_it.py:9"),
+        ("early", "test_it.py:9"),
+        ("oversleep", "test_it.py:11"),
+        ("oversleep", "test_it.py:11#2"),
+        ("stall", "test_it.py:12"),
+    }
+
+
+@pytest.mark.parametrize(
+    "hidden", ["import numpy", "import os; os.system('exit')", "import sys; sys.setprofile(None)"]
+)
+def test_what_cannot_be_watched_may_use_anything(touched, hidden):
+    assert touched(f"def test_it(): {hidden}").may_use("a lever of any name")
+
+
+def test_a_search_ends_with_the_first_change_and_tears_its_fixtures_down(pytester, under):
+    pytester.makepyfile(
+        test_it="""
+        import pytest
+
+        @pytest.fixture(scope="session")
+        def runs():
+            yield []
+            print("torn down")
+
+        def test_it(runs):
+            runs.append(1)
+            assert len(runs) < 3
+        """
+    )
+    result = under("repeat=9", "until=test_it.py::test_it")
+    result.assert_outcomes(passed=2, failed=1)
+    assert "torn down" in result.stdout.str()
+
+
+def test_the_heap_moves_what_forks_would_share(pytester, under):
+    pytester.makepyfile("""
+        import os
+        from pytest_error_triage.runner.variations import heap
+
+        class Thing: ...
+
+        def test_it():
+            orders = set()
+            for number in range(12):
+                if not (pid := os.fork()):
+                    heap.install(None, str(number))
+                    things = [Thing() for _ in range(4)]
+                    os._exit(things.index(next(iter({*things}))))
+                orders.add(os.waitpid(pid, 0)[1])
+            assert len(orders) > 1
+    """)
+    under().assert_outcomes(passed=1)
+
+
 @pytest.mark.parametrize(
     ("condition", "message"),
-    [("sead=1", "'sead' is not one of beside, clock,"), ("repeat=0", "repeat=0: it must be at")],
+    [
+        ("sead=1", "'sead' is not one of beside, clock,"),
+        ("repeat=0", "repeat=0: it must be at"),
+        ("late=1@here", "give FILE:LINE"),
+        ("oversleep=-1", "give a number of seconds"),
+    ],
 )
 def test_a_bad_condition_is_a_usage_error(under, condition, message):
     result = under(condition)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-import re
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -13,105 +13,148 @@ from pytest_error_triage.experiment.flakiness.trials import NATURAL, Setup, Tria
 from pytest_error_triage.experiment.lab import OutOfBudget
 from pytest_error_triage.model import Diagnosis
 from pytest_error_triage.model.diagnosis import NotTried
-from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.plan import pytest_command
 from pytest_error_triage.text.phrases import count, duration, one_line
 
-#: An experiment is given up when so many changes of result have turned out not to be its kind.
-MOST_FALSE_LEADS = 3
-#: Each sign of a kind makes it this many times as likely.
+#: Each sign of a kind makes it this many times as likely. Each turn in vain halves that.
 CLUE_WEIGHT = 4
+#: The part of the budget for which an experiment may search, before others get their turn.
+TURN = 0.1
 
 
 class _LongRunAhead(Exception):
     """The experiment's next run might use up the budget, so the others should go first."""
 
 
+class _TurnIsOver(Exception):
+    """The experiment has searched for so long that another may now be likelier."""
+
+
 def diagnose(trials: Trials, progress: Callable[[str], object]) -> Diagnosis:
     """Find what decides the result of a test that is known to run. `progress` gets sentences."""
-    usually_fails, evidence = trials.usually_fails, _evidence(trials)
-    progress(f"Alone, it {'fails' if usually_fails else 'passes'}.")
-    waiting = [experiment for experiment in experiments(trials) if not experiment.obstacle()]
-    done: list[Experiment] = []
-    put_off: list[Experiment] = []
+    search = _Search(trials, progress)
     with suppress(OutOfBudget):
-        while ready := [experiment for experiment in waiting if experiment.applies()]:
-            quick = [experiment for experiment in ready if experiment not in put_off]
-            experiment = max(quick or ready, key=lambda experiment: _priority(experiment, evidence))
-            progress(f"Trying {experiment.title} ...")
-            try:
-                finding = _conduct(experiment, progress, may_be_long=len(quick) < 2)
-            except _LongRunAhead:
-                put_off.append(experiment)
-                continue
-            if finding:
-                return _found(trials, experiment, finding)._replace(tried=_titles(done))
-            waiting.remove(experiment)
-            done.append(experiment)
-            if usually_fails and not trials.usually_fails:  # its first run was an unlucky one
-                usually_fails, waiting, done = False, waiting + done, []
-        # What is held still may be what hides the failure.
-        trials.run(Setup(held=False))
-    not_tried = []
-    for title in _titles([experiment for experiment in waiting if experiment.applies()]):
-        not_tried.append(NotTried(title, f"the {duration(trials.budget)} ran out; see --budget"))
-    for experiment in experiments(trials):
-        if experiment.obstacle() and experiment.applies():
-            not_tried.append(NotTried(experiment.title, experiment.obstacle()))
-    return _nothing_found(trials)._replace(tried=_titles(done)).without(not_tried)
+        search.run()
+    tried = _titles(search.done)
+    if search.found:
+        return _found(trials, *search.found)._replace(tried=tried)
+    return _nothing_found(trials)._replace(tried=tried).without(search.not_tried())
 
 
-def _conduct(
-    experiment: Experiment, progress: Callable[[str], object], *, may_be_long: bool
-) -> Finding | None:
-    trials, false_leads = experiment.trials, 0
-    usually_fails = trials.usually_fails
-    for setup in experiment.setups():
-        if not may_be_long and trials.is_long(setup):
-            raise _LongRunAhead
-        if not trials.changes(setup):
-            continue
-        lead = f"It {'passed' if usually_fails else 'failed'} {trials.describe(setup)}"
-        progress(f"{lead}; checking why ...")
-        try:
-            if finding := experiment.explain(setup):
-                return finding
-        except OutOfBudget:
-            trials.leads.append(f"{lead}, but the time ran out before that was confirmed.")
-            raise
-        if usually_fails:
+class _Search:
+    def __init__(self, trials: Trials, progress: Callable[[str], object]) -> None:
+        self._trials, self._progress = trials, progress
+        self.found: tuple[Experiment, Finding] | None = None
+        #: The experiments that found nothing.
+        self.done: list[Experiment] = []
+        self._waiting = experiments(trials)
+        self._put_off: list[Experiment] = []
+        self._out_of_reach: list[Experiment] = []
+        self._obstructed: list[Experiment] = []
+        self._turns: Counter[Experiment] = Counter()
+        self._false_leads: dict[Experiment, list[Setup]] = defaultdict(list)
+
+    def run(self) -> None:
+        trials = self._trials
+        if trials.usually_fails:  # one failure may be bad luck, and all else would be read by it
             trials.run(Setup(), again=True)
-        false_leads += 1
-        if false_leads == MOST_FALSE_LEADS or usually_fails != trials.usually_fails:
-            break
-    return None
+        if trials.noisy:
+            trials.give_up_misleading_forks()
+        usually_fails = trials.usually_fails
+        self._progress(f"Alone, it {'fails' if usually_fails else 'passes'}.")
+        while ready := list(filter(self._is_ready, self._waiting)):
+            quick = [experiment for experiment in ready if experiment not in self._put_off]
+            self._give_turn(max(quick or ready, key=self._priority), may_be_long=len(quick) < 2)
+            if self.found and not self.found[1].is_weak:
+                return
+            was_misled = any(self._false_leads.values()) and trials.give_up_misleading_forks()
+            if was_misled or usually_fails != trials.usually_fails:  # its first runs were unlucky
+                usually_fails = trials.usually_fails
+                self._start_again()
+        if not self.found:  # what is held still may be what hides the failure
+            trials.run(Setup(held=False))
 
+    def _start_again(self) -> None:
+        self._waiting, self.done = experiments(self._trials), []
+        self._out_of_reach, self._obstructed = [], []
 
-def _priority(experiment: Experiment, evidence: str) -> float:
-    """Weigh how likely an experiment is to find something against the time that it takes."""
-    # What the failing run had takes one run to try. If that matters, nothing is likelier.
-    if any(map(experiment.trials.changes, experiment.as_recorded())):
-        return math.inf
-    signs = bool(re.search(experiment.clues, evidence, re.I)) + 2 * experiment.is_indicated()
-    return experiment.share * float(CLUE_WEIGHT**signs) / max(experiment.seconds(), 0.001)
+    def not_tried(self) -> list[NotTried]:
+        reasons = []
+        for title in _titles([experiment for experiment in self._waiting if experiment.applies()]):
+            reason = f"the {duration(self._trials.budget)} ran out; see --budget"
+            reasons.append(NotTried(title, reason))
+        for experiment in self._obstructed:
+            reasons.append(NotTried(experiment.title, experiment.obstacle()))
+        for title in _titles(self._out_of_reach):
+            reasons.append(NotTried(title, "it was seen to use nothing that these change"))
+        return reasons
 
+    def _is_ready(self, experiment: Experiment) -> bool:
+        if self.found:
+            # Only a better answer is wanted now, and not at any price.
+            is_costly = experiment.is_cold and not experiment.signs()
+            if is_costly or experiment.kind == self.found[0].kind:
+                return False
+        return experiment.applies()
 
-def _evidence(trials: Trials) -> str:
-    """Gather the test's errors, its file, and the project's files that it imports or failed in."""
-    subject = trials.subject
-    records = filter(None, (subject.record, trials.baseline.records.get(subject.nodeid)))
-    failures = [record.failure for record in records]
+    def _priority(self, experiment: Experiment) -> float:
+        """Weigh how likely an experiment is to find something against the time that it takes."""
+        # What the failing run had takes one run to try. If that matters, nothing is likelier.
+        if not experiment.obstacle() and any(map(self._trials.changes, experiment.as_recorded())):
+            return math.inf
+        weight = float(CLUE_WEIGHT ** experiment.signs() / 2 ** self._turns[experiment])
+        return experiment.share * weight / max(experiment.seconds(), 0.001)
 
-    def read(path: str) -> str:
-        with suppress(OSError, ValueError):
-            return (subject.root / path).read_text(encoding="utf-8", errors="replace")
-        return ""
+    def _give_turn(self, experiment: Experiment, *, may_be_long: bool) -> None:
+        if not experiment.can_reach_it():
+            self._out_of_reach.append(experiment)
+        elif experiment.obstacle():
+            self._obstructed.append(experiment)
+        else:
+            if not self._turns[experiment]:
+                self._progress(f"Trying {experiment.title} ...")
+            try:
+                finding = self._conduct(experiment, may_be_long=may_be_long)
+            except _LongRunAhead:
+                self._put_off.append(experiment)
+                return
+            except _TurnIsOver:
+                self._turns[experiment] += 1
+                return
+            if finding:
+                self.found = experiment, finding
+            else:
+                self.done.append(experiment)
+        self._waiting.remove(experiment)
 
-    source = read(file_of(subject.nodeid))
-    modules = re.findall(r"(?m)^(?:from|import) (\w[\w.]*)", source)
-    paths = {f"{top}{name.replace('.', '/')}.py" for name in modules for top in ("", "src/")}
-    paths |= {frame.path for failure in failures for frame in failure.frames}
-    return "\n".join([source, *map(read, paths), *(failure.text for failure in failures)])
+    def _conduct(self, experiment: Experiment, *, may_be_long: bool) -> Finding | None:
+        """Go through the setups. Those of an earlier turn are remembered, and cost nothing."""
+        trials, false_leads = self._trials, self._false_leads[experiment]
+        usually_fails, end = trials.usually_fails, trials.spent + TURN * trials.budget
+        for setup in experiment.setups():
+            if not trials.seen[setup] and not may_be_long:
+                if trials.is_long(setup):
+                    raise _LongRunAhead
+                if trials.spent > end:
+                    raise _TurnIsOver
+            if setup in false_leads or not trials.changes(setup):
+                continue
+            lead = f"It {'passed' if usually_fails else 'failed'} {trials.describe(setup)}"
+            self._progress(f"{lead}; checking why ...")
+            try:
+                if finding := experiment.explain(setup):
+                    return finding
+            except OutOfBudget:
+                trials.leads.append(f"{lead}, but the time ran out before that was confirmed.")
+                raise
+            if usually_fails:
+                trials.run(Setup(), again=True)
+            false_leads.append(setup)
+            if len(false_leads) >= experiment.most_false_leads:
+                break
+            if usually_fails != trials.usually_fails:
+                break
+        return None
 
 
 def _found(trials: Trials, experiment: Experiment, finding: Finding) -> Diagnosis:
@@ -134,19 +177,23 @@ def _found(trials: Trials, experiment: Experiment, finding: Finding) -> Diagnosi
         passing_command=_command(trials, proof.passing),
         runs=trials.runs,
         error=_error(trials, proof.failing),
+        margin=finding.margin,
     )
 
 
 def _nothing_found(trials: Trials) -> Diagnosis:
     """Count the runs that chance alone could have brought about, and say what they rule out."""
-    results = [
-        failed
-        for setup, runs in trials.seen.items()
-        if not setup.tests and NATURAL.issuperset(dict(setup.conditions))
+    results: list[bool] = []
+    for setup, seen_there in trials.seen.items():
+        if setup.tests or not NATURAL.issuperset(dict(setup.conditions)):
+            continue
         # Runs under the same held seeds are no independent samples.
-        for failed in map(trials.failed_in, runs[:1] if setup.held else runs)
-        if failed is not None
-    ]
+        judged = map(trials.failed_in, seen_there[:1] if setup.held else seen_there)
+        known = [failed for failed in judged if failed is not None]
+        # Nor are those that share the held hash seed, so they count only with the other result.
+        if setup.conditions and not setup.is_cold:
+            known = [failed for failed in known if failed is not trials.usually_fails]
+        results += known
     failures, runs = sum(results), len(results)
     detail = f"it failed {failures} of {count(runs, 'run')} alone"
     found = Diagnosis("flaky", _command(trials, Setup(held=False)), runs=trials.runs)
@@ -178,7 +225,10 @@ def _command(trials: Trials, setup: Setup) -> str:
 
 def _error(trials: Trials, setup: Setup) -> str:
     """Give the error of the test's latest failure in a setup, with or without held seeds."""
-    runs = (*trials.seen[setup._replace(held=True)], *trials.seen[setup])
+    runs = []
+    for other, seen_there in trials.seen.items():
+        if other.tests == setup.tests and {*other.conditions} <= {*setup.conditions}:
+            runs += seen_there
     failing = [seen for seen in runs if True in trials.failures_in(seen)]
     records = [seen.records[trials.nodeid] for seen in failing if trials.nodeid in seen.records]
     return one_line(records[-1].verdict.error) if records else ""

@@ -17,6 +17,10 @@ class Finding(NamedTuple):
     polluters: tuple[str, ...] = ()
     setter: str | None = None
     state: str = ""
+    #: For a delay: the shortest one, in seconds, under which the test failed.
+    margin: float | None = None
+    #: Many sound-looking tests have such a weakness, so another kind counts for more.
+    is_weak: bool = False
 
 
 class Experiment:
@@ -33,7 +37,13 @@ class Experiment:
     runs: int
     #: A regular expression for words in the test's code or error that point to this kind.
     clues = "(?!)"
-    #: `diagnose --base` runs all the changed tests together under the conditions of its setups.
+    #: What a test must make use of for this to matter, as `Touches` names it. Empty for any test.
+    levers: tuple[str, ...] = ()
+    #: Each of its runs needs a new interpreter.
+    is_cold = False
+    #: It is given up when so many changes of result have turned out not to be its kind.
+    most_false_leads = 3
+    #: `diagnose --base` runs all the changed tests together under its `screening_setups`.
     screens = True
 
     def __init__(self, trials: Trials) -> None:
@@ -43,6 +53,10 @@ class Experiment:
         """Give the ways to run the test that may change its result, the likeliest first."""
         raise NotImplementedError
 
+    def screening_setups(self) -> Iterable[Setup]:
+        """Give the setups that suit any test."""
+        return self.setups()
+
     def as_recorded(self) -> list[Setup]:
         """Give the setup with this kind's condition as the failing run had it, if that is known."""
         return []
@@ -51,17 +65,28 @@ class Experiment:
         """Tell whether the results so far leave room for this kind."""
         return True
 
+    def can_reach_it(self) -> bool:
+        """Tell whether the test may use what this experiment changes. It takes a run to know."""
+        trials = self.trials
+        return not self.levers or trials.touches.may_use(*self.levers)
+
     def obstacle(self) -> str:
         """Say what keeps the experiment from running here, if anything does."""
         return ""
 
     def seconds(self) -> float:
         """Estimate how long it takes to find nothing."""
-        return self.runs * self.trials.baseline.seconds
+        trials = self.trials
+        return self.runs * (trials.one_cold_run if self.is_cold else trials.one_run)
 
     def is_indicated(self) -> bool:
         """Tell whether the recorded run, or the results so far, point to this kind."""
         return False
+
+    def signs(self) -> int:
+        """Count what points to this kind. A word counts once, and a result twice."""
+        has_clue = bool(re.search(self.clues, self.trials.evidence.text, re.I))
+        return has_clue + 2 * self.is_indicated()
 
     def explain(self, changed: Setup) -> Finding | None:
         """Prove what changed the result in one of the `setups`. Give None if it was chance."""

@@ -61,9 +61,12 @@ def _stages(
     trials: Trials, tests: tuple[str, ...], suite: Sequence[str]
 ) -> Iterator[tuple[str, list[Setup]]]:
     most = max(2, MOST_REPETITIONS // len(tests))
+    touches = trials.touches_in(Setup(tests=tests))
     for experiment in sorted(experiments(trials), key=lambda e: -e.share / e.runs):
+        if experiment.levers and not touches.may_use(*experiment.levers):
+            continue
         if experiment.screens and not experiment.obstacle():
-            setups = (_limited(setup.conditions, most) for setup in experiment.setups())
+            setups = (_limited(setup.conditions, most) for setup in experiment.screening_setups())
             yield experiment.title, [Setup(conditions, tests) for conditions in setups]
     chosen = set(tests)
     if rest := tuple(test for test in suite if test not in chosen):

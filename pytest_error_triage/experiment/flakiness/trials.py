@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
+from time import monotonic
 from typing import NamedTuple
 
-from pytest_error_triage.experiment.confirm import confirm
+from pytest_error_triage.experiment.confirm import Tally, confirm
+from pytest_error_triage.experiment.flakiness import touches
+from pytest_error_triage.experiment.flakiness.evidence import Evidence, gather
+from pytest_error_triage.experiment.flakiness.touches import Touches
 from pytest_error_triage.experiment.lab import time_limit_after
 from pytest_error_triage.experiment.trial import results_of, same_check
 from pytest_error_triage.experiment.world import Observation, Watch, World, seeds
-from pytest_error_triage.model import Condition, Invocation, Record
+from pytest_error_triage.model import Condition, Frame, Invocation, Record
 from pytest_error_triage.text.phrases import count
 
 #: A finding is switched on and off this many times. Chance fits that once in 1,024 at most.
 PAIRS = 5
-#: And this many times once the test has been seen to fail by chance.
-PAIRS_WHEN_NOISY = 8
+#: A test that has kept its result for long needs fewer, for the same odds.
+FEWEST_PAIRS = 3
+#: Once it has failed by chance it takes this many, and these of them in new interpreters.
+PAIRS_WHEN_NOISY, COLD_PAIRS_WHEN_NOISY = 8, 3
 #: Seconds that the conditions which slow a test down may add to its run.
 DELAYS = 8
-#: In a suite of more tests than this, the test's other parameters and its own file go first.
-LARGE_SUITE = 200
 #: Seconds that a test is taken to need, where no run has timed it.
 TYPICAL_TEST = 0.02
 #: The conditions that differ between ordinary runs.
@@ -55,6 +60,11 @@ class Setup(NamedTuple):
     def under(cls, name: str, value: object) -> Setup:
         return cls((Condition(name, str(value)),))
 
+    @property
+    def is_cold(self) -> bool:
+        """It cannot run in a fork of the interpreter that the held hash seed has."""
+        return not {"PYTHONHASHSEED", "beside"}.isdisjoint(dict(self.conditions))
+
 
 class Proof(NamedTuple):
     """Two setups that differ in one thing, and what happened when they took turns."""
@@ -77,6 +87,7 @@ class Trials:
         seeds: int,
         budget: float,
         status: Callable[[str], object] = lambda text: None,
+        clock: Callable[[], float] = monotonic,
     ) -> None:
         """`run` is a lab's, and raises OutOfBudget when `budget` seconds have passed.
 
@@ -84,6 +95,14 @@ class Trials:
         """
         self.subject, self.nodeid, self.seeds, self.budget = subject, subject.nodeid, seeds, budget
         self.runs = 0
+        self._clock, self._began = clock, clock()
+        #: The seconds that each setup's quickest run took. `Observation.seconds` is no guide to
+        #: that, since a fork adds the time that it saved.
+        self.costs: dict[Setup, float] = {}
+        self._cold_costs: list[float] = []
+        self._touches: dict[Setup, Touches] = {}
+        #: None until there has been a reason to check.
+        self._trusts_forks: bool | None = None
         self.seen: dict[Setup, list[Observation]] = defaultdict(list)
         #: What was seen and could not be proved.
         self.leads: list[str] = []
@@ -101,7 +120,8 @@ class Trials:
     @property
     def baseline(self) -> Observation:
         """The run of the test alone. It is the control: it must pass, or give the card's error."""
-        return self.run(Setup())
+        self.run(Setup())
+        return self.seen[Setup()][0]
 
     @property
     def usually_fails(self) -> bool:
@@ -128,13 +148,61 @@ class Trials:
         own = {self.nodeid, *self.needs}
         return tuple(test for test in self.collect().collected if test not in own)
 
+    @property
+    def touches(self) -> Touches:
+        """What the test makes use of, when it runs alone."""
+        return self.touches_in(Setup())
+
+    def touches_in(self, setup: Setup) -> Touches:
+        if setup not in self._touches:
+            self._touches[setup] = self._watch(setup)
+        return self._touches[setup]
+
+    def _watch(self, setup: Setup) -> Touches:
+        with tempfile.TemporaryDirectory(prefix="triage-") as folder:
+            file = Path(folder, "touches")
+            file.touch()
+            self._status("watching what it uses")
+            conditions = (*self.conditions(setup), Condition("touches", str(file)))
+            seen = self._start(self._world(setup), conditions)
+            found = touches.read(file)
+        # Watching slows it down. If that changed its result, it may have taken another path.
+        if not setup.tests and self.failed_in(seen) is not self.usually_fails:
+            return found._replace(complete=False)
+        return found
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """The text in which to look for signs of a kind."""
+        records = (self.subject.record, self.baseline.records.get(self.nodeid))
+        failures = [record.failure for record in records if record]
+        return gather(self.subject.root, self.nodeid, failures)
+
+    @property
+    def spent(self) -> float:
+        """The seconds since the diagnosis began."""
+        return self._clock() - self._began
+
+    @property
+    def one_run(self) -> float:
+        """The seconds that it takes to run the test alone, where no new interpreter is needed."""
+        alone = [cost for setup, cost in self.costs.items() if not setup.tests]
+        return min(alone, default=0) or self.baseline.seconds
+
+    @property
+    def one_cold_run(self) -> float:
+        return min(self._cold_costs, default=0) or self.baseline.seconds
+
+    def can_spare(self, runs: int) -> bool:
+        """Tell whether so many more runs leave twice the time that a proof takes."""
+        proof = 2 * (PAIRS * self.one_run + self.one_cold_run)
+        return self.spent + runs * self.one_run + 2 * proof < self.budget
+
     def candidate_groups(self) -> list[tuple[str, ...]]:
-        """Give the other tests in widening groups, so that a large suite may not have to run."""
-        others = self.others
-        marks = ("[", "::") if len(others) > LARGE_SUITE else ()
-        starts = (self.nodeid.partition(mark)[0] + mark for mark in marks)
-        near = (tuple(test for test in others if test.startswith(start)) for start in starts)
-        return list(dict.fromkeys(filter(None, (*near, others))))
+        """Give the other tests in widening groups: its other parameters, its file, and all."""
+        starts = (self.nodeid.partition(mark)[0] + mark for mark in ("[", "::"))
+        near = (tuple(test for test in self.others if test.startswith(start)) for start in starts)
+        return list(dict.fromkeys(filter(None, (*near, self.others))))
 
     def is_long(self, setup: Setup) -> bool:
         """Tell whether a setup goes beyond the recorded run, and may take much of the budget."""
@@ -145,33 +213,73 @@ class Trials:
         self._status("collecting the suite")
         return self._start(World(self.subject.root, self.invocation, collect_only=True), self.held)
 
-    def run(
-        self, setup: Setup, *, again: bool = False, watch: bool = False, seed: int | None = None
-    ) -> Observation:
-        """Start pytest, unless this setup has run before and `again` is false.
-
-        `seed` is given to confirm a finding. It sets the seeds that the setup leaves free.
-        """
+    def run(self, setup: Setup, *, again: bool = False, watch: bool = False) -> Observation:
+        """Run pytest, unless this setup has run before and `again` is false."""
         if self.seen[setup] and not again:
             return self.seen[setup][-1]
+        # Without held seeds it has another hash seed, as any new interpreter does.
+        return self._run_once(setup, watch=watch, cold=setup.is_cold or not setup.held)
+
+    def _run_once(
+        self, setup: Setup, *, cold: bool, watch: bool = False, seed: int | None = None
+    ) -> Observation:
+        """`seed` sets the seeds that the setup leaves free, but for the hash seed of a fork."""
         label = self.describe(setup)
         self._status(label)
         watching = Watch(
             state_before=self.nodeid if watch else "",
             finished=lambda done: self._status(f"{label}: {done} done" if done else label),
         )
-        world = World(
-            self.subject.root,
-            self.invocation,
-            self.tests(setup),
-            time_limit=self._time_limit(setup),
-            watch=watching,
-            fresh=seed is not None,
-        )
-        drawn = () if seed is None else seeds(seed)
-        seen = self._start(world, (*drawn, *self.conditions(setup)))
+        world = self._world(setup, cold=cold)._replace(watch=watching)
+        conditions = dict(() if seed is None else seeds(seed))
+        if not cold:
+            conditions |= dict(self.held[:1])
+            if self.seen[setup] or seed is not None:
+                conditions["heap"] = str(self.runs if seed is None else seed)
+        conditions |= dict(self.conditions(setup))
+        given = tuple(Condition(*item) for item in conditions.items())
+        began = self._clock()
+        if self._is_search(setup):
+            # A failure is slow to report, and the first change of result is all that is wanted.
+            seen = self._start(world, (*given, Condition("until", self.nodeid)))
+            if None in self.failures_in(seen) and seen.complete:  # it stopped for another error
+                seen = self._start(world, given)
+        else:
+            seen = self._start(world, given)
         self.seen[setup].append(seen)
+        cost = self._clock() - began
+        self.costs[setup] = min(cost, self.costs.get(setup, cost))
+        if cold and not setup.tests:
+            self._cold_costs.append(cost)
         return seen
+
+    def give_up_misleading_forks(self) -> bool:
+        """Start afresh without forks if the test has another result in them. Tell whether so."""
+        if self._trusts_forks is not None:
+            return False
+        self._trusts_forks = True
+        forked, cold = set(), set()
+        for _ in range(FEWEST_PAIRS):
+            forked.add(self.failed_in(self._run_once(Setup(), cold=False)))
+            cold.add(self.failed_in(self._run_once(Setup(), cold=True)))
+            if forked & cold or len(forked | cold) > 2:
+                return False
+        self._trusts_forks = False
+        control = self.seen[Setup()][-1]
+        for known in (self.seen, self.costs, self.leads, self._touches):
+            known.clear()
+        self.seen[Setup()].append(control)
+        return True
+
+    def _is_search(self, setup: Setup) -> bool:
+        """Tell whether a setup runs the test many times, to find one with another result."""
+        repeats = int(dict(setup.conditions).get("repeat", 1))
+        return setup.tests.count(self.nodeid) > 2 or (repeats > PAIRS and not setup.tests)
+
+    def _world(self, setup: Setup, *, cold: bool = False) -> World:
+        limit = self._time_limit(setup)
+        tests, fresh = self.tests(setup), cold or self._trusts_forks is False
+        return World(self.subject.root, self.invocation, tests, time_limit=limit, fresh=fresh)
 
     def tests(self, setup: Setup) -> tuple[str, ...]:
         """List all that runs in a setup."""
@@ -197,29 +305,69 @@ class Trials:
         results = results_of(seen, self.nodeid, self.subject.record, same_check)
         return [result.fails for result in results]
 
+    def place_in(self, seen: Observation) -> Frame | None:
+        """Give the line at which the test failed."""
+        record = seen.records.get(self.nodeid)
+        return record.failure.where if record else None
+
     def confirm(
-        self, changed: Setup, usual: Setup, *, misses: int = 0, may_hold: bool = True
+        self,
+        changed: Setup,
+        usual: Setup,
+        *,
+        misses: int = 0,
+        may_hold: bool = True,
+        at: Frame | None = None,
     ) -> Proof | None:
         """Prove that `changed` changes the result, and that `usual` does not.
 
         The seeds first vary, so that the command needs none, and are then held if `may_hold`.
-        Each of the `misses` that are allowed costs two more pairs of runs.
+        Each of the `misses` that are allowed costs two more pairs of runs. With `at`, only a
+        failure at that line counts.
         """
         failing, passing = (usual, changed) if self.usually_fails else (changed, usual)
         for held in (False, True) if may_hold else (False,):
             pair = failing._replace(held=held), passing._replace(held=held)
-            if proof := self._alternate(*pair, misses):
+            if proof := self._alternate(*pair, misses, at):
                 return proof
         return None
 
-    def _alternate(self, failing: Setup, passing: Setup, misses: int) -> Proof | None:
-        def switch(tests: Sequence[str], on: bool, seed: int) -> dict[str, bool | None]:
-            seen = self.run(failing if on else passing, again=True, seed=seed)
-            return {self.nodeid: self.failed_in(seen)}
+    def _alternate(
+        self, failing: Setup, passing: Setup, misses: int, at: Frame | None
+    ) -> Proof | None:
+        def in_turns(pairs: int, misses: int, *, cold: bool) -> Tally | None:
+            def switch(tests: Sequence[str], on: bool, seed: int) -> dict[str, bool | None]:
+                seen = self._run_once(failing if on else passing, cold=cold, seed=seed)
+                failed = self.failed_in(seen)
+                elsewhere = failed and at and self.place_in(seen) != at
+                return {self.nodeid: None if elsewhere else failed}
 
-        pairs = PAIRS_WHEN_NOISY if self.noisy else PAIRS
-        tally = confirm([self.nodeid], switch, pairs, misses).get(self.nodeid)
-        return Proof(failing, passing, *tally) if tally else None
+            return confirm([self.nodeid], switch, pairs, misses).get(self.nodeid)
+
+        pairs = self._pairs()
+        if failing.is_cold:
+            tally = in_turns(pairs, misses, cold=True)
+            return Proof(failing, passing, *tally) if tally else None
+        # Forks are cheap, but they share whatever luck their interpreter drew when it started.
+        cold_pairs = COLD_PAIRS_WHEN_NOISY if self.noisy else 1
+        forked = in_turns(pairs - cold_pairs, misses, cold=False)
+        cold = forked and in_turns(cold_pairs, (misses + 1) // 2, cold=True)
+        if not (forked and cold):
+            return None
+        return Proof(failing, passing, *map(sum, zip(forked, cold, strict=True)))
+
+    def _pairs(self) -> int:
+        """Say how often to switch, so that chance fits all that was seen once in 4 ** PAIRS."""
+        if self.noisy:
+            return PAIRS_WHEN_NOISY
+        alone = [seen for setup in self.seen if not setup.tests for seen in self.seen[setup]]
+        usual = [self.failed_in(seen) for seen in alone].count(self.usually_fails)
+        for pairs in range(FEWEST_PAIRS, PAIRS):
+            # The rate of flakiness under which these results would be likeliest
+            rate = pairs / (2 * pairs + usual)
+            if rate**pairs * (1 - rate) ** (pairs + usual) <= 4**-PAIRS:
+                return pairs
+        return PAIRS
 
     def conditions(self, setup: Setup) -> tuple[Condition, ...]:
         values = dict((*(self.held if setup.held else ()), *setup.conditions))

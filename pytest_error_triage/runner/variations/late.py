@@ -19,6 +19,8 @@ from weakref import WeakSet
 
 import pytest
 
+from pytest_error_triage.runner.variations._pauses import Pauses
+
 #: A test is delayed by at most this many times SECONDS, so that a long chain of steps still ends.
 MOST_DELAYS = 6
 _start_thread = threading.Thread.start
@@ -28,7 +30,11 @@ _create_task = asyncio.BaseEventLoop.create_task
 
 
 def install(config: pytest.Config, value: str) -> None:
-    late = _Late(float(value))
+    patch_with(config, Pauses(config, value))
+
+
+def patch_with(config: pytest.Config, pauses: Pauses) -> None:
+    late = _Late(pauses)
     config.pluginmanager.register(late)
     patch = pytest.MonkeyPatch().setattr
     patch(threading.Thread, "start", lambda thread: late.start_thread(thread))
@@ -40,8 +46,8 @@ def install(config: pytest.Config, value: str) -> None:
 
 
 class _Late:
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
+    def __init__(self, pauses: Pauses) -> None:
+        self._pauses, self._seconds = pauses, pauses.seconds
         self._allowance = self._delayed_until = self._fork_delay = 0.0
         self._forks = 0
         self._stalling: WeakSet[asyncio.BaseEventLoop] = WeakSet()
@@ -54,8 +60,10 @@ class _Late:
         finally:
             self._allowance = 0
 
-    def _next_delay(self) -> float:
+    def _next_delay(self, what: str) -> float:
         """Give the delay for something that starts now. Delays that overlap count once."""
+        if self._pauses.point:
+            return self._pauses.next(what)
         if self._allowance <= 0:
             return 0
         end = monotonic() + self._seconds
@@ -64,7 +72,7 @@ class _Late:
         return self._seconds
 
     def start_thread(self, thread: Any) -> None:
-        delay, run = self._next_delay(), thread.run
+        delay, run = self._next_delay("thread"), thread.run
 
         def run_late() -> None:
             del thread.run  # a cycle would keep the thread's target alive
@@ -77,7 +85,7 @@ class _Late:
 
     def start_process(self, process: Any, *arguments: Any, **options: Any) -> None:
         _start_process(process, *arguments, **options)
-        if delay := self._next_delay():
+        if delay := self._next_delay("process"):
             process.send_signal(signal.SIGSTOP)
             _resume_later(delay, partial(process.send_signal, signal.SIGCONT))
 
@@ -85,27 +93,29 @@ class _Late:
         """Delay a process of `multiprocessing`, which goes round `Popen` unless it forks."""
         forks = self._forks
         _start_worker(worker)
-        if self._forks == forks and (delay := self._next_delay()):
+        if self._forks == forks and (delay := self._next_delay("process")):
             _signal(worker.pid, signal.SIGSTOP)
             _resume_later(delay, partial(_signal, worker.pid, signal.SIGCONT))
 
     def before_fork(self) -> None:
         self._forks += 1
-        self._fork_delay = self._next_delay()
+        self._fork_delay = self._next_delay("process")
 
     def after_fork(self) -> None:
-        sleep(self._fork_delay)
+        if self._fork_delay:
+            sleep(self._fork_delay)
 
     def create_task(self, loop: asyncio.BaseEventLoop, *arguments: Any, **options: Any) -> Any:
         # The whole loop stalls. To hold back one task would break the order that asyncio promises.
         if loop.is_running() and loop not in self._stalling:
             self._stalling.add(loop)
-            loop.call_soon(self._stall, loop)
+            loop.call_soon(self._stall, loop, self._next_delay("task"))
         return _create_task(loop, *arguments, **options)
 
-    def _stall(self, loop: asyncio.BaseEventLoop) -> None:
+    def _stall(self, loop: asyncio.BaseEventLoop, delay: float) -> None:
         self._stalling.discard(loop)
-        sleep(self._next_delay())
+        if delay:
+            sleep(delay)
 
 
 def _signal(pid: int, number: int) -> None:

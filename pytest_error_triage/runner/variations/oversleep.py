@@ -1,30 +1,60 @@
-"""`oversleep=SECONDS`: `time.sleep` returns late, as it may on a busy machine."""
+"""`oversleep=SECONDS`: sleeps, timed waits and asyncio's timers end late, as on a busy machine."""
 
 from __future__ import annotations
 
+import asyncio
+import threading
 import time
+from collections.abc import Callable
+from functools import partial
+from time import sleep
+from typing import Any
 
 import pytest
 
-#: Later sleeps of a test keep their length, so that a loop of short ones still ends in time.
-MOST_SLEEPS = 5
+from pytest_error_triage.runner.variations._pauses import Pauses
+
+#: Later waits of a test keep their length, so that a loop of short ones still ends in time.
+MOST_WAITS = 5
+_wait, _call_at = threading.Condition.wait, asyncio.BaseEventLoop.call_at
 
 
 def install(config: pytest.Config, value: str) -> None:
-    sleeper = _Sleeper(float(value))
-    config.pluginmanager.register(sleeper)
-    pytest.MonkeyPatch().setattr(time, "sleep", sleeper.sleep)
+    patch_with(config, Pauses(config, value, MOST_WAITS))
+
+
+def patch_with(config: pytest.Config, pauses: Pauses) -> None:
+    sleeper, patch = _Sleeper(pauses), pytest.MonkeyPatch().setattr
+    patch(time, "sleep", sleeper.sleep)
+    # Events, queues, futures, semaphores and `threading.Timer` all wait through this.
+    patch(threading.Condition, "wait", lambda *a, **k: sleeper.wait(*a, **k))
+    patch(asyncio.BaseEventLoop, "call_at", lambda *a, **k: sleeper.call_at(*a, **k))
 
 
 class _Sleeper:
-    def __init__(self, extra: float) -> None:
-        self._extra, self._sleep, self._left = extra, time.sleep, 0
-
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._left = MOST_SLEEPS if report.when == "setup" else 0
+    def __init__(self, pauses: Pauses) -> None:
+        self._pauses = pauses
 
     def sleep(self, seconds: float) -> None:
-        self._sleep(seconds)
-        if seconds and self._extra and self._left > 0:
-            self._left -= 1
-            self._sleep(self._extra)
+        extra = self._pauses.next("wait") if seconds else 0
+        sleep(seconds)
+        if extra:
+            sleep(extra)
+
+    def wait(self, condition: threading.Condition, timeout: float | None = None) -> bool:
+        if _wait(condition, timeout):
+            return True
+        extra = self._pauses.next("wait") if timeout else 0
+        return bool(extra) and _wait(condition, extra)
+
+    def call_at(self, loop: Any, when: float, callback: Any, *arguments: Any, **named: Any) -> Any:
+        extra = self._pauses.next("wait")
+        if extra:
+            callback = partial(_stall_and_call, extra, callback)
+        return _call_at(loop, when, callback, *arguments, **named)
+
+
+def _stall_and_call(seconds: float, callback: Callable[..., object], *arguments: Any) -> None:
+    # The whole loop stalls. To put one timer off would break the order that asyncio promises.
+    sleep(seconds)
+    callback(*arguments)

@@ -14,6 +14,7 @@ class FileOrder(Experiment):
     repair = "Put sorted() around the listing: listdir, scandir, glob, iterdir or walk."
     share = 2
     runs = 4
+    levers = ("listing",)
     clues = r"listdir|scandir|glob\(|iterdir|\bwalk\("
 
     def setups(self) -> Iterator[Setup]:

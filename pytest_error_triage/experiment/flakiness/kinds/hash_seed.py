@@ -18,6 +18,7 @@ class HashSeed(Experiment):
     )
     share = 6
     runs = 24
+    is_cold = True
     clues = r"\b(frozen)?set\(|\bhash\(|\{[^{}:\n]+,[^{}:\n]+\}|\bdiff: "
 
     def as_recorded(self) -> list[Setup]:
@@ -25,7 +26,7 @@ class HashSeed(Experiment):
 
     def setups(self) -> Iterator[Setup]:
         yield from self.as_recorded()
-        # Both seeds change, so that the same runs also serve the experiment on random draws.
+        # Both seeds change, so that each of these runs is a fair sample of an ordinary one.
         yield from (Setup(seeds(number)) for number in range(1, self.trials.seeds))
 
     def explain(self, changed: Setup) -> Finding | None:

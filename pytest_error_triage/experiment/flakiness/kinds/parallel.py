@@ -19,8 +19,10 @@ class Parallel(Experiment):
         " or give both the same xdist_group mark and use --dist=loadgroup."
     )
     share = 3
-    runs = 30  # for a suite of unknown length
+    runs = 8  # for a suite of unknown length, of which the nearest tests go first
     clues = r"socket|\bport\b|gettempdir|/tmp\b|\.(lock|pid|db|sqlite3?)\b|already (in use|exists)"
+    levers = ("system",)
+    is_cold = True
     screens = False
 
     def applies(self) -> bool:
@@ -33,24 +35,39 @@ class Parallel(Experiment):
         record = self.trials.subject.record
         return bool(record and record.worker)
 
+    def signs(self) -> int:
+        return max(super().signs(), 2 * self.trials.touches.uses("shared place"))
+
     def seconds(self) -> float:
         suite = self.trials.invocation.seconds
-        return 2 * suite + 6 * self.trials.baseline.seconds if suite else super().seconds()
+        return 2 * suite + 6 * self.trials.one_cold_run if suite else super().seconds()
 
     def setups(self) -> Iterator[Setup]:
         return map(self._beside, self.trials.candidate_groups())
 
     def explain(self, changed: Setup) -> Finding | None:
         trials, by_itself = self.trials, self._beside(())
-        if trials.changes(by_itself):
-            return None
         suspects = changed.tests[:-1]
-        guilty = smallest_subset(suspects, lambda tests: trials.changes(self._beside(tests)))
+        guilty = self._last_to_run(changed)
+        if not guilty:
+            if trials.changes(by_itself):
+                return None
+            guilty = smallest_subset(suspects, lambda tests: trials.changes(self._beside(tests)))
         if trials.changes(Setup(tests=(*guilty, trials.nodeid))):  # they need not overlap
             return None
         proof = trials.confirm(self._beside(guilty), by_itself, misses=2, may_hold=False)
         claim = f"fails while another worker runs {' and '.join(guilty)}"
         return Finding(proof, claim) if proof else None
+
+    def _last_to_run(self, changed: Setup) -> list[str]:
+        """Try the tests that were running at about the time of the failure, to save a bisection."""
+        trials, suspects = self.trials, changed.tests[:-1]
+        outcomes = trials.run(changed).outcomes
+        ran = [test for test in suspects if outcomes.get(test) in ("passed", "failed")]
+        for test in reversed(ran[-2:]):
+            if trials.changes(self._beside([test])):
+                return [test]
+        return []
 
     def _beside(self, tests: Sequence[str]) -> Setup:
         nodeid = self.trials.nodeid

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 from pytest_error_triage.experiment.flakiness.experiment import Experiment, Finding
 from pytest_error_triage.experiment.flakiness.trials import Setup, Trials
-from pytest_error_triage.experiment.world import seeds
 from pytest_error_triage.model import Condition
 
 #: One process tries up to this many seeds, or as many as fit into the seconds.
 MOST_SEEDS, SECONDS = 300, 3
+#: A test that is seen to draw gets this many seeds in all, or this part of the budget.
+SEEDS_IN_ALL, SHARE_OF_BUDGET = 1200, 0.6
 
 
 class RandomDraws(Experiment):
@@ -21,7 +22,8 @@ class RandomDraws(Experiment):
         " generator with a fixed seed, or assert only what holds for every draw."
     )
     share = 22
-    runs = 24
+    runs = 10
+    levers = ("random",)
     clues = r"random|\brng\b|faker|shuffle|hypothesis"
 
     def as_recorded(self) -> list[Setup]:
@@ -30,10 +32,21 @@ class RandomDraws(Experiment):
     def setups(self) -> Iterator[Setup]:
         trials = self.trials
         yield from self.as_recorded()
-        if (times := repetitions(trials)) > 1:
-            yield Setup((Condition("repeat", str(times)), Condition("seed", "1")))
+        times = max(repetitions(trials), 1)
+        yield _with_seeds(1, times)
         # What is drawn on import differs only between processes.
-        yield from (Setup(seeds(number)) for number in range(1, trials.seeds))
+        if times < trials.seeds or trials.touches.may_use("random on import"):
+            yield from (Setup.under("seed", number) for number in range(1, trials.seeds))
+        if trials.touches.uses("random") and not trials.usually_fails:
+            first, seconds = max(times + 1, trials.seeds), 0.0
+            while first < SEEDS_IN_ALL and seconds < SHARE_OF_BUDGET * trials.budget:
+                more = _with_seeds(first, times)
+                yield more
+                first, seconds = first + times, seconds + trials.costs[more]
+
+    def screening_setups(self) -> Iterator[Setup]:
+        yield _with_seeds(1, max(repetitions(self.trials), 1))
+        yield from (Setup.under("seed", number) for number in range(1, self.trials.seeds))
 
     def explain(self, changed: Setup) -> Finding | None:
         trials = self.trials
@@ -46,6 +59,12 @@ class RandomDraws(Experiment):
             trials.run(changed, again=True)  # which shows whether that was chance
             return None
         return self.finding(trials.confirm(only, Setup(trials.held[1:])))
+
+
+def _with_seeds(first: int, times: int) -> Setup:
+    """Run the test in one process with each of so many seeds."""
+    repeat = (Condition("repeat", str(times)),) if times > 1 else ()
+    return Setup((*repeat, Condition("seed", str(first))))
 
 
 def repetitions(trials: Trials) -> int:
