@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -45,6 +46,8 @@ _EXTENSION_NAME = re.compile(rb"(?:PyInit_|_MODULE\(\s*|#\[pymodule\]\s*(?:pub )
 _STARTS_A_PROCESS = ("subprocess", "multiprocessing", "pexpect")
 #: Git is asked about this many data files, whether any of the project's code names them.
 _MOST_INPUTS = 20
+#: A budget gives one piece of work half of its seconds.
+_SECONDS_TO_GUESS = 2.5
 
 
 class ChangeTie(NamedTuple):
@@ -119,13 +122,17 @@ class Gatherer:
         for change in self._changes:
             budget.check()
             if isinstance(change.change, Hunk):
-                evidence = self._seen_of_hunk(change.change, change)
+                found.append(self._seen_of_hunk(change.change, change))
             else:
-                evidence = self._seen_of_upgrade(change.change, change)
-            found.append(evidence if self._is_traced(change) else self._with_guesses(evidence))
-        tied = (evidence.ties for evidence in found)
-        if loose := set(self._records).difference(self._outside, *tied):
-            self._tie_loosely(found, sorted(loose))
+                found.append(self._seen_of_upgrade(change.change, change))
+        # Guessing is the slow part, and must not cost us what the run itself has shown.
+        with suppress(budget.OutOfTime), budget.Budget(2 * _SECONDS_TO_GUESS).spend():
+            for place, evidence in enumerate(found):
+                if not self._is_traced(evidence.footprint):
+                    found[place] = self._with_guesses(evidence)
+            tied = (evidence.ties for evidence in found)
+            if loose := set(self._records).difference(self._outside, *tied):
+                self._tie_loosely(found, sorted(loose))
         if python := self._comparison.python:
             found.append(self._of_python(python))
         return found
