@@ -27,11 +27,13 @@ def start(
     cwd: Path | None = None,
     stdin: str = os.devnull,
     grace: float = supervisor.GRACE,
+    passed: Sequence[int] = (),
 ) -> subprocess.Popen[bytes]:
     """Start a command that cannot outlive this process, and neither can what it starts.
 
-    It reads the file named `stdin`. Close the result's `stdin` to interrupt it, and it is killed
-    `grace` seconds later. The result's `stdout` gives the command's exit status.
+    It reads the file named `stdin`, and inherits the descriptors in `passed`. Close the result's
+    `stdin` to interrupt it, and it is killed `grace` seconds later. The result's `stdout` gives the
+    command's exit status.
     """
     return subprocess.Popen(
         [sys.executable, "-I", "-S", supervisor.__file__, str(grace), stdin, *argv],
@@ -41,6 +43,7 @@ def start(
         stdout=subprocess.PIPE,
         stderr=output,
         start_new_session=True,
+        pass_fds=passed,
     )
 
 
@@ -65,6 +68,12 @@ def wait(
         finally:
             process.stdin.close()  # which tells the supervisor to end everything
             process.wait()
+
+
+def end(process: subprocess.Popen[bytes]) -> None:
+    """End a command from `start`, unless it has ended."""
+    with process:  # which closes its pipes, and waits
+        pass
 
 
 def call(
