@@ -32,9 +32,5 @@ class ColdExecutor:
                 status = processes.wait(process, world.time_limit, child.report_progress)
             return child.observation(status, time.monotonic() - began)
 
-    def go_cold(self) -> bool:
-        """Answer that no world has run warm."""
-        return False
-
     def close(self) -> None:
         """Do nothing, since nothing is kept between runs."""

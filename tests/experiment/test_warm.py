@@ -360,18 +360,6 @@ def test_a_fork_ends_as_a_new_interpreter_does(bench, tmp_path):
     assert end_by("")[0].status == 0
 
 
-def test_after_going_cold_nothing_is_inherited(bench):
-    bench.write(bench.site, {"lib.py": LOADED_BY})
-    bench.write(bench.root, {"test_it.py": inherited("lib")})
-    warm = executor.WarmExecutor()
-    with Lab(bench.root, executor=warm) as bench.lab:
-        bench.run()
-        assert bench.said() == ["lib"]
-        assert warm.go_cold()
-        assert bench.said() == []
-        assert not warm.go_cold()
-
-
 def test_a_killed_parent_leaves_no_process_and_its_fork_cleans_up(bench, tmp_path):
     bench.write(bench.site, {"lib.py": LOADED_BY})
     test = """

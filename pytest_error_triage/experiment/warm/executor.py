@@ -50,7 +50,7 @@ class WarmExecutor:
         #: a library would have read something else.
         self._usual_conditions = {_HASH_SEED}
         self._cold_conditions: set[frozenset[str]] = set()
-        self._is_off = self._has_run_warm = False
+        self._is_off = False
         self._refusals = 0
         self._longest = 0.0
 
@@ -64,12 +64,6 @@ class WarmExecutor:
             seen = self._cold.run(world._replace(time_limit=_time_left(world, began)))
         self._longest = max(self._longest, seen.seconds)
         return seen
-
-    def go_cold(self) -> bool:
-        """Run all later worlds cold. Tell whether any has run warm since the last call."""
-        was_warm, self._has_run_warm = self._has_run_warm, False
-        self._turn_off()
-        return was_warm
 
     def close(self) -> None:
         with self._cleanup:
@@ -131,7 +125,6 @@ class WarmExecutor:
                 self._learn_from(refusal, world, start, child.environ.get("TZ"))
                 return None
         self._usual_conditions.update(dict(world.conditions))
-        self._has_run_warm |= interpreter.role is not Role.FIRST
         return seen
 
     def _choose(self, world: World, start: Start, zone: str | None) -> Interpreter | None:

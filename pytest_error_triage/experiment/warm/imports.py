@@ -150,7 +150,8 @@ def after_finding(decide: Callable[[str, ModuleSpec | None], ModuleSpec | None])
     A finder of our own would not do: pytest puts its assertion rewriter before it, and that one
     answers for plugins. Nor would a new `__import__`, which would show in every traceback.
     """
-    find = getattr(_bootstrap._find_spec, "original", _bootstrap._find_spec)
+    current = vars(_bootstrap)["_find_spec"]
+    find: Any = getattr(current, "original", current)  # A fork replaces the template's function.
 
     def find_and_decide(name: str, path: Any, target: Any = None) -> ModuleSpec | None:
         spec: ModuleSpec | None = find(name, path, target)

@@ -112,7 +112,7 @@ class Inputs:
         for code, module in self._code.items():
             if not module.startswith(("importlib._bootstrap", "_frozen_importlib")):
                 words_by_module[module].update(_words_in(code))
-        read = defaultdict(set)
+        read: dict[str, set[str]] = defaultdict(set)
         for module, words in words_by_module.items():
             # Besides its own globals, code reads those of the modules that it names.
             parent = module.rpartition(".")[0]

@@ -159,7 +159,8 @@ class Preloader:
 
     def _remember_globals(self) -> None:
         """Do this last, since later imports change globals too, and a fork starts from here."""
-        modules, libraries = sys.modules.copy(), set()
+        modules = sys.modules.copy()
+        libraries: set[str] = set()
         for loaded in self.shelf.imports:
             if not loaded.is_ours:
                 loaded.inputs.remember_globals(modules, libraries)
