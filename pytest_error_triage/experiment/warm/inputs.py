@@ -26,6 +26,7 @@ _ZONE_READS = frozenset(
 _ZONE_GLOBALS = frozenset({"timezone", "altzone", "daylight", "tzname"})
 _DRAWS = frozenset({"urandom", "random", "getrandbits"})
 _WATCHED = _CLOCK_READS | _ZONE_READS | _DRAWS
+_NOTED_FUNCTIONS = frozenset({"seed", "find_and_decide", "register_assert_rewrite"})
 _SEED_CODE = random.Random.seed.__code__
 #: By module, what is replaced in every run and is no setting of a library: by pytest, and by the
 #: `seed` variation, whose work on an import the shelf repeats.
@@ -59,7 +60,8 @@ class Inputs:
         #: Every name and string in the code that ran.
         self.words: set[str] = set()
         self._clock: float | None = None
-        self._code: dict[CodeType, str] = {}
+        #: The code that ran, with its module. It goes by `id`, since it is slow to hash.
+        self._code: dict[int, tuple[CodeType, str]] = {}
         #: The search for a module, while one is under way. The shelf repeats those instead.
         self._finding: FrameType | None = None
         self._watched: list[_Globals] = []
@@ -71,7 +73,7 @@ class Inputs:
             yield
         finally:
             sys.setprofile(None)
-        for code in self._code:
+        for code, _ in self._code.values():
             self.words.update(_words_in(code))
             if "time" in code.co_names and not _ZONE_GLOBALS.isdisjoint(code.co_names):
                 self.words.add("TZ")
@@ -82,16 +84,21 @@ class Inputs:
                 self._finding = None
         elif event == "call":
             code = frame.f_code
-            if code not in self._code:
-                self._code[code] = frame.f_globals.get("__name__", "")
-            if code is _SEED_CODE and frame.f_locals["a"] is None:
-                self.generators.append(frame.f_locals["self"])
-            elif code.co_name == "find_and_decide":
-                self._finding = frame
-            elif code.co_name == "register_assert_rewrite":
-                self.to_rewrite += frame.f_locals.get("names", ())
+            if id(code) not in self._code:
+                self._code[id(code)] = code, frame.f_globals.get("__name__", "")
+            if code.co_name in _NOTED_FUNCTIONS:
+                self._on_function(frame)
         elif event == "c_call" and function.__name__ in _WATCHED:
             self._on_builtin(function, _being_imported(frame))
+
+    def _on_function(self, frame: FrameType) -> None:
+        code = frame.f_code
+        if code is _SEED_CODE and frame.f_locals["a"] is None:
+            self.generators.append(frame.f_locals["self"])
+        elif code.co_name == "find_and_decide":
+            self._finding = frame
+        elif code.co_name == "register_assert_rewrite":
+            self.to_rewrite += frame.f_locals.get("names", ())
 
     def _on_builtin(self, function: Any, module: str) -> None:
         if module == "__main__" or package_of(module) in sys.stdlib_module_names:
@@ -109,7 +116,7 @@ class Inputs:
     def remember_globals(self, modules: Mapping[str, Any], libraries: Collection[str]) -> None:
         """Note the values in these modules that it may have read. `libraries` are among them."""
         words_by_module = defaultdict(set)
-        for code, module in self._code.items():
+        for code, module in self._code.values():
             if not module.startswith(("importlib._bootstrap", "_frozen_importlib")):
                 words_by_module[module].update(_words_in(code))
         read: dict[str, set[str]] = defaultdict(set)

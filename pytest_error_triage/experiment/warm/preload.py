@@ -6,6 +6,7 @@ import os
 import sys
 import tempfile
 import threading
+import traceback
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
@@ -44,7 +45,9 @@ class Preloader:
         self.shelf = Shelf()
         #: By name, why an import that has begun to run should not have.
         self.spoilt: dict[str, str] = {}
-        self._imports, self._excluded, self._places = imports, excluded, places
+        #: The modules that must not be loaded. The spoilt ones are added.
+        self.excluded = excluded
+        self._imports, self._places = imports, places
         self._variables = dict(os.environ)
         self._pytest = import_module("pytest")
         #: The names that need no import of their own, since another import has tried them.
@@ -77,10 +80,10 @@ class Preloader:
         """Tell whether a module may be loaded, and has not come with another."""
         parent = name.rpartition(".")[0]
         has_parent = parent in sys.modules or self.shelf.holds(parent)
-        if parent and (parent in self._excluded or not has_parent):
-            self._excluded.add(name)
+        if parent and (parent in self.excluded or not has_parent):
+            self.excluded.add(name)
         is_loaded = name in sys.modules or self.shelf.holds(name)
-        return not (is_loaded or name in self._tried or name in self._excluded)
+        return not (is_loaded or name in self._tried or name in self.excluded)
 
     def _load(self, entry: Import) -> None:
         self._set_variables(entry.variables)
@@ -95,6 +98,10 @@ class Preloader:
             raise
         except BaseException as error:  # It may need settings that the project makes by a call.
             self._objection = self._objection or f"it raises {type(error).__name__}"
+            # The imports that it was in the middle of would fail by themselves too.
+            for frame, _ in traceback.walk_tb(error.__traceback__):
+                if frame.f_code.co_name == "<module>":
+                    self.excluded.add(frame.f_globals.get("__name__", entry.name))
         self._loading = None
         loaded.variables_set = changes_between(loaded.inputs.variables, dict(os.environ))
         loaded.paths_added = [folder for folder in sys.path if folder not in entry.path]
@@ -110,7 +117,7 @@ class Preloader:
 
         if objection := self._objection or _objection_to(loaded, resources):
             self.spoilt[entry.name] = objection
-            self._excluded.add(entry.name)
+            self.excluded.add(entry.name)
 
     def _set_variables(self, changes: dict[str, str | None]) -> None:
         """Make the environment what it was at the start, with these changes."""
@@ -122,7 +129,7 @@ class Preloader:
         loaded = self._loading
         if loaded is None:
             return spec
-        if name in self._excluded:
+        if name in self.excluded:
             self._stop(f"it imports {name}")
         if self.shelf.holds(name):
             loaded.needs.append(name)

@@ -96,7 +96,7 @@ def _preload(listed: ImportList, places: Places) -> Shelf:
     if preloader.spoilt:
         # An import cannot be taken back. The list of exclusions only grows, so this ends.
         print(*(f"{name}: {why}" for name, why in preloader.spoilt.items()), sep="\n", flush=True)
-        listed.exclude(preloader.spoilt)
+        listed.exclude(preloader.excluded)
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environ)
     sys.stdout.flush()
     sys.stderr.flush()
