@@ -13,7 +13,12 @@ from operator import is_
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
-from pytest_error_triage.experiment.warm.imports import PER_TRIAL, changes_between, package_of
+from pytest_error_triage.experiment.warm.imports import (
+    OWN_PACKAGE,
+    PER_TRIAL,
+    changes_between,
+    package_of,
+)
 
 #: The names of the built-in functions that may read the clock, and the zone.
 _CLOCK_READS = frozenset(
@@ -27,6 +32,8 @@ _ZONE_GLOBALS = frozenset({"timezone", "altzone", "daylight", "tzname"})
 _DRAWS = frozenset({"urandom", "random", "getrandbits"})
 _WATCHED = _CLOCK_READS | _ZONE_READS | _DRAWS
 _NOTED_FUNCTIONS = frozenset({"seed", "find_and_decide", "register_assert_rewrite"})
+#: These modules run during any import, and are no part of it.
+_MACHINERY = ("importlib._bootstrap", "_frozen_importlib", OWN_PACKAGE)
 _SEED_CODE = random.Random.seed.__code__
 #: By module, what is replaced in every run and is no setting of a library: by pytest, and by the
 #: `seed` variation, whose work on an import the shelf repeats.
@@ -73,10 +80,13 @@ class Inputs:
             yield
         finally:
             sys.setprofile(None)
-        for code, _ in self._code.values():
+        for code, _ in self._code_of_import():
             self.words.update(_words_in(code))
             if "time" in code.co_names and not _ZONE_GLOBALS.isdisjoint(code.co_names):
                 self.words.add("TZ")
+
+    def _code_of_import(self) -> list[tuple[CodeType, str]]:
+        return [each for each in self._code.values() if not str(each[1]).startswith(_MACHINERY)]
 
     def _on_call(self, frame: FrameType, event: str, function: Any) -> None:
         if self._finding:
@@ -116,9 +126,8 @@ class Inputs:
     def remember_globals(self, modules: Mapping[str, Any], libraries: Collection[str]) -> None:
         """Note the values in these modules that it may have read. `libraries` are among them."""
         words_by_module = defaultdict(set)
-        for code, module in self._code.values():
-            if not module.startswith(("importlib._bootstrap", "_frozen_importlib")):
-                words_by_module[module].update(_words_in(code))
+        for code, module in self._code_of_import():
+            words_by_module[module].update(_words_in(code))
         read: dict[str, set[str]] = defaultdict(set)
         for module, words in words_by_module.items():
             # Besides its own globals, code reads those of the modules that it names.
