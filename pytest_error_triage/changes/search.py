@@ -18,7 +18,8 @@ from pytest_error_triage.model import Card, ErrorType, Record, RunIdentity, Susp
 from pytest_error_triage.system.budget import Budget, OutOfTime
 from pytest_error_triage.system.layout import is_build_input
 
-SECONDS = 12
+#: One baseline may take half of this. A whole release of a library needs about four seconds.
+SECONDS = 24
 #: Git is asked for the commits of this many suspects, first of those with the most tests.
 MOST_COMMITS = 24
 
