@@ -8,6 +8,9 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from pytest_error_triage.model import Cause, Record, Report
+from pytest_error_triage.model.codec import encode
+
 _VALUES_PER_QUERY = 900
 
 
@@ -45,6 +48,31 @@ def decompress(data: bytes | None) -> bytes | None:
 
 def pack(value: object) -> bytes:
     return compress(json.dumps(value, separators=(",", ":")).encode())
+
+
+def pack_report(report: Report) -> bytes:
+    """Pack it a record at a time. As one piece of JSON, it would be the peak of a run's memory."""
+    compressor, packed = zlib.compressobj(1), bytearray()
+    for piece in _json_pieces(report):
+        packed += compressor.compress(piece.encode())
+    return bytes(packed + compressor.flush())
+
+
+def _json_pieces(value: Report | Cause | Record) -> Iterator[str]:
+    if isinstance(value, Record):
+        yield json.dumps(encode(value), separators=(",", ":"))
+        return
+    name = "causes" if isinstance(value, Report) else "records"
+    without: dict[str, Any] = {name: ()}
+    rest = encode(value._replace(**without))
+    rest.pop(name, None)
+    # The list comes last, and is left open.
+    yield json.dumps(rest | {name: []}, separators=(",", ":")).removesuffix("]}")
+    for number, member in enumerate(getattr(value, name)):
+        if number:
+            yield ","
+        yield from _json_pieces(member)
+    yield "]}"
 
 
 def unpack(data: bytes | None, default: Any) -> Any:

@@ -7,10 +7,9 @@ from collections.abc import Iterable, Mapping
 from functools import cache, partial
 
 from pytest_error_triage.model import Card, Report, RunIdentity, RunResults
-from pytest_error_triage.model.codec import encode
 from pytest_error_triage.store import cards, results, retention, runs
 from pytest_error_triage.store.cards import CardRow
-from pytest_error_triage.store.packing import pack
+from pytest_error_triage.store.packing import pack_report
 from pytest_error_triage.store.results import Result
 from pytest_error_triage.store.runs import RunRow, Source
 
@@ -61,7 +60,7 @@ class Recording:
         query = "SELECT 1 FROM reports WHERE environment = ? AND time > ?"
         if run.is_imported and self._db.execute(query, (run.environment, run.time)).fetchone():
             return
-        row = (run.environment, run.time, pack(encode(report)))
+        row = (run.environment, run.time, pack_report(report))
         self._db.execute("INSERT OR REPLACE INTO reports VALUES (?, ?, ?)", row)
 
     def prune(self) -> None:
