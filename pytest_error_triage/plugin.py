@@ -10,7 +10,7 @@ import pytest
 
 from pytest_error_triage import hookspecs
 from pytest_error_triage.config.flags import report_file, seconds, whole_number
-from pytest_error_triage.runner.private import spare_from_rewriting
+from pytest_error_triage.runner.rewriting import spare_from_rewriting
 
 if TYPE_CHECKING:
     from pytest_error_triage.runner.fixture import Triage

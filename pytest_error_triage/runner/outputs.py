@@ -22,15 +22,19 @@ from pytest_error_triage.text.masking import Masker
 class Outputs:
     def __init__(self, beginning: Beginning, mask: Masker, guard: Guard) -> None:
         self._beginning, self._mask, self._guard = beginning, mask, guard
-        #: pytest's own JUnit file, kept while a green run may still turn red.
-        self._green_junit: bytes | None = None
+        #: pytest's own JUnit file, kept while another report may have to be added to it.
+        self._plain_junit: bytes | None = None
+        #: pytest wrote none, so the file is ours alone.
+        self._own_junit = False
         self._brief = ""
 
-    def write(self, report: Report, results: RunResults, *, strict: bool) -> None:
-        """Write the files that the run was asked for."""
+    def write(
+        self, report: Report, results: RunResults, *, strict: bool, final: bool = True
+    ) -> None:
+        """Write the files that the run was asked for. Unless `final`, they can be written again."""
         if self._beginning.junit:
             with self._guard("adding to the JUnit file"):
-                self._write_junit(Path(self._beginning.junit), report, results, strict)
+                self._write_junit(report, results, strict=strict, final=final)
         if self._beginning.report:
             with self._guard("writing --triage-report"):
                 from pytest_error_triage.report.files import write_report
@@ -39,18 +43,26 @@ class Outputs:
                 histories = Store(Path(folder)).histories if folder else None
                 write_report(Path(self._beginning.report), report, histories)
 
-    def _write_junit(self, path: Path, report: Report, results: RunResults, strict: bool) -> None:
+    def _write_junit(
+        self, report: Report, results: RunResults, *, strict: bool, final: bool
+    ) -> None:
         from pytest_error_triage.junit import write as junit
         from pytest_error_triage.system.files import replace_file
 
-        if self._green_junit:
-            replace_file(path, self._green_junit)
+        path = Path(self._beginning.junit)
+        if self._plain_junit:
+            replace_file(path, self._plain_junit)
         # Any older file was removed when the run began.
-        if not path.exists() or (results.status is None and not self._green_junit):
+        if (
+            self._own_junit
+            or not path.exists()
+            or (results.status is None and not self._plain_junit)
+        ):
+            self._own_junit = True
             replace_file(path, junit.render(report, results, strict=strict).encode())
             return
-        if report.result == "success" and path.is_file():
-            self._green_junit = path.read_bytes()
+        if not final and path.is_file():
+            self._plain_junit = path.read_bytes()
         junit.annotate(path, report, results, self._mask, strict=strict)
 
     def prepare_brief(self, report: Report) -> bool:

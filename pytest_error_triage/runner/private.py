@@ -21,18 +21,6 @@ from pytest_error_triage.classify import unpatched
 from pytest_error_triage.classify.objects import stack_of
 
 
-def spare_from_rewriting(config: Any) -> None:
-    """Keep pytest's assertion rewriter away from this package, which has no assertions.
-
-    It would look at each module, and compile it anew on every run that cannot cache bytecode.
-    """
-    hook = config.pluginmanager.rewrite_hook
-    if find := getattr(hook, "find_spec", None):
-        hook.find_spec = lambda name, *rest, **more: (
-            None if name.startswith("pytest_error_triage.") else find(name, *rest, **more)
-        )
-
-
 def divert(session: Any, hooks: Callable[[Path], Any], teardown: Callable[[Any], None]) -> None:
     """Route a test's hook calls and its teardown through us, to hold reports and fixtures."""
     session.gethookproxy = hooks

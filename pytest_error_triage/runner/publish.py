@@ -96,6 +96,8 @@ class Publisher:
             with self._guard("--triage-why"):
                 from pytest_error_triage.runner.proving import proven
 
+                # The job may be killed meanwhile, and pytest's own JUnit file is not masked yet.
+                self._write(planned.report, final=False)
                 run.say(f"triage: proving the causes, for {duration(seconds)} at most")
                 return proven(
                     planned, run.store, run.root, run.settings_file, self._environ, seconds
@@ -161,6 +163,12 @@ class Publisher:
 
     def _send(self, report: Report) -> None:
         run, self.report = self._run, report
+        self._write(report, final=report.result != "success")  # it may yet turn red
+        with self._guard("the pytest_error_triage_report hook"):
+            run.config.hook.pytest_error_triage_report(report=report, config=run.config)
+
+    def _write(self, report: Report, *, final: bool) -> None:
+        run = self._run
         if self._outputs is None:
             beginning = run.journal.tally.beginning
             if writer := private.junit_writer(run.config):  # a conftest may have named the file
@@ -170,9 +178,7 @@ class Publisher:
             verbosity, brief = getattr(run.options, "verbose", 0), run.options.triage_brief
             beginning = beginning._replace(verbosity=verbosity, brief=brief)
             self._outputs = Outputs(beginning, run.mask, self._guard)
-        self._outputs.write(report, self._results, strict=run.settings.junit.strict)
-        with self._guard("the pytest_error_triage_report hook"):
-            run.config.hook.pytest_error_triage_report(report=report, config=run.config)
+        self._outputs.write(report, self._results, strict=run.settings.junit.strict, final=final)
 
     def show(self, writer: Any) -> None:
         """Print the report once, with pytest's TerminalWriter, which knows width and colours."""

@@ -120,6 +120,16 @@ def test_the_run_itself_proves_its_causes_even_without_a_store(broken_branch):
     assert not Path(".triage").exists()
 
 
+def test_a_job_that_is_killed_while_it_proves_has_its_files(broken_branch):
+    project = broken_branch
+    process = project.start("--triage-base=main", "--triage-why=80")
+    while "proving the causes" not in (line := process.stdout.readline()):
+        assert line
+    process.kill()
+    assert "triage.category" in Path("out.xml").read_text()
+    assert project.report()["result"] == "failed"
+
+
 def test_proofs_that_take_too_long_are_given_up(broken_branch):
     project = broken_branch
     assert project.run("--triage-base=main", "--triage-why=0.05") == 1

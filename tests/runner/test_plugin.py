@@ -60,7 +60,7 @@ def test_without_the_flag_only_the_entry_point_is_loaded(pytester, triaged):
         import sys
         def test_it():
             ours = {name.rpartition(".")[2] for name in sys.modules if "error_triage." in name}
-            assert ours == {"plugin", "hookspecs", "config", "flags", "runner", "private"}
+            assert ours == {"plugin", "hookspecs", "config", "flags", "runner", "rewriting"}
         """
     )
     triaged("--no-triage").assert_outcomes(passed=1)
