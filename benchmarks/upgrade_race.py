@@ -82,7 +82,7 @@ def race_depbisect(program: str, pins: str, runs: int) -> str:
         verify += [project_path(Path(other)), "-q", "--tb=line", "-p", "no:cacheprovider", *tests]
         options = ("--base", "HEAD~1", "--runs", str(runs), "--quiet")
         done, times = timed(program, "run", *options, "--", *verify, cwd=folder)
-        answer = " ".join(re.findall(r"(\S+) \S+ -> ", done.stdout)) or done.stdout + done.stderr
+        answer = " ".join(re.findall(r"(\S+) +\S+ -> ", done.stdout)) or done.stdout + done.stderr
         return f"{times} {len(counter.read_text()):3} runs  {answer}"
 
 
