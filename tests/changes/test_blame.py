@@ -31,7 +31,7 @@ TESTS = """
     def test_double(x): assert app.double(x) == x + x
     def test_both(): assert app.both(1) == 11
     def test_greet(): assert app.greet("you") == "Hello you"
-    def test_broken(): assert app.double(1) == 5
+    def test_broken(): assert app.double(0) == 5
 
     def test_coin():
         counter = pathlib.Path(os.environ["COUNTER"])
@@ -152,7 +152,7 @@ def test_a_test_that_mends_itself_or_needs_a_polluter_proves_nothing(
     (tmp_path / "mended").unlink()
     assert "seems flaky" in project.blame("test_app.py::test_mends")["test_mends"]
     found = project.blame("test_app.py::test_pollutes", "test_app.py::test_victim")
-    assert "does not pass with every change" in found["test_victim"]
+    assert "does not fail when run alone" in found["test_victim"]
 
 
 def test_a_change_outside_the_root_is_proven(project, monkeypatch):
