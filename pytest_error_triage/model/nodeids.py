@@ -1,6 +1,6 @@
 """Take apart a node id, such as `tests/test_cart.py::TestCart::test_total[empty]`."""
 
-import hashlib
+from hashlib import sha256  # by name: an id is made while a test's mocks are in place
 
 #: In a node id whose parameters held a secret, this comes before the digest of the real one.
 _CONCEALED = " ***"
@@ -10,7 +10,7 @@ _DIGEST_LENGTH = 12
 def digest(*parts: object) -> str:
     """Make a short id that is the same in every run and on every machine."""
     text = "\0".join(map(str, parts))
-    return hashlib.sha256(text.encode("utf-8", "backslashreplace")).hexdigest()[:_DIGEST_LENGTH]
+    return sha256(text.encode("utf-8", "backslashreplace")).hexdigest()[:_DIGEST_LENGTH]
 
 
 def concealed(nodeid: str, masked_parameters: str) -> str:

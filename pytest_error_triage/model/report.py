@@ -61,7 +61,7 @@ class Suspect(NamedTuple):
     reason: str = ""
     #: False where nothing in the run showed that the failing tests ran it.
     likely: bool = True
-    #: It is the failing test itself, which is new.
+    #: It is the failing test's own expectation, new or changed.
     new_test: bool = False
     #: The id of its hunk, which stays the same when the lines move.
     change: str = ""

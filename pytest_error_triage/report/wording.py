@@ -137,7 +137,9 @@ def next_command(cause: Cause) -> str:
 def shown_diff(cause: Cause) -> list[str]:
     """Give the first suspect's lines, and those of any other that its proof needs."""
     suspects = [s for s in cause.suspects if s.proven] or cause.suspects[:1]
-    return [line for suspect in suspects if not suspect.new_test for line in suspect.diff]
+    # A whole new test is no news, but an edit to an old one may be the slip.
+    edits = [s for s in suspects if not s.new_test or any(line[:1] == "-" for line in s.diff)]
+    return [line for suspect in edits for line in suspect.diff]
 
 
 def cause_details(cause: Cause) -> list[str]:
