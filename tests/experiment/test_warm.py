@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from importlib.metadata import entry_points
+from pathlib import Path
 from textwrap import dedent
 
 import pytest
@@ -358,6 +359,20 @@ def test_a_fork_ends_as_a_new_interpreter_does(bench, tmp_path):
     seen, notes = end_by(deaf, time_limit=4, grace=0.1)
     assert (seen.status, notes) == (None, [])
     assert end_by("")[0].status == 0
+
+
+def test_trials_go_on_cold_when_the_template_has_died(bench):
+    bench.write(bench.site, {"lib.py": LOADED_BY})
+    test = "import lib, os\ndef test_it(): print('>', lib.PID, os.getpid())"
+    bench.write(bench.root, {"test_it.py": test})
+    bench.run()
+    template, fork = map(int, bench.said())
+    assert template != fork
+    supervisor = os.pidfd_open(int(Path(f"/proc/{template}/stat").read_text().split()[3]))
+    os.kill(template, signal.SIGKILL)
+    assert select.select([supervisor], [], [], 60)[0]
+    os.close(supervisor)
+    assert len(set(bench.said())) == 1
 
 
 def test_a_killed_parent_leaves_no_process_and_its_fork_cleans_up(bench, tmp_path):

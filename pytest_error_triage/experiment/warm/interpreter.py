@@ -59,8 +59,10 @@ class Interpreter:
 
     def is_ready(self, patience: float | None) -> bool:
         """Wait for it to get ready, for at most so many seconds."""
-        self._is_ready = self._is_ready or bool(self._read_line(patience))
-        return self._is_ready
+        # One that was ready may have been killed since, as for want of memory.
+        if self._read_line(0 if self._is_ready else patience):
+            self._is_ready = True
+        return self._is_ready and not self.has_ended
 
     def run(
         self, request: Request, time_limit: float | None, meanwhile: Callable[[], object]
