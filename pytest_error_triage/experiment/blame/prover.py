@@ -25,7 +25,7 @@ from pytest_error_triage.text.phrases import count
 #: How often a proof is switched off and on again, and how often for a test that has been flaky.
 PAIRS, PAIRS_WHEN_FLAKY = 3, 5
 #: The search for one test's hunks is given up after this many trials.
-MOST_TRIALS = 120
+MOST_TRIALS = 250
 #: Where the old code cannot pass a test, so many of the functions that it ran are undone singly.
 MOST_SINGLES = 12
 
