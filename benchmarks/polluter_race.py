@@ -1,4 +1,4 @@
-"""Count the runs of pytest that `diagnose` and detect-test-pollution need to name a polluter.
+"""Count the runs and the CPU that `diagnose` and detect-test-pollution need to name a polluter.
 
     python benchmarks/polluter_race.py                    four generated suites
     python benchmarks/polluter_race.py DIR NODEID TESTS   a real one; TESTS is a path in DIR
@@ -12,14 +12,14 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 COUNTER = """
 import os
 
-with open(os.environ["RUNS_FILE"], "a") as file:
-    file.write(".")
+def pytest_sessionstart():
+    with open(os.environ["RUNS_FILE"], "a") as file:
+        file.write(".")
 
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.nodeid == os.environ.get("LAST_TEST"))
@@ -43,6 +43,11 @@ SUITES = {
 }
 
 
+def cpu_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def race(project: Path, victim: str, tests: str = ".") -> str:
     with tempfile.TemporaryDirectory() as name:
         folder, runs = Path(name), Path(name, "runs")
@@ -52,7 +57,7 @@ def race(project: Path, victim: str, tests: str = ".") -> str:
 
         def run(program: str, *arguments: str, last: str = "") -> tuple[str, str]:
             runs.write_text("")
-            start = time.monotonic()
+            start = cpu_seconds()
             done = subprocess.run(
                 [Path(sys.executable).with_name(program), *arguments],
                 cwd=project,
@@ -60,7 +65,8 @@ def race(project: Path, victim: str, tests: str = ".") -> str:
                 capture_output=True,
                 text=True,
             )
-            return f"{len(runs.read_text())} runs in {time.monotonic() - start:.0f} s", done.stdout
+            cost = f"{len(runs.read_text())} runs in {cpu_seconds() - start:.1f} s of CPU"
+            return cost, done.stdout
 
         state = f"--triage-state={folder / 'state'}"
         run("pytest", "--triage", state, tests, last=victim)

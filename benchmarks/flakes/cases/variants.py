@@ -121,6 +121,77 @@ CASES = [
         },
     ),
     Case(
+        name="timer_due_just_before_an_expiry",
+        kind="timing",
+        test="test_lease.py::test_still_held",
+        run_first=False,
+        files={
+            "test_lease.py": """
+                import asyncio
+
+                def test_still_held():
+                    async def main():
+                        loop = asyncio.get_running_loop()
+                        until = loop.time() + 0.25
+                        await asyncio.sleep(0.2)
+                        return loop.time() < until
+
+                    assert asyncio.run(main())
+            """,
+        },
+    ),
+    Case(
+        name="second_read_twice",
+        kind="timing",
+        test="test_stamp.py::test_is_now",
+        run_first=False,
+        files={
+            "test_stamp.py": """
+                import time
+
+                def stamped(text):
+                    return {"text": text, "at": int(time.time())}
+
+                def test_is_now():
+                    assert stamped("hello")["at"] == int(time.time())
+            """,
+        },
+    ),
+    Case(
+        name="licence_has_run_out",
+        kind="clock",
+        test="test_licence.py::test_is_valid",
+        files={
+            "test_licence.py": """
+                import time
+
+                def test_is_valid():
+                    assert time.time() < 1_700_000_000
+            """,
+        },
+    ),
+    Case(
+        name="polluter_on_some_draws",
+        kind="order",
+        test="test_theme.py::test_default",
+        other="test_theme.py::test_any_theme",
+        state=["SETTINGS"],
+        run_first=False,
+        files={
+            "test_theme.py": """
+                import random
+
+                SETTINGS = {"theme": "light"}
+
+                def test_any_theme():
+                    SETTINGS["theme"] = random.choice(["light", "light", "dark"])
+
+                def test_default():
+                    assert SETTINGS["theme"] == "light"
+            """,
+        },
+    ),
+    Case(
         name="listing_sent_to_a_process",  # the patched os.listdir cannot be pickled
         kind=None,
         test="test_listing.py::test_empty",

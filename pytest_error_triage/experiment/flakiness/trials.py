@@ -362,6 +362,7 @@ class Trials:
             return PAIRS_WHEN_NOISY
         alone = [seen for setup in self.seen if not setup.tests for seen in self.seen[setup]]
         usual = [self.failed_in(seen) for seen in alone].count(self.usually_fails)
+        usual += self._touches.get(Setup(), Touches()).complete  # the watched run was one more
         for pairs in range(FEWEST_PAIRS, PAIRS):
             # The rate of flakiness under which these results would be likeliest
             rate = pairs / (2 * pairs + usual)

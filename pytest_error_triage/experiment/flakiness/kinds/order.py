@@ -66,6 +66,8 @@ class Order(Experiment):
 
         suspects = [test for test in changed.tests if test != trials.nodeid]
         group = self._first_group_that_changes(suspects, seeds)
+        if len(group) == 1:  # it is likely to be the one, so this run may as well name the state
+            trials.run(self._after(group, seeds), watch=True)
         if not (group and changes_after(group)):
             if not changes_after(suspects):
                 return None
@@ -96,7 +98,7 @@ class Order(Experiment):
         files = list(dict.fromkeys(map(file_of, guilty)))
         if files != [file_of(test)] and trials.changes(Setup(seeds, (test, *guilty))):
             return self._finding(proof, files, "what its import does")  # they had not run yet
-        state = trials.run(after, again=True, watch=True).state
+        state = trials.seen[after][0].state or trials.run(after, again=True, watch=True).state
         return self._finding(proof, guilty, "; ".join(state))
 
     def _is_steady_alone(self) -> bool:
