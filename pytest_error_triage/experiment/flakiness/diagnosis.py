@@ -92,8 +92,10 @@ class _Search:
     def _is_ready(self, experiment: Experiment) -> bool:
         if self.found:
             # Only a better answer is wanted now, and not at any price.
-            is_costly = experiment.is_cold and not experiment.signs()
-            if is_costly or experiment.kind == self.found[0].kind:
+            touches, levers = self._trials.touches, experiment.levers
+            is_unused = levers and touches.complete and not touches.uses(*levers)
+            is_long_shot = (experiment.is_cold or is_unused) and not experiment.signs()
+            if is_long_shot or experiment.kind == self.found[0].kind:
                 return False
         return experiment.applies()
 
