@@ -201,7 +201,7 @@ def test_a_delay_is_judged_by_the_line_at_which_the_test_fails(simulate, failed_
 
 def test_a_margin_is_proved_on_a_machine_that_eats_it_now_and_then(simulate):
     def fails(run):
-        return delay(run, "oversleep", "t.py:7") > 0.02 or run.chance.random() < 0.15
+        return delay(run, "oversleep", "t.py:7") > 0.02 or run.chance.random() < 0.4
 
     found = [simulate(fails, touches=WAITS, chance=seed) for seed in range(12)]
     assert {one.kind for one in found} <= {"timing", None}

@@ -107,7 +107,7 @@ class Delays(Experiment):
             seconds = 2 * margin
         # With the patch in place on both sides, the patch itself cannot be what breaks the test.
         sides = delayed(pause, seconds), delayed(pause, 0)
-        proof = trials.confirm(*sides, misses=5 if trials.noisy else 3, may_hold=False, at=place)
+        proof = trials.confirm(*sides, misses=2, may_hold=False, at=place)
         if not proof:
             return None
         claim = f"fails if {meaning(pause, margin)}"

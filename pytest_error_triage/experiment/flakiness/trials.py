@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -322,8 +323,8 @@ class Trials:
         """Prove that `changed` changes the result, and that `usual` does not.
 
         The seeds first vary, so that the command needs none, and are then held if `may_hold`.
-        Each of the `misses` that are allowed costs two more pairs of runs. With `at`, only a
-        failure at that line counts.
+        It takes more runs once one of the `misses` that are allowed has happened. With `at`, only
+        a failure at that line counts.
         """
         failing, passing = (usual, changed) if self.usually_fails else (changed, usual)
         for held in (False, True) if may_hold else (False,):
@@ -338,9 +339,7 @@ class Trials:
         def in_turns(pairs: int, misses: int, *, cold: bool) -> Tally | None:
             def switch(tests: Sequence[str], on: bool, seed: int) -> dict[str, bool | None]:
                 seen = self._run_once(failing if on else passing, cold=cold, seed=seed)
-                failed = self.failed_in(seen)
-                elsewhere = failed and at and self.place_in(seen) != at
-                return {self.nodeid: None if elsewhere else failed}
+                return {self.nodeid: self.failed_in(seen)}
 
             return confirm([self.nodeid], switch, pairs, misses).get(self.nodeid)
 
@@ -348,13 +347,42 @@ class Trials:
         if failing.is_cold:
             tally = in_turns(pairs, misses, cold=True)
             return Proof(failing, passing, *tally) if tally else None
+        if misses:
+            return self._outweigh_chance(failing, passing, misses, at)
         # Forks are cheap, but they share whatever luck their interpreter drew when it started.
         cold_pairs = COLD_PAIRS_WHEN_NOISY if self.noisy else 1
-        forked = in_turns(pairs - cold_pairs, misses, cold=False)
-        cold = forked and in_turns(cold_pairs, (misses + 1) // 2, cold=True)
+        forked = in_turns(pairs - cold_pairs, 0, cold=False)
+        cold = forked and in_turns(cold_pairs, 0, cold=True)
         if not (forked and cold):
             return None
         return Proof(failing, passing, *map(sum, zip(forked, cold, strict=True)))
+
+    def _outweigh_chance(
+        self, failing: Setup, passing: Setup, misses: int, at: Frame | None
+    ) -> Proof | None:
+        """Prove a delay, though a busy machine may delay the passing side too.
+
+        A pair with one result on both sides says nothing. Chance would make the others go each way
+        equally often, so none may go against the delay. The last that counts is cold.
+        """
+        needed = self._pairs()
+        pairs = failures = passes = in_favour = 0
+        while in_favour < needed:
+            seed, cold = secrets.randbelow(1_000_000), in_favour == needed - 1
+            sides = (failing, passing) if pairs.bit_count() % 2 == 0 else (passing, failing)
+            seen = {side: self._run_once(side, cold=cold, seed=seed) for side in sides}
+            with_it, without = self.failed_in(seen[failing]), self.failed_in(seen[passing])
+            failed = bool(with_it) and at in (None, self.place_in(seen[failing]))
+            pairs, failures, passes = pairs + 1, failures + failed, passes + (without is False)
+            if failed and without is False:
+                in_favour += 1
+                continue
+            needed = 2 * PAIRS  # as each pair that counts is now one toss of a coin
+            goes_against = with_it is False and without
+            # The passing side must get through at least one time in three.
+            if goes_against or pairs - failures > misses or pairs > 3 * (passes + 2):
+                return None
+        return Proof(failing, passing, pairs, failures, passes)
 
     def _pairs(self) -> int:
         """Say how often to switch, so that chance fits all that was seen once in 4 ** PAIRS."""
