@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from pytest_error_triage.changes import checkouts
 from pytest_error_triage.changes.credentials import is_credential_file, without_secrets
-from pytest_error_triage.changes.packages import installed
+from pytest_error_triage.changes.packages import installed, not_from_index
 from pytest_error_triage.model import Condition, EditedFile, RunIdentity, digest
 from pytest_error_triage.system import git
 from pytest_error_triage.system.layout import is_test_code
@@ -89,6 +89,7 @@ def identify(root: Path) -> Snapshot:
         code=digest(status.commit, edits) if is_complete else "",
         python=sys.version.split()[0],
         packages=installed(),
+        not_from_index=not_from_index(),
         ci_job=" ".join(environ[name] for name in job),
         conditions=tuple(map(Condition._make, conditions.items())),
     )

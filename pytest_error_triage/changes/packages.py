@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -33,13 +33,28 @@ class Upgrade(NamedTuple):
 def installed() -> tuple[Package, ...]:
     """List the importable distributions by their folders' names: reading metadata is slow."""
     found: dict[str, str] = {}
+    for _, name, version in _distributions():
+        found.setdefault(name, version)
+    return tuple(Package(*pair) for pair in sorted(found.items()))
+
+
+def not_from_index() -> tuple[str, ...]:
+    """Name the packages that came from a path, a URL or a repository, while that can be seen."""
+    names = set()
+    for folder, name, _ in _distributions():
+        if os.access(f"{folder}/direct_url.json", os.F_OK):
+            names.add(name)
+    return tuple(sorted(names))
+
+
+def _distributions() -> Iterator[tuple[str, str, str]]:
+    """Give each distribution's folder of metadata, its normal name and its version."""
     for entry in sys.path:
         with suppress(OSError, TypeError):
             for folder in os.listdir(entry or "."):  # noqa: PTH208
                 if folder.endswith((".dist-info", ".egg-info")) and "-" in folder[:-5]:
                     name, version, *_ = folder.rpartition(".")[0].split("-")
-                    found.setdefault(normal_name(name), version)
-    return tuple(Package(*pair) for pair in sorted(found.items()))
+                    yield f"{entry or '.'}/{folder}", normal_name(name), version
 
 
 def is_lock_file(path: str) -> bool:

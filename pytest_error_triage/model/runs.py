@@ -80,6 +80,8 @@ class RunIdentity(NamedTuple):
     pipeline: str = ""
     #: The name of its job, which stays the same from one CI run to the next.
     job: str = ""
+    #: The packages that were installed from a path, a URL or a repository. None if not recorded.
+    not_from_index: tuple[str, ...] | None = None
 
 
 class History(NamedTuple):

@@ -33,6 +33,7 @@ class Permission:
     def __init__(self, root: Path, store: Store, baseline: RunIdentity) -> None:
         is_own = _is_own_run(store, baseline)
         self._seen_here = dict(baseline.packages) if is_own else {}
+        self._not_from_index = baseline.not_from_index if is_own else None
         if not is_own:
             baseline = commit_baseline(_if_in_history(root, baseline.commit))
         self._now = Dependencies(root)
@@ -50,12 +51,14 @@ class Permission:
             source = files.source(name)
             if source and files.index_options(name) is None:
                 return f"it {verb} from {source.where}, so it is not fetched by its name"
+        if name in (self._not_from_index or ()):
+            return "it came from a path, a URL or a repository, so it is not fetched by its name"
 
         mentions = self._then.mentions(name) + self._now.mentions(name)
         known = [self._seen_here.get(name, ""), *(each.pin for each in mentions)]
         if canonicalize_version(upgrade.was) not in map(canonicalize_version, known):
             return "only an imported run names that version, and no lock file of the project does"
-        if not upgrade.now and not mentions:
+        if not upgrade.now and not mentions and self._not_from_index is None:
             # The installer's record of where it took the package has gone with it.
             return "nothing shows that it came from an index, so it is not fetched by its name"
         return ""

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -72,14 +73,18 @@ def test_the_installer_s_record_of_a_path_counts_beside_a_private_index(shop):
     assert "not fetched by its name" in objection(shop, from_ci(commit))
 
 
-def test_a_removed_package_of_unknown_origin_is_not_fetched(shop):
+def test_a_removed_package_is_fetched_only_if_its_run_saw_it_come_from_an_index(shop):
     shop.install("rates", "1")
+    shop.install("tax", "1")
     shop.commit({"test_a.py": "def test_it(): pass"})
     (shop.site / "rates-1.dist-info/direct_url.json").write_text(json.dumps({"url": "file:///r"}))
     assert shop.pytest() == 0
-    (shop.site / "rates-1.dist-info/direct_url.json").unlink()
-    shop.uninstall("rates")
-    assert "not fetched by its name" in objection(shop, shop.store.baselines()[0][0], now="")
+    shutil.rmtree(shop.site)
+    [(run, _)] = shop.store.baselines()
+    assert objection(shop, run, now="").startswith("it came from a path")
+    assert objection(shop, run, "tax", now="") == ""
+    stored_earlier = run._replace(not_from_index=None)
+    assert objection(shop, stored_earlier, "tax", now="").startswith("nothing shows")
 
 
 @pytest.mark.parametrize(("name", "was"), [("--index-url=x", "1"), ("../up", "1"), ("a", "1 -e .")])
