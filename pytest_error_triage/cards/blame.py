@@ -197,7 +197,7 @@ class _Experiment:
         upgrades, store = self._comparison.upgrades, self._project.store
         for found in prove_upgrades(self._lab, world, cards, upgrades, self._baseline, store):
             if found.suspects:
-                yield Blamed(found.cards, found.suspects, origin="dependency", step=found.step)
+                yield Blamed(found.cards, found.suspects, origin="dependency")
                 continue
             for card in found.cards:
                 blamed = earlier[card.id]

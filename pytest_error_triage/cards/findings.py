@@ -23,8 +23,6 @@ class Blamed(NamedTuple):
     origin: Origin | None = None
     #: No change to the code or the packages explains it, so a condition may.
     may_be_flaky: bool = False
-    #: What to do, where the experiment knows more than the suspects say.
-    step: Step | None = None
 
     @property
     def id(self) -> str:
@@ -37,7 +35,6 @@ def record_finding(project: Project, found: Blamed) -> Blamed:
     found = found._replace(
         suspects=masked(found.suspects, project.mask),
         why_not=project.mask(found.why_not),
-        step=masked(found.step, project.mask),
     )
     suspects = found.suspects
     owners = Owners(project.root).of(suspects[0].path) if suspects and suspects[0].path else ()
@@ -51,7 +48,7 @@ def record_finding(project: Project, found: Blamed) -> Blamed:
         if suspects == card.suspects:
             return card
         if suspects:
-            cause, step = suspect_id(suspects), found.step or suspect_step(suspects, card.record)
+            cause, step = suspect_id(suspects), suspect_step(suspects, card.record)
         else:
             cause = cause_id(card.record._replace(cause=""), project.root)
             step = Step(card.record.verdict.next_step.removesuffix("."))

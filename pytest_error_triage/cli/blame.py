@@ -59,7 +59,20 @@ def _fields(cause: Blamed) -> dict[str, object]:
         "suspects": [suspect_fields(suspect) for suspect in cause.suspects],
         "why_not": cause.why_not,
         "origin": cause.origin,
+        "step": _step(cause),
     }
+
+
+def _step(cause: Blamed) -> str:
+    return "" if cause.why_not else cause.suspects[0].step
+
+
+def _what_cures(cause: Blamed) -> str:
+    if cause.origin == "dependency":
+        first = cause.suspects[0]
+        return f"{first.name}; {first.reason}"
+    these = "this change" if len(cause.suspects) == 1 else "these changes together"
+    return f"undoing {these} turns {count(len(cause.cards), 'test')} green"
 
 
 def _show(project: CliProject, causes: list[Blamed]) -> None:
@@ -67,17 +80,14 @@ def _show(project: CliProject, causes: list[Blamed]) -> None:
         project.say("Nothing is failing.")
     unproven = [cause for cause in causes if cause.why_not]
     for cause in (cause for cause in causes if not cause.why_not):
-        these = "this change" if len(cause.suspects) == 1 else "these changes together"
-        project.say(
-            f"\nProven: undoing {these} turns {count(len(cause.cards), 'test')} green.", "bold"
-        )
+        project.say(f"\nProven: {_what_cures(cause)}.", "bold")
         for suspect in cause.suspects:
             commit = f"  {suspect.commit[:7]} by {suspect.author}" if suspect.commit else ""
             project.say(f"  {suspect}{commit}")
             for line in suspect.diff:
                 project.say(f"    {line}", "green" if line.startswith("+") else "red")
-        if cause.step:
-            project.say(f"  {cause.step.text}")
+        if _step(cause):
+            project.say(f"  {_step(cause)}")
         project.say(f"  {_tests(cause)}", "dim")
     for cause in unproven[:UNPROVEN_SHOWN]:
         project.say(f"\nNot proven: {_tests(cause)}", "bold")

@@ -72,6 +72,8 @@ class Suspect(NamedTuple):
     author: str = ""
     #: It is uncommitted, and nothing else has changed since the test passed.
     just_typed: bool = False
+    #: For a proven package: the line that has to adapt, and the pin to paste.
+    step: str = ""
 
     @property
     def certainty(self) -> str:

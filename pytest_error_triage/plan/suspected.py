@@ -65,6 +65,8 @@ def with_suspects(cause: Cause, suspects: tuple[Suspect, ...]) -> Cause:
 def suspect_step(suspects: Sequence[Suspect], lead: Record, *, alone: bool = True) -> Step:
     """Say what to do about the first suspect, with one test's error as an example."""
     first = suspects[0]
+    if first.proven and first.step:
+        return Step(f"Proven this package ({first.reason}). {first.step}")
     if first.kind == "dependency":
         return Step(_upgrade_text(first, lead))
     test = one_line(function_of(lead.nodeid), 48)

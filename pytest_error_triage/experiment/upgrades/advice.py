@@ -8,14 +8,14 @@ from pathlib import Path
 
 from pytest_error_triage.changes.packages import Upgrade, normal_name
 from pytest_error_triage.classify import meanings
-from pytest_error_triage.model import Record, Step
+from pytest_error_triage.model import Record
 from pytest_error_triage.system.dependencies.manifests import Dependencies
 from pytest_error_triage.text.phrases import command_line
 
 
 def upgrade_step(
     root: Path, culprits: Sequence[Upgrade], moved: Sequence[Upgrade], records: Sequence[Record]
-) -> Step:
+) -> str:
     """`moved` has the culprits, and the packages that have to go back with them."""
     change = " and ".join(map(_as_it_is, culprits))
     places = Counter(record.failure.where for record in records if record.failure.where)
@@ -30,7 +30,7 @@ def upgrade_step(
             adapt = f"Adapt {place} to {change}"
         if len(places) > 1:
             adapt += f" (one of {len(places):,} lines that fail)"
-    return Step(f"{adapt}. Or go back: {_way_back(root, moved)}")
+    return f"{adapt}. Or go back: {_way_back(root, moved)}"
 
 
 def _as_it_is(upgrade: Upgrade) -> str:

@@ -16,7 +16,7 @@ from pytest_error_triage.experiment.upgrades.permission import Permission
 from pytest_error_triage.experiment.upgrades.rollback import NOTHING, Names, Rollback
 from pytest_error_triage.experiment.upgrades.trials import Trials
 from pytest_error_triage.experiment.world import World
-from pytest_error_triage.model import Card, RunIdentity, Step, Suspect
+from pytest_error_triage.model import Card, RunIdentity, Suspect
 from pytest_error_triage.model.nodeids import RUN_START
 from pytest_error_triage.store.store import Store
 from pytest_error_triage.text.phrases import count
@@ -31,8 +31,6 @@ class UpgradeFinding(NamedTuple):
     cards: tuple[Card, ...]
     #: All are proven. Empty if there is no proof.
     suspects: tuple[Suspect, ...] = ()
-    #: With a proof: the line that has to adapt, and the pin to paste.
-    step: Step | None = None
     #: A clause, with no capital and no full stop. Empty if there is a proof.
     why_not: str = ""
     #: It has its own error with every changed package put back, so no package is a suspect.
@@ -56,7 +54,7 @@ def prove_upgrades(
 
         for found in prove_upgrades(lab, world, cards, comparison.upgrades, baseline, store):
             if found.suspects:
-                ...  # origin "dependency", with `found.suspects` and `found.step`
+                ...  # origin "dependency", with `found.suspects`, each of which has the `step`
             else:
                 ...  # `found.why_not`; if `found.cleared`, drop the cards' dependency suspects
 
@@ -201,6 +199,12 @@ class _Prover:
         effect = f"turns {count(len(cards), 'test')} green"
         if RUN_START in tests:
             effect = "lets pytest start"
+        step = upgrade_step(
+            self._root,
+            [upgrades[name] for name in sorted(culprits)],
+            [upgrades[name] for name in sorted(moved)],
+            [card.record for card in cards],
+        )
         suspects = []
         for name in sorted(culprits):
             upgrade, others = upgrades[name], sorted(moved - {name})
@@ -209,14 +213,8 @@ class _Prover:
                 action += f" with {', '.join(others)}"
             reason = f"{action} {effect}"
             suspect = Suspect("dependency", name=upgrade.name, was=upgrade.was, now=upgrade.now)
-            suspects.append(suspect._replace(proven=True, reason=reason))
-        step = upgrade_step(
-            self._root,
-            [upgrades[name] for name in sorted(culprits)],
-            [upgrades[name] for name in sorted(moved)],
-            [card.record for card in cards],
-        )
-        return UpgradeFinding(cards, tuple(suspects), step)
+            suspects.append(suspect._replace(proven=True, reason=reason, step=step))
+        return UpgradeFinding(cards, tuple(suspects))
 
     def _without_cure(self, test: str) -> UpgradeFinding:
         cards = (self._cards[test],)

@@ -13,7 +13,7 @@ def way_back(root, files, was="1", now="2"):
     for path, text in files.items():
         (root / path).write_text(text)
     moved = [Upgrade("rates", was, now, frozenset())]
-    return upgrade_step(root, moved, moved, []).text.partition("go back: ")[2].replace('"', "'")
+    return upgrade_step(root, moved, moved, []).partition("go back: ")[2].replace('"', "'")
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,10 @@ def test_an_upgrade_is_proven_only_when_installing_is_allowed(shop):
     [cause] = json.loads(done.stdout)["causes"]
     assert (done.returncode, cause["origin"]) == (0, "dependency")
     assert [(s["name"], s["proven"]) for s in cause["suspects"]] == [("rates", True)]
+    assert "Or go back: `pip install rates==1.0`" in json.dumps(cause["fix_plan"])
+    # The pin outlasts the next run, as the proof does.
+    shop.pytest("--triage-report=out.json")
+    assert "Or go back" in (shop.root / "out.json").read_text()
 
 
 def test_a_plugin_that_keeps_pytest_from_starting_is_proven(shop, monkeypatch):
@@ -29,3 +33,4 @@ def test_a_plugin_that_keeps_pytest_from_starting_is_proven(shop, monkeypatch):
     [cause] = json.loads(shop.cli("blame", "--install", "--json").stdout)
     assert (cause["tests"], cause["why_not"]) == ([RUN_START], "")
     assert [suspect["name"] for suspect in cause["suspects"]] == ["extra"]
+    assert cause["step"].endswith("`pip install extra==1.0`")

@@ -49,7 +49,7 @@ def test_both():
     found = by_test(shop.prove())
 
     assert proven(found["call"]) == ["rates 1 → 2"]
-    assert found["call"].step.text == (
+    assert found["call"].suspects[0].step == (
         "Adapt test_shop.py:3 to rates 2. Or go back: `pip install rates==1`"
     )
     assert proven(found["both"]) == ["left 1 → 2", "right 1 → 2"]
@@ -68,7 +68,7 @@ def test_a_package_that_only_has_to_come_along_is_pinned_and_not_blamed(shop):
     break_by(shop, "import core\ndef test_it():\n    assert core.value == 1", upgrade)
     [found] = shop.prove()
     assert proven(found) == ["core 1 → 2"]
-    assert found.step.text.endswith("`pip install addon==1 core==1`")
+    assert found.suspects[0].step.endswith("`pip install addon==1 core==1`")
 
 
 def test_packages_that_work_only_as_a_pair_move_together(shop):
@@ -96,7 +96,7 @@ def test_a_package_is_not_blamed_for_the_one_that_has_to_go_back_with_it(shop):
     break_by(shop, "import base, top\ndef test_it():\n    base.check(top.value)", upgrade)
     [found] = shop.prove()
     assert proven(found) == ["top 1 → 2"]
-    assert found.step.text.endswith("`pip install top==1`")
+    assert found.suspects[0].step.endswith("`pip install top==1`")
 
 
 def test_an_added_and_a_removed_package_are_put_back(shop):
@@ -118,9 +118,9 @@ def test_added():
     break_by(shop, tests, upgrade)
     found = by_test(shop.prove())
     assert proven(found["removed"]) == ["helper 1 → absent"]
-    assert found["removed"].step.text.endswith("in requirements.txt, pin `helper==1`")
+    assert found["removed"].suspects[0].step.endswith("in requirements.txt, pin `helper==1`")
     assert proven(found["added"]) == ["speedups absent → 3"]
-    assert found["added"].step.text.endswith("`pip uninstall speedups`")
+    assert found["added"].suspects[0].step.endswith("`pip uninstall speedups`")
 
 
 def test_a_version_that_cannot_be_installed_clears_nothing(shop):
