@@ -73,6 +73,9 @@ class WarmExecutor:
         # A build may install anything.
         if self._is_off or world.build or self._unusual(world) in self._cold_conditions:
             return True
+        # Scratch environments change from trial to trial, so what is loaded ahead goes unused.
+        if world.python != sys.executable:
+            return True
         # A control sets the time limits of later trials, and notes every file that is read.
         if world.watch.lines_in is not None and self._lists:
             return True
@@ -136,9 +139,8 @@ class WarmExecutor:
             return Interpreter(role, start, listed, zone, world.grace)
 
         if is_first:
-            # No search begins with an ordinary run or a confirmation, and few stay in one
-            # scratch environment.
-            if world.python == sys.executable and not (world.fresh or world.reruns):
+            # No search begins with an ordinary run or a confirmation.
+            if not (world.fresh or world.reruns):
                 self._keep_template(start, new(Role.TEMPLATE))
             return new(Role.FIRST)
         if start in self._templates and not world.fresh:
