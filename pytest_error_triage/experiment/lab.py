@@ -11,6 +11,7 @@ from pathlib import Path
 from time import monotonic
 
 from pytest_error_triage.experiment import processes
+from pytest_error_triage.experiment.cold import ColdExecutor
 from pytest_error_triage.experiment.executors import choose_executor
 from pytest_error_triage.experiment.scratch import Scratch, scratch_copy
 from pytest_error_triage.experiment.world import Executor, Observation, World
@@ -74,6 +75,19 @@ class Lab:
             yield
         finally:
             self._deadline, self._grace = whole
+
+    @property
+    def may_fork(self) -> bool:
+        return not isinstance(self._executor, ColdExecutor)
+
+    @contextmanager
+    def cold(self) -> Iterator[None]:
+        """Run the trials of a block in new interpreters, with nothing loaded in advance."""
+        usual, self._executor = self._executor, ColdExecutor()
+        try:
+            yield
+        finally:
+            self._executor = usual
 
     def run(self, world: World) -> Observation:
         """Run a world in the copy, which first loses all that earlier runs have left in it.

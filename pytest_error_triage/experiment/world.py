@@ -60,13 +60,16 @@ class World(NamedTuple):
     #: It needs a newly started interpreter, because it confirms a proof.
     fresh: bool = False
 
-    def with_seeds(self, number: int) -> World:
-        """Replace the hash seed and the random seeds, also those that the run had pinned."""
+    def with_seeds(self, number: int, *, hash_seed: bool = True) -> World:
+        """Replace the hash seed and the random seeds, also those that the run had pinned.
+
+        Another hash seed takes another interpreter, so a trial that may be a fork leaves it.
+        """
         options = self.invocation.options
         unpinned = tuple(option for option in options if not option.startswith(_PINNED_SEEDS))
         return self._replace(
             invocation=self.invocation._replace(options=unpinned),
-            conditions=(*self.conditions, *seeds(number)),
+            conditions=(*self.conditions, *seeds(number)[0 if hash_seed else 1 :]),
         )
 
 

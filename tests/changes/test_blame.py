@@ -203,3 +203,24 @@ def test_a_proof_of_two_hunks_takes_no_test_that_needs_only_one(project):
         "test_scale": ["app.py:6"],
     }
     assert len(project.proof_ids) == 3
+
+
+def test_a_setting_that_forks_would_miss_does_not_hide_the_bug(project, tmp_path, monkeypatch):
+    site = tmp_path / "installed"
+    (site / "lib-1.0.dist-info").mkdir(parents=True)
+    (site / "lib.py").write_text("import types\nsettings = types.SimpleNamespace(is_strict=False)")
+    (site / "lib_checks.py").write_text("import lib\nIS_STRICT = lib.settings.is_strict")
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    test = """
+        import app, lib
+        lib.settings.is_strict = True
+        import lib_checks
+
+        def test_it(): assert app.double(3) == 6 and lib_checks.IS_STRICT
+        """
+    project.write({"app.py": APP, "test_it.py": test})
+    project.commit()
+    project.edit("app.py", "Hello", "Hi")
+    project.edit("app.py", "x * 2", "x * 3")
+    project.run()
+    assert project.blame() == {"test_it": ["app.py:2"]}

@@ -82,6 +82,7 @@ class Prover:
         #: The errors whose values differ from run to run, such as one that holds a process id.
         self._unsteady: list[Failure] = []
         self._trials_left = MOST_TRIALS
+        self._has_tried_base = False
         self.reach: Reach
 
     def findings(self) -> Iterator[Finding]:
@@ -142,8 +143,13 @@ class Prover:
         """Tell whether a test has its error with all undone, its own new expectations too."""
         if self._result(self._undoable, test).passes:
             return False
-        if (frozenset(self._diff.hunks), test) not in self._known:
-            self._trial(self._diff.hunks, list(self._leads))
+        if not self._has_tried_base:
+            self._has_tried_base = True
+            # This is an answer by itself, so no fork may give it.
+            is_known = (frozenset(self._diff.hunks), test) in self._known
+            if self._lab.may_fork or not is_known:
+                with self._lab.cold():
+                    self._trial(self._diff.hunks, list(self._leads))
         return bool(self._result(self._diff.hunks, test).fails)
 
     def _at_base(self, test: str) -> Finding:
@@ -168,6 +174,11 @@ class Prover:
         confirmed = self._confirm(hunks, [test, *cured])
         if test in confirmed:
             return Finding(Answer.PROVEN, tuple(confirmed), tuple(hunks))
+        if self._lab.may_fork:
+            # The forks may have misled the search. Only the control is known to have run cold.
+            self._known = {key: self._known[key] for key in self._known if not key[0]}
+            with self._lab.cold():
+                return self._explain(tests)
         # It may have failed in the control only because another of the tests ran before it.
         if len(self._leads) > 1 and self._trial((), [test]).results[test].passes:
             return Finding(Answer.PASSES_HERE, (test,))
@@ -219,14 +230,17 @@ class Prover:
         return cured
 
     def _confirm(self, hunks: Sequence[Hunk], tests: Sequence[str]) -> list[str]:
-        def switch(_: Sequence[str], on: bool, seed: int) -> dict[str, bool | None]:
+        def switch(fresh: bool, _: Sequence[str], on: bool, seed: int) -> dict[str, bool | None]:
             # All of them run each time, also one that has dropped out: another may depend on it.
-            world = self._world.with_seeds(seed)._replace(fresh=True)
+            world = self._world.with_seeds(seed, hash_seed=fresh)._replace(fresh=fresh)
             results = self._run(() if on else hunks, tests, world, "again ").results
             return {test: result.fails for test, result in results.items()}
 
-        was_flaky = any(self._leads[test].was_flaky for test in tests)
-        return list(confirm(tests, switch, PAIRS_WHEN_FLAKY if was_flaky else PAIRS))
+        # Forks share their hash seed, so they cannot clear a test that has been flaky.
+        if any(self._leads[test].was_flaky for test in tests):
+            return list(confirm(tests, partial(switch, True), PAIRS_WHEN_FLAKY))
+        following = confirm(tests, partial(switch, not self._lab.may_fork), PAIRS - 1)
+        return list(confirm(list(following), partial(switch, True), 1))
 
     def _without_cure(self, test: str) -> Finding:
         if finding := self._not_really_undone(test):
