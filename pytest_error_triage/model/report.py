@@ -81,8 +81,8 @@ class Suspect(NamedTuple):
 
     @property
     def awaits_proof(self) -> bool:
-        """Tell whether `blame` could prove it. That undoes no new test, and stays in the root."""
-        return self.kind == "code" and not (self.proven or self.new_test or self.path[:3] == "../")
+        """Tell whether `blame` could prove it. That never undoes an expectation."""
+        return self.kind == "code" and not (self.proven or self.new_test)
 
     def __str__(self) -> str:
         if self.kind == "code":

@@ -29,7 +29,8 @@ def shared_suspects(of_each_test: Sequence[Sequence[Suspect]]) -> tuple[Suspect,
     if not of_each_test[0]:
         return ()
     [(commonest, _)] = Counter(map(tuple, of_each_test)).most_common(1)
-    return commonest[:MOST_SUSPECTS]
+    # Part of a proof would be a false one.
+    return commonest[: max(MOST_SUSPECTS, sum(suspect.proven for suspect in commonest))]
 
 
 def still_present(suspects: Sequence[Suspect], run: RunIdentity | None) -> tuple[Suspect, ...]:
