@@ -65,8 +65,11 @@ class Diagnoser:
             raise Refusal(f"card {card.id} is not a pytest test, so it cannot be diagnosed")
         order, run = project.store.order(card), project.store.identity(card.run)
         before = order[: order.index(card.nodeid)] if card.nodeid in order else []
-        before = [test for test in before if test not in card.record.needs]
-        subject = Subject(project.root, card.nodeid, card.invocation, card.record, tuple(before))
+        record = card.record
+        if meanings.is_from_another_test(record.verdict):
+            record = record._replace(needs=())  # that test is for the experiment to find
+        before = [test for test in before if test not in record.needs]
+        subject = Subject(project.root, card.nodeid, card.invocation, record, tuple(before))
         if run:
             subject = subject._replace(conditions=run.conditions, time=run.time)
         return self._diagnose(subject).diagnosis

@@ -12,13 +12,13 @@ from typing import get_args
 from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.config.load import load_settings
 from pytest_error_triage.config.settings import Mode, Settings
-from pytest_error_triage.experiment.edits import size
 from pytest_error_triage.fixers import paths
 from pytest_error_triage.model import Card
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.repair import journal, views
 from pytest_error_triage.repair.dialogue import Dialogue
 from pytest_error_triage.repair.flow import Repair
+from pytest_error_triage.system.edits import size
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath
 
-from pytest_error_triage.experiment.edits import content
+from pytest_error_triage.system.edits import content
 from pytest_error_triage.system.layout import is_environment
 
 

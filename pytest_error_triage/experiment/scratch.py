@@ -16,7 +16,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 
 from pytest_error_triage.experiment import redirect
-from pytest_error_triage.experiment.edits import Change, Changes, content
 from pytest_error_triage.experiment.installed import installed_twins
 from pytest_error_triage.experiment.scratch_files import (
     NEVER_TAKEN,
@@ -28,6 +27,7 @@ from pytest_error_triage.experiment.supervisor import GRACE
 from pytest_error_triage.experiment.world import Observation, World
 from pytest_error_triage.model.codec import masked
 from pytest_error_triage.system import git
+from pytest_error_triage.system.edits import Change, Changes, content
 
 #: Waits for its input to close, which the system does however we die. The second round is for
 #: what the tests write while they are being stopped.

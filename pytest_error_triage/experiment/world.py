@@ -8,11 +8,11 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
-from pytest_error_triage.experiment.edits import Changes
 from pytest_error_triage.experiment.supervisor import GRACE
 from pytest_error_triage.fixers.candidate import Candidate
 from pytest_error_triage.model import Condition, Failure, Invocation, Record
 from pytest_error_triage.model.nodeids import file_of
+from pytest_error_triage.system.edits import Changes
 from pytest_error_triage.text.phrases import duration, one_line
 
 

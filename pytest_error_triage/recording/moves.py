@@ -115,9 +115,11 @@ class _Judge:
         old, new = (_without_other_tests(source, name) for source in self._versions(run, path))
         if not (old and new) or old == new:
             return "", ""
-        checks = __import__("pytest_error_triage.repair.cheat_checks", fromlist=["review"])
+        # Imported here, since few runs have an edited test that was failing.
+        from pytest_error_triage.fixers.cheat_checks import review
+        from pytest_error_triage.system.edits import Change
 
-        refusal, doubt = checks.review({path: checks.Change(old, new)}, failure)
+        refusal, doubt = review({path: Change(old, new)}, failure)
         return _said_of_the_edit(refusal), _said_of_the_edit(doubt)
 
     def _read_versions(self, run: int, path: str) -> tuple[bytes | None, bytes | None]:

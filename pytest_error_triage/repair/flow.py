@@ -7,7 +7,6 @@ from pathlib import Path
 
 from pytest_error_triage.changes.identity import for_storage, identify
 from pytest_error_triage.config.settings import Settings
-from pytest_error_triage.experiment.edits import Changes
 from pytest_error_triage.experiment.lab import Lab
 from pytest_error_triage.fixers.code.index import Index
 from pytest_error_triage.model import Card, Record, Result, RunResults
@@ -20,6 +19,7 @@ from pytest_error_triage.repair.job import Job, Proposal
 from pytest_error_triage.repair.questions import Questions
 from pytest_error_triage.repair.trials import RepairTrials
 from pytest_error_triage.store.store import Store
+from pytest_error_triage.system.edits import Changes
 
 #: How many times one mistake may lead to the next.
 MOST_ROUNDS = 25

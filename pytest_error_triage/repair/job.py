@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from pytest_error_triage import fixers
 from pytest_error_triage.config.settings import Settings
-from pytest_error_triage.experiment.edits import Changes
 from pytest_error_triage.fixers import Candidate
 from pytest_error_triage.fixers.code.index import Index
 from pytest_error_triage.model import (
@@ -25,6 +24,7 @@ from pytest_error_triage.model import (
 from pytest_error_triage.plan import cause_id, same_error
 from pytest_error_triage.plan.causes import causes_of
 from pytest_error_triage.plan.reproduce import command_for
+from pytest_error_triage.system.edits import Changes
 from pytest_error_triage.text.phrases import one_line, sentence
 
 MOST_TRIES = 3

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pytest_error_triage.config.settings import Paths
-from pytest_error_triage.experiment.edits import Change, Changes, content
 from pytest_error_triage.fixers import paths
 from pytest_error_triage.model.cards import Status
 from pytest_error_triage.model.errors import Refusal
+from pytest_error_triage.system.edits import Change, Changes, content
 from pytest_error_triage.system.files import replace_file
 
 _JOURNAL = "last-repair.json"

@@ -6,15 +6,14 @@ from pathlib import Path
 
 from pytest_error_triage import fixers
 from pytest_error_triage.config.settings import Settings
-from pytest_error_triage.experiment.edits import Change, content
-from pytest_error_triage.fixers import Candidate, paths
+from pytest_error_triage.fixers import Candidate, cheat_checks, paths
 from pytest_error_triage.fixers.code.index import Index
 from pytest_error_triage.model import (
     ErrorType,
 )
-from pytest_error_triage.repair import cheat_checks
 from pytest_error_triage.repair.job import Job, Proposal, from_records, most_tries
 from pytest_error_triage.system.budget import Budget, OutOfTime
+from pytest_error_triage.system.edits import Change, content
 
 #: The fixers' budget of work for one summary.
 PLANNING_SECONDS = 60

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from pytest_error_triage import fixers
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.experiment.confirm import confirm
-from pytest_error_triage.experiment.edits import Changes
 from pytest_error_triage.experiment.lab import Lab, time_limit_after
 from pytest_error_triage.experiment.trial import result_of, with_needs
 from pytest_error_triage.experiment.world import Observation, Watch, World
@@ -16,6 +15,7 @@ from pytest_error_triage.fixers import Candidate
 from pytest_error_triage.fixers.code.index import Index
 from pytest_error_triage.model import Failure, Invocation, Record
 from pytest_error_triage.repair.job import Job, Proposal
+from pytest_error_triage.system.edits import Changes
 from pytest_error_triage.text.phrases import count
 
 #: Where no control has been timed, a run may take this long, or ten times the recorded one.

@@ -9,8 +9,8 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from pytest_error_triage.experiment.edits import Change, Changes
 from pytest_error_triage.model import digest
+from pytest_error_triage.system.edits import Change, Changes
 from pytest_error_triage.text.phrases import one_line
 
 _SECONDS = 300

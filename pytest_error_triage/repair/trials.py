@@ -9,7 +9,6 @@ from typing import NamedTuple
 from pytest_error_triage.classify import meanings
 from pytest_error_triage.config.settings import Settings
 from pytest_error_triage.experiment import processes
-from pytest_error_triage.experiment.edits import Changes, combine
 from pytest_error_triage.experiment.lab import Lab
 from pytest_error_triage.experiment.search import smallest_subset
 from pytest_error_triage.experiment.trial import result_of, with_needs
@@ -20,6 +19,7 @@ from pytest_error_triage.repair.dialogue import Dialogue
 from pytest_error_triage.repair.job import Job, Proposal, from_records, most_tries
 from pytest_error_triage.repair.planning import vet
 from pytest_error_triage.repair.proof import RepairProver, TrialResult
+from pytest_error_triage.system.edits import Changes, combine
 from pytest_error_triage.system.layout import is_test_code
 from pytest_error_triage.text.phrases import count
 

@@ -6,12 +6,12 @@ from itertools import chain, repeat
 from typing import NamedTuple
 
 from pytest_error_triage.config.settings import Settings
-from pytest_error_triage.experiment.edits import Changes, diff, size
 from pytest_error_triage.model import Failure, Result, Suspect
 from pytest_error_triage.repair.dialogue import Dialogue
 from pytest_error_triage.repair.job import Job, Proposal, escalation, most_tries
 from pytest_error_triage.repair.proof import named
 from pytest_error_triage.report.wording import escalation_text
+from pytest_error_triage.system.edits import Changes, diff, size
 from pytest_error_triage.text.phrases import command_line, count, duration, one_line
 
 #: Seconds that pytest takes to start, roughly.

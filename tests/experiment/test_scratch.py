@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from pytest_error_triage.experiment import processes, scratch_files
-from pytest_error_triage.experiment.edits import Change
 from pytest_error_triage.experiment.lab import Lab
 from pytest_error_triage.experiment.scratch import Scratch
 from pytest_error_triage.experiment.world import World
 from pytest_error_triage.model import Invocation
+from pytest_error_triage.system.edits import Change
 
 FINDER = """\
 import sys, importlib.util

@@ -11,11 +11,11 @@ from textwrap import dedent
 
 import pytest
 
-from pytest_error_triage.experiment.edits import Change
 from pytest_error_triage.experiment.lab import Lab
 from pytest_error_triage.experiment.warm import executor
 from pytest_error_triage.experiment.world import Watch, World, seeds
 from pytest_error_triage.model import Condition, Invocation
+from pytest_error_triage.system.edits import Change
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="other systems run cold")
 

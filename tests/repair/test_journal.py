@@ -8,9 +8,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pytest_error_triage.config.settings import Paths
-from pytest_error_triage.experiment.edits import Change, content
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.repair import journal
+from pytest_error_triage.system.edits import Change, content
 
 FOLDERS = ["src", "..", ".", "vendor", "out", "alias", "env", ".git", ".github", "secrets", "docs"]
 NAMES = ["a.py", "link.py", ".env", "triage.yaml"]

@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from pytest_error_triage.experiment.edits import Change
 from pytest_error_triage.repair.push import KeptLocal, push
+from pytest_error_triage.system.edits import Change
 
 REPAIR = {"a.py": Change(b"old\n", b"new\n")}
 

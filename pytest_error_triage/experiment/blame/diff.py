@@ -12,7 +12,7 @@ from pytest_error_triage.changes.comparison import Comparison
 from pytest_error_triage.changes.hunks import Hunk, undone
 from pytest_error_triage.changes.outline import outline_of
 from pytest_error_triage.experiment.blame.names import companions
-from pytest_error_triage.experiment.edits import Change, Changes, content
+from pytest_error_triage.system.edits import Change, Changes, content
 from pytest_error_triage.system.syntax import parse_quietly
 
 T = TypeVar("T")

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from pytest_error_triage.classify import Classifier
-from pytest_error_triage.experiment.edits import Change
-from pytest_error_triage.repair.cheat_checks import review
+from pytest_error_triage.fixers.cheat_checks import review
+from pytest_error_triage.system.edits import Change
 
 TEST = "def test_a():\n    n = f(1)\n"
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from pytest_error_triage.experiment.edits import Change, Changes, text_of
+from pytest_error_triage.fixers.ast_compare import AstComparer
 from pytest_error_triage.fixers.code.outline import blank
 from pytest_error_triage.fixers.code.source import find, last_name, own_nodes, parse
 from pytest_error_triage.model import Failure
-from pytest_error_triage.repair.ast_compare import AstComparer
+from pytest_error_triage.system.edits import Change, Changes, text_of
 from pytest_error_triage.system.layout import is_test_code
 from pytest_error_triage.system.syntax import FUNCTIONS
 
