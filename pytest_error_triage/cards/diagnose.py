@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pytest_error_triage.cards.project import Project
 from pytest_error_triage.changes.comparison import since_base
+from pytest_error_triage.classify import meanings
 from pytest_error_triage.experiment.flakiness import diagnosis
 from pytest_error_triage.experiment.flakiness.changed_tests import changed_tests
 from pytest_error_triage.experiment.flakiness.screening import screen

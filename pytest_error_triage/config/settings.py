@@ -67,7 +67,7 @@ class Fix(NamedTuple):
     command: tuple[str, ...] = ()
     #: Seconds that one call of the external fixer may take.
     timeout: float = 600.0
-    brief_tokens: int = 6000
+    brief_tokens: int = 1000
     #: pytest arguments that choose the wider set. By default, those of the recorded run.
     verify: tuple[str, ...] = ()
 

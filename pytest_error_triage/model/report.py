@@ -119,6 +119,8 @@ class Cause(NamedTuple):
     not_tried: tuple[str, ...] = ()
     #: Empty where only one environment is known.
     environments: Environments = Environments()
+    #: The flags of the run that its command lacks.
+    left_out: tuple[str, ...] = ()
 
 
 class Moves(NamedTuple):

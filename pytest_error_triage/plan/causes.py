@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from pytest_error_triage.classify import endings
-from pytest_error_triage.model import Card, Cause, ErrorType, Origin, Report, Step
+from pytest_error_triage.model import Card, Cause, ErrorType, Invocation, Origin, Report, Step
 from pytest_error_triage.plan.diagnosed import diagnosed_step
 from pytest_error_triage.plan.escalate import escalate
 from pytest_error_triage.plan.grouping import where_to_look
@@ -56,6 +56,7 @@ def cause_of(cards: Sequence[Card]) -> Cause:
         step=lead.step,
         escalation=escalate(records, lead.command) if lead.record.outcome == "escalated" else None,
         owners=lead.owners,
+        left_out=_lacking(lead.invocation),
         not_tried=tuple(dict.fromkeys(text for card in cards for text in card.not_tried)),
     )
     proven = (card for card in cards if card.suspects and card.suspects[0].proven)
@@ -88,6 +89,12 @@ def typical_first(cards: Sequence[Card]) -> list[Card]:
     [(commonest, _)] = Counter(errors).most_common(1)
     cards.insert(0, cards.pop(errors.index(commonest)))
     return cards
+
+
+def _lacking(invocation: Invocation) -> tuple[str, ...]:
+    """Give the flags that are neither replayed nor shown in a command."""
+    shown = {word.partition("=")[0] for word in invocation.own_options}
+    return tuple(flag for flag in invocation.left_out if flag not in shown)
 
 
 def _tried_hardest_first(card: Card) -> tuple[int, str]:

@@ -16,7 +16,7 @@ from pytest_error_triage.system.syntax import first_line
 from pytest_error_triage.text.compression import compress, count_tokens
 from pytest_error_triage.text.phrases import plain
 
-_CONTEXT_LINES, _MOST_TESTS = 10, 5
+_CONTEXT_LINES, _MOST_TESTS, _MOST_CALLED = 6, 3, 4
 
 
 def write(job: Job, root: Path, settings: Settings, mask: Callable[[str], str]) -> str:
@@ -42,6 +42,7 @@ def write(job: Job, root: Path, settings: Settings, mask: Callable[[str], str]) 
         *([hidden_text(job.failure)] if job.failure.found_in else []),
         *(f"- {record.nodeid}: {record.verdict.cause}" for record in job.records[:_MOST_TESTS]),
         f"Reproduce with: {command_for(job.records[0], job.invocation)}",
+        f"The whole traceback and output: error-triage explain -v {job.records[0].id}",
         *_suspect(job, root, settings),
         *(["\n# Earlier tries"] if job.tries else []),
         *(f"- {attempt.what}: {attempt.result}" for attempt in job.tries),
@@ -73,7 +74,8 @@ def _excerpts(job: Job, root: Path, settings: Settings) -> Iterator[str]:
         changed = context.index.load(job.suspect.path)
         places[:0] = [(changed, job.suspect.line)] if changed else []
     spans = [(source, line - _CONTEXT_LINES, line + _CONTEXT_LINES) for source, line in places]
-    for source, function, _ in reached(context):
+    # With no suspect, guess at what the test ran. A name that several functions have says nothing.
+    for source, function, _ in [] if job.suspect else reached(context, namesakes=1)[:_MOST_CALLED]:
         spans.append((source, first_line(function), function.end_lineno or 0))
     shown: dict[Source, set[int]] = {}
     for source, first, last in spans:

@@ -158,6 +158,8 @@ def cause_details(cause: Cause) -> list[str]:
     lines += [sentence(capitalised(text)) for text in cause.not_tried[:_DETAILS]]
     if others := [str(suspect) for suspect in cause.suspects[1:] if not suspect.proven]:
         lines.append(f"Other suspects: {', '.join(others[:_DETAILS])}")
+    if cause.left_out and not cause.suspects:
+        lines.append(f"The pytest command lacks your {', '.join(cause.left_out)}.")
     if cause.owners:
         lines.append(f"Owners: {' '.join(cause.owners)}")
     return lines

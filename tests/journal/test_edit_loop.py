@@ -137,6 +137,13 @@ def test_proofs_that_take_too_long_are_given_up(broken_branch):
     assert "proven" not in project.said
 
 
+def answer_of(project, command, *arguments):
+    """Give a command's JSON, which must have the shape that the schema describes."""
+    answer = json.loads(project.command(command, *arguments, "--json").stdout.str())
+    jsonschema.validate(answer, {"$defs": SCHEMA["$defs"], "$ref": f"#/$defs/{command}"})
+    return answer
+
+
 def test_the_commands_of_the_skill_run(broken_branch):
     project = broken_branch
     skill = files("pytest_error_triage") / ".agents/skills/pytest-error-triage/SKILL.md"
@@ -147,10 +154,9 @@ def test_the_commands_of_the_skill_run(broken_branch):
     assert "Next: error-triage why" in project.output
     project.command(*why[1:]).stdout.fnmatch_lines(["*prices.py:2*proven*"])
     project.command(*explain[1:]).stdout.fnmatch_lines(["Traceback", "*assert 80 == 90*"])
-    card = json.loads(project.command(*explain[1:], "--json").stdout.str())
-    jsonschema.validate(card, {"$defs": SCHEMA["$defs"], "$ref": "#/$defs/explain"})
-    assert card["causes"][0]["suspects"][0]["proven"]
+    assert answer_of(project, *explain[1:])["causes"][0]["suspects"][0]["proven"]
+    assert answer_of(project, "fix", "--mode=dry-run")["remaining"]
 
     project.write({"prices.py": PRICES.format(10)})
-    project.command("retry", "tests/test_cart.py::test_total")
+    assert answer_of(project, "retry", "tests/test_cart.py::test_total")["result"] == "success"
     assert not project.causes(project.stored_report())["test_total"]["suspects"][0]["proven"]
