@@ -148,6 +148,16 @@ def test_a_test_that_needs_another_is_reproduced_alone(simulate):
     assert found.command == f"pytest {TEST}"
 
 
+def test_a_clash_that_is_too_rare_to_prove_still_makes_the_test_flaky(simulate):
+    found = simulate(
+        lambda run: len({*run.beside}) == len(OTHERS),
+        OTHERS,
+        budget=30,
+        touches=[["uses", "system"], ["uses", "shared place"]],
+    )
+    assert (found.verdict, found.kind) == ("flaky", None)
+
+
 def test_a_steady_test_gets_no_kind_and_a_bound(simulate):
     passing, failing = simulate(lambda run: False, OTHERS), simulate(lambda run: True, OTHERS)
     assert (passing.verdict, passing.kind) == ("passes", None)

@@ -213,9 +213,10 @@ def _nothing_found(trials: Trials) -> Diagnosis:
 
 
 def _changed_after_others(trials: Trials) -> bool:
-    """Tell whether the result was another in an order that a real run may have."""
+    """Tell whether the result was another with neighbours that a real run may give it."""
     orders = (s for s, runs in trials.seen.items() if runs and s.tests.count(trials.nodeid) == 1)
-    return any(trials.changes(setup) for setup in list(orders) if not setup.conditions)
+    real = [setup for setup in orders if {*dict(setup.conditions)} <= {"beside"}]
+    return any(map(trials.changes, real))
 
 
 def _command(trials: Trials, setup: Setup) -> str:
