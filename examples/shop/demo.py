@@ -65,7 +65,8 @@ def main() -> int:
                 (triage["triage.category"], triage["triage.outcome"])
             )
     plan, escalation = (properties(suite)[f"triage.{name}"] for name in ("fix_plan", "escalation"))
-    if found != EXPECTED or "shop/cart.py:9" not in plan or escalation == "none":
+    has_steps = "shop/cart.py:9" in plan and "Shorten the prompt" in plan
+    if found != EXPECTED or not has_steps or escalation == "none":
         print(f"The example did not fail as intended. {junit} says: {found}\n{plan}")
         return 1
     print(f"\nThe example failed as intended. The same report is in {os.path.relpath(junit)}.")

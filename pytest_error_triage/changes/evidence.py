@@ -22,7 +22,7 @@ from pytest_error_triage.changes.package_clues import PackageClues, points_at_py
 from pytest_error_triage.changes.packages import Upgrade
 from pytest_error_triage.changes.references import References
 from pytest_error_triage.changes.trace import Trace
-from pytest_error_triage.model import Record
+from pytest_error_triage.model import ErrorType, Record
 from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.system import budget, git
 from pytest_error_triage.system.layout import is_build_input, is_test_module
@@ -307,6 +307,8 @@ class Gatherer:
     def _tie_loosely(self, found: Sequence[TiedChange], tests: Sequence[str]) -> None:
         """Look further for tests with no suspect: a cache, a child or a build hides what ran."""
         untraced = [test for test in tests if not self._trace.has_lines_of(test)]
+        # Any other kind of error says what is wrong, and that is better than a guess at a child.
+        bugs = [t for t in tests if self._records[t].verdict.category is ErrorType.VALIDATION]
         for evidence in found:
             change = evidence.footprint
             if self._is_traced(change) and change.marks:
@@ -320,7 +322,7 @@ class Gatherer:
             if self._bears_on_any_test(change.change, change):
                 unexcluded = set(tests)
             else:
-                unexcluded = self._with_a_child.intersection(tests if change.definitions else ())
+                unexcluded = self._with_a_child.intersection(bugs if change.definitions else ())
             for test in unexcluded:
                 evidence.ties.setdefault(test, ChangeTie(NOT_RULED_OUT))
 
