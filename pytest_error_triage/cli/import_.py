@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -83,7 +84,8 @@ def _way_to_commit(report: Report, root: Path) -> Iterator[str]:
     remotes = git.ask_text(root, "remote").split()
     if remotes:
         remote = next((name for name in ("upstream", "origin") if name in remotes), remotes[0])
-        yield f"To go there: {command_line(['git', 'fetch', remote, commit])} && {switch}"
+        then = "; " if os.name == "nt" else " && "  # Windows PowerShell has no &&
+        yield f"To go there: {command_line(['git', 'fetch', remote, commit])}{then}{switch}"
 
 
 def _next_command(causes: Sequence[Cause]) -> str:

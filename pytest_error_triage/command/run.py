@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import shlex
 import shutil
 import signal
+import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -38,7 +40,7 @@ from pytest_error_triage.retry.policy import Policy
 from pytest_error_triage.store.database import StoreError
 from pytest_error_triage.store.store import Store
 from pytest_error_triage.text.masking import Masker
-from pytest_error_triage.text.phrases import command_line, duration, one_line
+from pytest_error_triage.text.phrases import duration, one_line
 
 _SIGPIPE_STATUS = 141
 
@@ -233,7 +235,8 @@ def _one_for_each_error(record: Record) -> list[Record]:
 
 def _name(invocation: Invocation) -> str:
     """Make the card's node id, the same whenever the same command runs in the same folder."""
-    line = command_line(invocation.options)
+    # Stored cards have this name, so it does not follow how we quote for a shell.
+    line = (subprocess.list2cmdline if os.name == "nt" else shlex.join)(invocation.options)
     if (short := one_line(line, 160)) != line:
         line = f"{short} ({digest(line)})"
     return line if invocation.cwd == "." else f"{line} (in {invocation.cwd})"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import math
+import os
 import re
 import shlex
 import warnings
@@ -130,8 +131,12 @@ def allowed_paths(key: str, node: Node) -> tuple[str, ...]:
 def arguments(key: str, node: Node) -> tuple[str, ...]:
     """Read a list, or split one line as a shell would."""
     if node.text:
+        words = shlex.shlex(text(key, node), posix=True)
+        words.whitespace_split, words.commenters = True, ""
+        if os.name == "nt":
+            words.escape = ""  # a backslash is part of a path
         try:
-            return tuple(shlex.split(text(key, node)))
+            return tuple(words)
         except ValueError as error:
             node.refuse(f"'{key}' cannot be split into arguments ({error}); write it as a list")
     for member in _members(node):

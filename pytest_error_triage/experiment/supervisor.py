@@ -68,6 +68,8 @@ def _stop_when_abandoned(pid: int, lifeline: int, grace: float) -> None:
     if sys.platform == "win32":
         os.read(lifeline, 1)
         subprocess.run(["taskkill", "/T", "/F", "/PID", str(pid)], capture_output=True)
+        with suppress(OSError):  # If taskkill has failed, we would wait for ever.
+            os.kill(pid, signal.SIGTERM)
         return
     # Nothing is read, since what comes may be meant for whoever has the descriptor after us.
     select.select([lifeline], [], [])

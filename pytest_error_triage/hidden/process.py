@@ -61,6 +61,8 @@ def local_port(address: Any) -> str:
 
 def open_sockets() -> list[OpenSocket]:
     """List this process's sockets, also those that a library written in C has opened."""
+    if sys.platform == "win32":  # its sockets are no descriptors, whatever this folder may list
+        return []
     try:
         descriptors = [int(name) for name in os.listdir("/dev/fd")]
     except OSError:

@@ -72,7 +72,7 @@ class Watch:
         # Nothing is ever written to this one. It ends when the watchdog has done its work.
         self._done, its_end = os.pipe()
         try:
-            if _POSIX:
+            if sys.platform != "win32":
                 detached = [*_DETACHED, *command]
                 subprocess.run(
                     detached,
@@ -82,7 +82,15 @@ class Watch:
                     start_new_session=True,
                 )
             else:
-                self._process = subprocess.Popen(command, stdin=its_input)
+                # In a group of its own, Ctrl-C does not reach it. Its folder is one where no
+                # module can shadow another, and which nobody will want to remove.
+                watchdog = subprocess.Popen(
+                    command,
+                    stdin=its_input,
+                    cwd=sys.base_prefix,
+                    creationflags=subprocess.CREATE_NEW_PROCESS_GROUP,
+                )
+                watchdog.returncode = 0  # or Python would warn that nobody waits for it
         finally:
             close(its_input)
             close(its_end)
@@ -130,6 +138,13 @@ class Watch:
             _signal.raise_signal(number)
             os._exit(128 + number)  # the first process of a container is spared by the kernel
 
+    def close_files(self) -> None:
+        """Let go of the journal's files, and leave the watchdog waiting."""
+        descriptors, self._stack, self._dumps = (self._stack, *self._dumps.values()), -1, {}
+        for descriptor in descriptors:
+            with suppress(OSError):
+                close(descriptor)
+
     def close(self) -> None:
         """Put everything back. The watchdog ends when it sees its pipe close."""
         if self not in _watches:
@@ -141,9 +156,10 @@ class Watch:
                 _unregister(number, self._handler)
             if _POSIX:
                 _unregister(signal.SIGURG, self._handler)
-        for descriptor in (self._lifeline, self._done, self._stack, *self._dumps.values()):
+        for descriptor in (self._lifeline, self._done):
             with suppress(OSError):
                 close(descriptor)
+        self.close_files()
 
 
 def _open(path: Path) -> int:

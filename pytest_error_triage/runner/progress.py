@@ -99,6 +99,8 @@ class ProgressPlugin:
                 self._watch.undivert()
 
     def close(self, *, remove: bool) -> None:
+        if self._watch and sys.platform == "win32":
+            self._watch.close_files()  # Windows does not remove a file that is open
         self._journal.close(remove=remove)
         if self._watch:
             self._watch.close()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import shlex
-import subprocess
 from collections.abc import Iterable
 
 _COLOUR = r"\x1b\[[0-9;]*m"
@@ -56,5 +55,18 @@ def sentence(text: str) -> str:
 
 
 def command_line(argv: Iterable[str]) -> str:
-    """Quote a command for the user's shell."""
-    return subprocess.list2cmdline(argv) if os.name == "nt" else shlex.join(argv)
+    """Quote a command for the user's shell, which on Windows is PowerShell."""
+    if os.name == "nt":
+        return " ".join(map(_powershell_word, argv))
+    return shlex.join(argv)
+
+
+def _powershell_word(word: str) -> str:
+    """Prefer double quotes, since cmd.exe understands those too."""
+    # PowerShell cuts a word such as -pshop.plugin in two, at its dot or colon.
+    if re.fullmatch(r"[\w./\\:=+-]+", word) and not re.match(r"-(?!-).*[.:]", word):
+        return word
+    # It also takes typographic quotes for plain ones.
+    if not re.search('[$`"“”„]', word):
+        return f'"{word}"'
+    return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"
