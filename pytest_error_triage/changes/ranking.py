@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import combinations
@@ -131,14 +132,17 @@ class Ranker:
         others = [pair for pair in self._ranked(group.tests) if pair[1] is not first]
         # A change that broke other tests, and that all these ran too, may be the only bug.
         accused = {id(other.suspects[0]) for other in groups}
+        feeding = {id(found) for _, found in others if _feeds(found, first, group.tests)}
         rivals = 0
         for score, found in others:
             explains_all = id(found) in accused and _could_explain(found, group)
-            rivals += explains_all or CLEAR_LEAD * score >= lead
-        shown = [
+            rivals += explains_all or CLEAR_LEAD * score >= lead or id(found) in feeding
+        shown = [found for _, found in others if id(found) in feeding]
+        shown += [
             found
             for score, found in others
             if _WORTH_SHOWING * score > lead
+            and id(found) not in feeding
             and 2 * len(group.tests & found.ties.keys()) > len(group.tests)
         ]
         return Group(group.tests, [first, *shown[:2]], rivals)
@@ -148,6 +152,20 @@ def _signs(tie: ChangeTie) -> float:
     """Weigh what the error itself says. A caller in the traceback says least."""
     of_traceback = 1.5 if tie.raised else 0.3 * tie.near + 0.3 * bool(tie.traceback_line)
     return of_traceback + 1.5 * tie.named
+
+
+def _feeds(other: TiedChange, first: TiedChange, tests: frozenset[str]) -> bool:
+    """Tell whether the tests ran a change that sets a name on the line that raised their error."""
+    source, victim = other.footprint.change, first.footprint.change
+    if not (isinstance(source, Hunk) and isinstance(victim, Hunk)):
+        return False
+    if not all(other.ties.get(test, ChangeTie()).ran for test in tests):
+        return False
+    ties = [first.ties[test] for test in tests & first.ties.keys()]
+    raising = {tie.traceback_line for tie in ties if tie.raised}
+    lines = [text for number, text in enumerate(victim.added, victim.start) if number in raising]
+    read = set(re.findall(rb"\w+", b" ".join(lines)))
+    return not read.isdisjoint(re.findall(rb"(\w+) =[^=]", b"".join(source.added)))
 
 
 def _fit(failing: int, passing: float) -> float:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from pytest_error_triage.classify.patterns import regex
+from pytest_error_triage.classify.unpatched import io
 from pytest_error_triage.model import Frame
 
 _STDLIB = os.__file__.replace("\\", "/").rpartition("/")[0] + "/"
@@ -90,13 +91,37 @@ def _inside(path: str, root: str | None) -> str:
     path = _normal(path.replace("\\", "/"))
     if path.startswith(("<", "../", _STDLIB)):
         return ""
-    if root is not None and (path.startswith("/") or path[1:3] == ":/"):
+    if root is not None and (source := source_of_installed(path, root)):
+        return source
+    if root is not None and _is_absolute(path):
         base = root.replace("\\", "/").rstrip("/") + "/"
         in_environment = path.startswith(_ENVIRONMENT) and not base.startswith(_ENVIRONMENT)
         if in_environment or not path.startswith(base):
             return ""
         path = path[len(base) :]
     return "" if is_library(path) else path
+
+
+def source_of_installed(path: str, root: str) -> str:
+    """Give the project's module of which an installed one is a copy, as under tox. Else give ""."""
+    _, is_installed, tail = path.rpartition("/site-packages/")
+    for source in (f"src/{tail}", tail, f"lib/{tail}") if is_installed else ():
+        own = _content(f"{root}/{source}")
+        if own and own == _content(path if _is_absolute(path) else f"{root}/{path}"):
+            return source
+    return ""
+
+
+def _is_absolute(path: str) -> bool:
+    return path.startswith("/") or path[1:3] == ":/"
+
+
+def _content(path: str) -> bytes:
+    try:
+        with io.FileIO(path) as file:
+            return file.readall()
+    except (OSError, ValueError):
+        return b""
 
 
 def _normal(path: str) -> str:

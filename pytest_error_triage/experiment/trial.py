@@ -75,10 +75,16 @@ def results_of(
 
 def _has_error_of(card: Record, now: Record, seen: Observation, same: Sameness) -> bool:
     if seen.status is not None or seen.last_started != now.nodeid:
-        return same(card.failure, now.failure)
+        return same(card.failure, _as_deep_as(card.failure, now.failure))
     # We stopped it. That repeats a hang, but not the fate of a test that was merely cut off.
     hung = same(card.failure, now.failure) or meanings.is_hang(card.verdict)
     return hung and card.stop is not Stop.INTERRUPTED
+
+
+def _as_deep_as(card: Failure, now: Failure) -> Failure:
+    """A card from an installed copy of the project may lack the frames that lay in that copy."""
+    is_deeper = card.frames and now.frames[: len(card.frames)] == card.frames
+    return now._replace(frames=card.frames) if is_deeper else now
 
 
 def with_needs(records: Sequence[Record]) -> tuple[str, ...]:

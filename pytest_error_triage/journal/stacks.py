@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_error_triage.classify.frames import source_of_installed
 from pytest_error_triage.model import Frame
 
 _THREAD = r"(?m)^(Current thread|Thread|Stack) .*most recent call first\):$"
@@ -46,8 +47,12 @@ def own_frames(frames: Sequence[Frame], root: Path) -> tuple[Frame, ...]:
     own = []
     for frame in frames:
         path = Path(frame.path)
+        if source := source_of_installed(path.as_posix(), str(root)):
+            own.append(frame._replace(path=source))
         # pytest's own script may lie in the project too, in a virtual environment.
-        if path.is_relative_to(root) and path.suffix == ".py" and "site-packages" not in path.parts:
+        elif (
+            path.is_relative_to(root) and path.suffix == ".py" and "site-packages" not in path.parts
+        ):
             own.append(frame._replace(path=path.relative_to(root).as_posix()))
     return tuple(own)
 

@@ -60,7 +60,10 @@ def with_suspects(cause: Cause, suspects: tuple[Suspect, ...]) -> Cause:
     if first.kind == "dependency" or cause.escalation:
         return cause._replace(step=step)
     summary = f"{first.certainty} this change; {first.reason}"
-    return cause._replace(step=step, summary="proven: this change" if first.proven else summary)
+    if first.proven:
+        others = sum(suspect.proven for suspect in suspects) - 1
+        summary = "proven: this change" + (f", with {others} more" if others else "")
+    return cause._replace(step=step, summary=summary)
 
 
 def suspect_step(suspects: Sequence[Suspect], lead: Record, *, alone: bool = True) -> Step:

@@ -49,20 +49,23 @@ def headline(report: Report) -> str:
 
 def _origins(report: Report) -> list[str]:
     """Answer a pull request's question: how many failures are its own, and how many are not."""
-    proven = likely = at_base = 0
+    proven = likely = unmet = at_base = 0
     for cause in report.causes:
         if cause.origin == "base":
             at_base += len(cause.records)
         elif cause.origin == "change" and any(suspect.proven for suspect in cause.suspects):
             proven += len(cause.records)
-        elif cause.origin == "change":
+        elif cause.origin == "change" and any(suspect.likely for suspect in cause.suspects[:1]):
             likely += len(cause.records)
-    if not (proven or at_base or (likely and report.base)):
+        elif cause.origin == "change":
+            unmet += len(cause.records)
+    if not (proven or at_base or ((likely or unmet) and report.base)):
         return []
     ours = "this branch" if report.base else "your changes"
     parts = {
         f"{proven:,} from {ours}, proven": proven,
         f"{likely:,} likely from {ours}": likely,
+        f"{unmet:,} with a new expectation that is unmet": unmet,
         f"{at_base:,} also fail{'s' if at_base == 1 else ''} {_at_base(report)}": at_base,
     }
     return [text for text, tests in parts.items() if tests]

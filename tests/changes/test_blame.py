@@ -224,3 +224,28 @@ def test_a_setting_that_forks_would_miss_does_not_hide_the_bug(project, tmp_path
     project.edit("app.py", "x * 2", "x * 3")
     project.run()
     assert project.blame() == {"test_it": ["app.py:2"]}
+
+
+def test_an_error_in_an_installed_copy_is_placed_in_the_source(project, tmp_path, monkeypatch):
+    site = tmp_path.parent / f"{tmp_path.name}-env" / "site-packages"
+    (site / "app-1.0.dist-info").mkdir(parents=True)
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    test = "import app\ndef test_it(): assert app.double(3) == 6\n"
+    project.write({"src/app.py": APP, "test_it.py": test})
+    project.commit()
+    project.edit("src/app.py", "x * 2", "x * {}['two']")
+    (site / "app.py").write_bytes((project.root / "src/app.py").read_bytes())
+    project.run()
+    assert project.blame() == {"test_it": ["src/app.py:2"]}
+
+
+def test_a_new_method_is_not_proven_without_the_caller_whose_slip_it_reaches(project):
+    shelf = "class Box(dict):\n    size = 0\n{}\n\nclass Shelf(Box):\n    count = 0\n{}"
+    project.write({"app.py": shelf.format("", ""), "test_it.py": "import app\n"})
+    project.commit()
+    sound = "    def clear(self):\n        self.size = self.count\n"
+    slip = "    def clear(self):\n        self.count = 1\n        Box.clear(self)\n"
+    test = "import app\ndef test_it():\n    (s := app.Shelf()).clear()\n    assert s.size == 0\n"
+    project.write({"app.py": shelf.format(sound, slip), "test_it.py": test})
+    project.run()
+    assert "app.py:9" in " ".join(project.blame()["test_it"]).replace(":10", ":9")

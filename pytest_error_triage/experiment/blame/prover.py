@@ -171,6 +171,9 @@ class Prover:
             return self._without_cure(test)
         hunks = self._shrink(test, enough)
         cured = self._also_cured(hunks, tests[1:])
+        if callers := self._masked_callers(test, hunks):
+            hunks = [*callers, *hunks]
+            cured = self._passing(hunks, cured)
         confirmed = self._confirm(hunks, [test, *cured])
         if test in confirmed:
             return Finding(Answer.PROVEN, tuple(confirmed), tuple(hunks))
@@ -220,6 +223,20 @@ class Prover:
         if len(together) > len(hunks) and self._cures_exactly(test, hunks):
             together = hunks
         return smallest_subset(together, partial(self._cures_exactly, test))
+
+    def _masked_callers(self, test: str, hunks: Sequence[Hunk]) -> list[Hunk]:
+        """Find the new code that a new test ran, and that calls a function of this proof.
+
+        Without a new method its callers get an inherited one, which can hide a slip of theirs.
+        """
+        if not self._leads[test].expectations:
+            return []
+        callers = []
+        for hunk in self._undoable:
+            is_run = hunk not in hunks and self.reach.nearness(hunk, test) is Nearness.RAN
+            if is_run and any(self._diff.defines_for(each, [hunk]) for each in hunks):
+                callers.append(hunk)
+        return callers if callers and self._cures_exactly(test, [*callers, *hunks]) else []
 
     def _also_cured(self, hunks: Sequence[Hunk], others: Sequence[str]) -> list[str]:
         """Pick the tests that need all these hunks undone. The rest get a proof of their own."""
