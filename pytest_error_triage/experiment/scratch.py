@@ -247,7 +247,9 @@ class Scratch:
         clone = ("clone", "--quiet", "--mirror", "--shared", "--template=")
         if git.top_of(self.project) is None:
             return
-        if git.ask(self._folder, *clone, str(self._checkout), str(history)) is None:
+        if git.run(
+            self._folder, *clone, str(self._checkout), str(history), protocol="file"
+        ).returncode:
             return
         config = ("config", "--file", str(history / "config"))
         git.ask(self._folder, *config, "--remove-section", "remote.origin")

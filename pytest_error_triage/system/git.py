@@ -19,8 +19,8 @@ _OF_ANOTHER_COMMAND = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_PREFIX"),
     *("GIT_OBJECT_DIRECTORY", "GIT_DIFF_OPTS"),
 )
-#: A partial clone would otherwise fetch what it lacks. Git before 2.45 may not know the first.
-_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_TERMINAL_PROMPT": "0"}
+#: A partial clone would otherwise fetch what it lacks. Git before 2.45 needs transports banned.
+_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
 #: Windows limits the length of a command.
 _PATHS_AT_ONCE = 100
 
@@ -33,8 +33,10 @@ class Entry(NamedTuple):
     id: str
 
 
-def run(folder: Path, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-    """Run git. The status is -1 if it hangs or is not installed."""
+def run(
+    folder: Path, *arguments: str, stdin: bytes = b"", protocol: str = ""
+) -> subprocess.CompletedProcess[bytes]:
+    """Run git, with no transport but `protocol`. The status is -1 if it hangs or is absent."""
     environ = {name: value for name, value in os.environ.items() if name not in _OF_ANOTHER_COMMAND}
     # Otherwise `git status` would refresh the index, or start a monitor.
     command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments]
@@ -42,7 +44,7 @@ def run(folder: Path, *arguments: str, stdin: bytes = b"") -> subprocess.Complet
         return subprocess.run(
             command,
             cwd=folder,
-            env=environ | _OFFLINE,
+            env=environ | _OFFLINE | {"GIT_ALLOW_PROTOCOL": protocol},
             input=stdin,
             capture_output=True,
             timeout=SECONDS,

@@ -65,10 +65,10 @@ def test_a_failure_from_ci_is_retried_under_its_conditions(pytester, command, ca
         f"CI had pluggy 0.1, here {dict(here.packages)['pluggy']}.",
     ]
     command("explain", "test_it.py::test_it").stdout.fnmatch_lines(
-        ["In CI", "  commit 3f2a91c3f2, Python 3.9.1", "  TZ=Pacific/*", "* 3f2a91c  failed*"]
+        ["In CI", "  commit 3f2a91c3f2, Python 3.9.1", "  TZ=Pacific/*", "* 3f2a91c * failed*"]
     )
     result = command("retry", "--all", "--here")
-    assert (result.ret, cards()) == (0, {})
+    assert (result.ret, list(cards())) == (1, ["test_it"]), "a pass here does not speak for CI"
     assert "CI had time zone Pacific/Kiritimati, here UTC." in result.outlines
 
 

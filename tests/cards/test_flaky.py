@@ -54,7 +54,7 @@ def test_a_flaky_tests_plan_does_not_doubt_its_expectation(pytester, triaged, mo
     monkeypatch.setenv("SIDE", "heads")
     triaged("-k", "coin")
     monkeypatch.setenv("SIDE", "tails")
-    triaged("-k", "coin").stdout.fnmatch_lines(["*Find what decides*", "*error-triage diagnose*"])
+    triaged("-k", "coin").stdout.fnmatch_lines(["*Find what decides*", "*error-triage why"])
 
 
 def test_an_outage_makes_no_test_flaky(pytester, triaged, command, monkeypatch):

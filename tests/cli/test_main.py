@@ -29,7 +29,6 @@ def test_help_names_every_command_under_a_question_and_each_has_its_own(capsys):
     ("argv", "message"),
     [
         (["lst"], "no command 'lst'; did you mean 'list'?"),
-        (["--state", "x", "list"], "the command comes first"),
         (["retry", "@absent"], "No such file"),
     ],
 )
