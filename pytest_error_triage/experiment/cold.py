@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 import time
 from pathlib import Path
 
@@ -18,7 +17,7 @@ _AS_SCRIPT = (
 
 class ColdExecutor:
     def run(self, world: World) -> Observation:
-        with tempfile.TemporaryDirectory(prefix="triage-") as folder:
+        with processes.temporary_folder() as folder:
             child = Child(world, Path(folder))
             if child.has_nothing_to_run:
                 return child.observation(None, 0)

@@ -19,6 +19,11 @@ from pytest_error_triage.text.phrases import duration, one_line
 _OUTPUT_KEPT = 20_000
 
 
+def temporary_folder() -> tempfile.TemporaryDirectory[str]:
+    """Make a folder for a command's files. On Windows, a process that it left may hold one open."""
+    return tempfile.TemporaryDirectory(prefix="triage-", ignore_cleanup_errors=os.name == "nt")
+
+
 def start(
     argv: Sequence[str],
     *,
@@ -93,7 +98,7 @@ def call(
     program = shutil.which(named, path=environ.get("PATH"))
     if program is None:
         raise FileNotFoundError(f"there is no program {argv[0]!r}")
-    with tempfile.TemporaryDirectory(prefix="triage-") as name:
+    with temporary_folder() as name:
         given, printed = Path(name, "input"), Path(name, "output")
         given.write_bytes(text.encode("utf-8", "backslashreplace"))
         with printed.open("wb") as output:

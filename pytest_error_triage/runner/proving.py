@@ -7,7 +7,6 @@ whatever the tests have left behind, which would be in every trial.
 from __future__ import annotations
 
 import sys
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -37,7 +36,7 @@ def proven(
     ids = [r.id for cause in report.causes for r in cause.records if r.is_pytest]
     if not ids:
         return report
-    with tempfile.TemporaryDirectory(prefix="triage-") as name:
+    with processes.temporary_folder() as name:
         folder = Path(name)
         if store is None:
             store = Store(folder / "store")

@@ -60,7 +60,7 @@ def windows(tmp_path_factory):
     home = tmp_path_factory.mktemp("wine")
     (home / "prefix").mkdir()
     windows = Windows(home)
-    windows.manage("wineserver", "--persistent=120")
+    windows.manage("wineserver", "--persistent=900")
     try:
         windows.manage("wineboot", "--init")
         windows.manage("winecfg", "-v", "win10")

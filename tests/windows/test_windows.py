@@ -35,6 +35,16 @@ def test_hangs():
     pathlib.Path("pid").write_text(str(os.getpid()))
     time.sleep(200)
 """
+PROGRAMS = """
+import pathlib, tempfile
+from pytest_error_triage.experiment.processes import call
+
+tempfile.tempdir = str(here := pathlib.Path.cwd())
+print("hangs:", call(["python", "-c", "import time; time.sleep(1000)"], here, 2))
+sleeps = ["python", "-c", "import time; time.sleep(5)"]
+leaves = f"import subprocess, sys; subprocess.Popen({sleeps}, stdout=sys.stdout)"
+print("leaves a child:", call(["python", "-c", leaves], here, None) or "fine")
+"""
 
 
 @pytest.fixture
@@ -87,6 +97,12 @@ def test_a_killed_run_keeps_its_results(windows, project):
     assert "died without warning" in output
     assert re.search(r'name="test_hangs".*<failure', output, re.DOTALL)
     assert 'name="test_first"' in output
+
+
+def test_a_program_may_hang_or_leave_a_child(windows, project):
+    (project / "programs.py").write_text(PROGRAMS)
+    output = windows.run("python", "programs.py", cwd=project)
+    assert output.splitlines() == ["hangs: stopped after 2 s", "leaves a child: fine"]
 
 
 def test_commands_are_quoted_for_powershell(windows):
