@@ -124,7 +124,8 @@ class _Flakiness:
     def _record(self, card: Card, found: Diagnosis) -> None:
         if found.verdict in ("flaky", "order-dependent"):
             # The suspects were the run's guesses, and the experiment has found better.
-            record_finding(self._project, Blamed((card,), (), origin="flaky"))
+            unexplained = "" if found.kind else " ".join(found.leads[:1] or found.not_tried[:1])
+            record_finding(self._project, Blamed((card,), (), unexplained, "flaky"))
             self._project.store.change(card.id, lambda card: with_diagnosis(card, found))
             return
         late = f"; not tried: {'; '.join(found.not_tried)}" if found.not_tried else ""

@@ -64,7 +64,8 @@ def command_for(record: Record, invocation: Invocation) -> str:
     # In full it works from any folder. But what CI prints is pasted on another machine.
     root = "" if os.environ.get("CI") else invocation.rootdir
     folder = str(Path(root, invocation.cwd))
-    return f"cd {command_line([folder])} && {command}"
+    then = "; " if os.name == "nt" else " && "  # Windows PowerShell has no &&
+    return f"cd {command_line([folder])}{then}{command}"
 
 
 def _needs_module(targets: Sequence[str], invocation: Invocation) -> bool:
@@ -78,7 +79,11 @@ def _is_below_root(folder: str) -> bool:
 
 
 def _assignment(name: str, value: str) -> str:
-    return f'set "{name}={value}" && ' if os.name == "nt" else f"{name}={command_line([value])} "
+    word = command_line([value])
+    if os.name != "nt":
+        return f"{name}={word} "
+    # After `=`, PowerShell would run a bare word as a command.
+    return f'$env:{name}="{word}"; ' if word == value else f"$env:{name}={word}; "
 
 
 def _is_ours(option: str) -> bool:
