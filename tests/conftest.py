@@ -11,3 +11,9 @@ def classifier_crash_fails_the_test(monkeypatch):
         raise fault
 
     monkeypatch.setattr(classifier, "unreadable", reraise)
+
+
+@pytest.fixture(autouse=True)
+def no_hash_seed_from_outside(monkeypatch):
+    """tox sets one, which would then be in every command that reproduces a failure."""
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)

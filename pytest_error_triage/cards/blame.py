@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 
 from pytest_error_triage.cards.conditions import restorable
 from pytest_error_triage.cards.findings import Blamed, record_finding
@@ -24,6 +25,7 @@ from pytest_error_triage.experiment.lab import Lab, OutOfBudget
 from pytest_error_triage.experiment.upgrades.prover import prove_upgrades
 from pytest_error_triage.experiment.world import World, seeds
 from pytest_error_triage.model import Card, Condition, RunIdentity
+from pytest_error_triage.model.environments import environment_of
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.model.nodeids import RUN_START
 from pytest_error_triage.plan.suspected import MOST_SUSPECTS
@@ -71,21 +73,24 @@ def blame(
 def _experiments(
     project: Project, lab: Lab, cards: Sequence[Card], base: str | None, install: bool
 ) -> Iterator[Blamed]:
-    by_base: dict[str, dict[str, Card]] = {}
+    by_base: dict[tuple[str, str], dict[str, Card]] = {}
     for card in cards:
         # An upgraded plugin can keep pytest from starting.
         if card.record.is_pytest or (install and card.nodeid == RUN_START):
-            by_base.setdefault(base or _recorded_base(project, card), {})[card.nodeid] = card
+            environment = str(environment_of(project.store.identity(card.run)))
+            key = base or _recorded_base(project, card), environment
+            by_base.setdefault(key, {})[card.nodeid] = card
         else:
             yield Blamed((card,), card.suspects, _NOT_A_TEST[card.record.kind], card.origin)
 
     store, now = project.store, identify(project.root).identity
     last = store.last_report()
-    for ref, tests in by_base.items():
-        baselines = Baselines(project.root, now, ref, store.baselines, store.content)
+    for (ref, environment), tests in by_base.items():
+        passes = partial(store.baselines, environment)
+        baselines = Baselines(project.root, now, ref, passes, store.content)
         if baselines.problem and not base and last and last.base:
             # This clone lacks the recorded commit, but may have the branch.
-            baselines = Baselines(project.root, now, last.base, store.baselines, store.content)
+            baselines = Baselines(project.root, now, last.base, passes, store.content)
         if base and baselines.problem:
             raise Refusal(baselines.problem)
         # A test that never passed has no baseline of its own, but its run had one.
@@ -249,6 +254,10 @@ class _Experiment:
             case Answer.PASSES_HERE if self._was_edited_since(card):
                 why_not = "it passes now, and the code has changed since it failed; run it again"
                 return Blamed((card,), (), why_not)
+            case Answer.PASSES_HERE if python := self._other_python(card):
+                here = environment_of(self._now).python
+                why_not = f"it failed on Python {python}, and this is {here}; ask with {python}"
+                return Blamed((card,), card.suspects, why_not, card.origin)
             case Answer.PASSES_HERE:
                 why_not = f"it does not fail when run alone; {_ASK_DIAGNOSE}"
                 return Blamed((card,), doubted, why_not, may_be_flaky=True)
@@ -265,6 +274,10 @@ class _Experiment:
         # A stored failure of the base still stands.
         origin = card.origin if card.origin == "base" else None
         return Blamed((card,), suspects, f"it could not be tried: {finding.reason}", origin)
+
+    def _other_python(self, card: Card) -> str:
+        python = environment_of(self._project.store.identity(card.run)).python
+        return "" if python == environment_of(self._now).python else python
 
     def _was_edited_since(self, card: Card) -> bool:
         """Tell whether a module has changed since a run here. Other files may be its own output."""

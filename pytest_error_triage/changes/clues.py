@@ -41,6 +41,8 @@ class InTraceback(NamedTuple):
 
 def is_from_outside(record: Record) -> bool:
     """Tell whether an error seems to come from outside the code: a service, a key, a package."""
+    if record.verdict.error_type == "MemoryError":
+        return False  # like a hang, it is as often the code's doing as the machine's
     outside = record.verdict.category in (ErrorType.TRANSIENT, ErrorType.PERMANENT)
     return outside and record.stop is not Stop.STAND_IN and not meanings.is_hang(record.verdict)
 

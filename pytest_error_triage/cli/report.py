@@ -15,7 +15,9 @@ from pytest_error_triage.recording.current import current_report
 from pytest_error_triage.recording.dead_runs import still_running
 from pytest_error_triage.report.files import render, write_report
 from pytest_error_triage.report.terminal import print_report
+from pytest_error_triage.store.store import Store
 from pytest_error_triage.system import git
+from pytest_error_triage.text.phrases import count
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +32,8 @@ def run(args: argparse.Namespace) -> int:
     if report is None:
         raise Refusal(f"no run is recorded in {project.store.folder}; run `pytest --triage` first")
     doubts = (*still_running(project.store), *_of_another_commit(report, project.root))
+    if report.result == "success" and (failing := _still_failing(project.store)):
+        doubts += (f"{count(failing, 'card')} from other runs still open: `error-triage list`.",)
     report = report._replace(notes=(*report.notes, *doubts))
     if args.report:
         try:
@@ -51,3 +55,7 @@ def _of_another_commit(report: Report, root: Path) -> Iterator[str]:
     then = report.run.commit if report.run and report.result == "success" else ""
     if then and (now := git.ask_text(root, "rev-parse", "HEAD")) not in ("", then):
         yield f"That was on commit {then[:7]}. It says nothing of this one, {now[:7]}."
+
+
+def _still_failing(store: Store) -> int:
+    return sum(card.status in ("failed", "escalated") for card in store.cards())

@@ -34,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if bool(args.ids) == args.all:
-        raise Refusal("name the cards to retry, or give --all, but not both")
+        raise Refusal("either name the cards to retry, or give --all")
     project = CliProject(args)
     cards = project.store.cards() if args.all else project.find(args.ids)
     say = _to_standard_error if args.json else project.say

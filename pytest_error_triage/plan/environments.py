@@ -97,7 +97,7 @@ def _differences(
 
     lines = []
     for name in sorted(set().union(*red, *green), key=likeliest_first):
-        here, there = ({each.get(name) or "none" for each in side} for side in (red, green))
+        here, there = ({each.get(name) or "absent" for each in side} for side in (red, green))
         if here.isdisjoint(there):
             lines.append(f"{name} {', '.join(sorted(here))} (not {', '.join(sorted(there))})")
     yield from lines[:DIFFERENCES_NAMED]

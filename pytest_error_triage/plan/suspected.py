@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pytest_error_triage.changes.packages import normal_name, upgrades
-from pytest_error_triage.classify import meanings
+from pytest_error_triage.classify import endings, meanings
 from pytest_error_triage.model import Cause, Record, RunIdentity, Step, Suspect, digest
 from pytest_error_triage.model.nodeids import function_of
 from pytest_error_triage.text.phrases import one_line
@@ -51,7 +51,9 @@ def with_suspects(cause: Cause, suspects: tuple[Suspect, ...]) -> Cause:
     if not suspects:
         return cause
     first, lead = suspects[0], cause.records[0]
-    cause = cause._replace(suspects=suspects, where=str(first))
+    # A dead test's stack is a fact, and a guess must not take its place.
+    is_guess = endings.is_death(lead.verdict) and not (first.likely or first.proven)
+    cause = cause._replace(suspects=suspects, where=cause.where if is_guess else str(first))
     if cause.step and cause.step.automatic:
         return cause  # the error and its repair say more than "this change"
     if first.new_test:

@@ -122,7 +122,8 @@ class EndingPlugin:
             return _run_record(RUN_START, endings.bad_usage(one_line(message)))
         if stack and stack[-1].function == "worker_internal_error":
             # xdist passes a worker's error on as the text of an assertion.
-            failure = classify_failure(self._run, None, "call", None, str(error))
+            text = str(error).removesuffix("\nassert False")  # added by pytest's rewriting
+            failure = classify_failure(self._run, None, "call", None, text)
         else:
             text = "".join(traceback.format_exception(error))
             failure = classify_failure(self._run, error, "call", None, text)

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import gc
+import sys
+import traceback
 from collections.abc import Generator
 from contextlib import suppress
 from itertools import pairwise
@@ -258,6 +261,7 @@ class Life:
             return
         try:
             with run.faults.guard("the report"):
+                _free_memory()
                 if self._results:
                     self._results.close()
                     self._note_traced()
@@ -285,7 +289,20 @@ class Life:
             if publisher:
                 publisher.show_without_summary()
         finally:
-            self._progress.close(remove=run.is_worker or not run.options.triage_observe)
+            # If recording failed, as for lack of memory, the next command takes the journal up.
+            has_ended = run.journal.tally.status is not None
+            is_unrecorded = run.store and has_ended and publisher and publisher.report is None
+            is_wanted = run.options.triage_observe or is_unrecorded
+            self._progress.close(remove=run.is_worker or not is_wanted)
+
+
+def _free_memory() -> None:
+    """pytest keeps the last test's error, and with it all that a runaway allocation has taken."""
+    if isinstance(error := getattr(sys, "last_value", None), MemoryError):
+        traceback.clear_frames(error.__traceback__)
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            _ = frame.f_locals  # before Python 3.13 this is a copy, which reading it renews
+        gc.collect()  # the frames of earlier tests are held by cycles
 
 
 class _NoProgress:

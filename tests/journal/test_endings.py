@@ -138,3 +138,10 @@ def test_the_success_of_another_commit_is_not_passed_off_as_this_ones(project, p
     assert project.stored_report()["notes"] == []
     pytester.run(*commit, "--allow-empty")
     assert "says nothing of this one" in project.stored_report()["notes"][0]
+
+
+def test_a_run_that_could_not_be_recorded_is_taken_up_by_the_next_command(project):
+    fault = "from pytest_error_triage.runner.publish import Publisher\nPublisher.publish = None\n"
+    project.write({"conftest.py": fault, "test_a.py": "def test_a(): assert 1 == 2"})
+    assert "triage: warning" in project.start().communicate(timeout=90)[0]
+    assert list(project.causes(project.stored_report())) == ["test_a"]

@@ -13,7 +13,7 @@ const all = (selector, within = document) => [...within.querySelectorAll(selecto
 const counted = (number, noun) =>
   `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
-/** The cards that stay on show whatever becomes of them, until the filters are changed. */
+/** The cards that stay on show whatever becomes of them, until the filters change after that. */
 const kept = new Set();
 /** Where `j` and `k` go on from. Unlike the focus, a range outlasts a click and a removal. */
 const place = new Range();
@@ -154,7 +154,7 @@ function arrangeCauses(asked, words) {
 }
 
 function filtersChanged() {
-  kept.clear();
+  for (const card of kept) if (!card.ariaBusy) kept.delete(card);
   arrange();
   saveFilters();
 }
