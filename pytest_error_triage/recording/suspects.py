@@ -66,7 +66,8 @@ def with_suspects(
     suspects = {}
     for nodeid, found in search.suspects.items():
         suspects[nodeid] = _doubted(hidden[found]) if nodeid in unsure else hidden[found]
-    for nodeid in _broken_by_one_edit(run, suspects, baselines, cards):
+    unsure |= {f.record.nodeid for f in failures if f.record.flaky}
+    for nodeid in set(_broken_by_one_edit(run, suspects, baselines, cards)) - unsure:
         suspects[nodeid] = (suspects[nodeid][0]._replace(just_typed=True),)
     notes = [sentence(capitalised(text)) for text in search.problems[:1]]
     return run._replace(suspects=suspects, baseline=search.commit, notes=[*run.notes, *notes])
@@ -93,12 +94,10 @@ def _broken_by_one_edit(
     baselines: Baselines,
     cards: Mapping[str, Card],
 ) -> Iterator[str]:
-    """Name the tests whose likely suspect is uncommitted, and all that has changed for them."""
+    """Name the tests whose only suspect is uncommitted, and all that has changed for them."""
     edited = {edit.path for edit in run.identity.edits} if run.identity else set()
     tests = [
-        nodeid
-        for nodeid, found in suspects.items()
-        if len(found) == 1 and found[0].likely and found[0].path in edited
+        nodeid for nodeid, found in suspects.items() if len(found) == 1 and found[0].path in edited
     ]
     failed_before = {nodeid for nodeid in tests if card_id(nodeid) in cards}
     for baseline, some in baselines.of(tests, failed_before).items():

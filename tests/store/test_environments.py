@@ -82,9 +82,10 @@ def test_no_job_closes_anothers_card_or_loses_its_error(tmp_path, make_run, impo
 def test_when_a_pass_here_resolves_a_card_from_ci(
     record, make_run, import_runs, statuses, here, status
 ):
-    import_runs([make_run(failed=["t"], **OLD)], here="merged")
+    # Named, since a retry would otherwise take the name of the tox environment that runs this.
+    import_runs([make_run(failed=["t"], environment="unit", **OLD)], here="merged")
     for outcome, code, python in here:
-        record(**{outcome: ["t"]}, code=code, retry=True, **python)
+        record(**{outcome: ["t"]}, code=code, retry=True, environment="unit", **python)
     assert statuses() == {"t": status}
 
 
