@@ -20,13 +20,14 @@ def dist(tmp_path_factory):
 
 @pytest.mark.parametrize("source", ["*.whl", "*.tar.gz", "git"])
 def test_in_an_empty_environment(dist, source, tmp_path, monkeypatch):
-    monkeypatch.delenv("PYTEST_PLUGINS")
-    monkeypatch.delenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD")
+    monkeypatch.delenv("PYTEST_PLUGINS", raising=False)
+    monkeypatch.delenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", raising=False)
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "env"], check=True)
     scripts = tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin")
     target = f"git+{ROOT.as_uri()}" if source == "git" else next(dist.glob(source))
     subprocess.run([scripts / "python", "-m", "pip", "install", "-q", target], check=True)
     assert list(tmp_path.glob("env/**/pytest_error_triage/py.typed"))
+    assert list(tmp_path.glob("env/**/pytest_error_triage/.agents/skills/*/SKILL.md"))
 
     shop = tmp_path / "shop"
     shutil.copytree(
