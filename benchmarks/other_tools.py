@@ -8,6 +8,7 @@ stops after ten reruns in all. The result is a Markdown table.
 """
 
 import tempfile
+import time
 import xml.etree.ElementTree as ET
 from importlib.metadata import version
 from pathlib import Path
@@ -63,7 +64,7 @@ FAILURES = {
 def outcome(root: Path, flags: list[str]) -> str:
     attempts = root / "attempts"
     attempts.write_text("")
-    race.run(root, "bare", *flags)
+    race.run(root, "bare", time.perf_counter, *flags)
     cases = list(ET.parse(root / "out.xml").iter("testcase"))
     red = {c.get("name") for c in cases if any(part.tag in ("failure", "error") for part in c)}
     return f"{TESTS - len(red)} / {len(attempts.read_text()) - TESTS}"
