@@ -296,6 +296,34 @@ def test_a_delay_with_a_point_comes_once_and_only_there(pytester, under):
     under(*(point.format("test_it.py") for point in points)).assert_outcomes(passed=1)
 
 
+@pytest.mark.parametrize("method", ["spawn", "forkserver", "fork"])
+def test_a_wait_in_a_child_process_is_seen_and_can_be_lengthened(pytester, under, method):
+    pytester.makepyfile(
+        test_it=f"""
+        import multiprocessing
+        from time import monotonic, sleep
+
+        def work(queue):
+            start = monotonic()
+            sleep(0.001)
+            queue.put(monotonic() - start)
+
+        def test_it():
+            context = multiprocessing.get_context("{method}")
+            queue = context.SimpleQueue()
+            child = context.Process(target=work, args=(queue,))
+            child.start()
+            print("waited", queue.get())
+            child.join()
+        """
+    )
+    file = pytester.path / "touches"
+    under(f"touches={file}").assert_outcomes(passed=1)
+    assert touches.Pause("oversleep", "wait", "test_it.py:6") in touches.read(file).pauses
+    printed = under("oversleep=0.3@test_it.py:6").stdout.str()
+    assert float(printed.partition("waited")[2].split()[0]) >= 0.3
+
+
 @pytest.fixture
 def touched(pytester, under):
     def touched(source):

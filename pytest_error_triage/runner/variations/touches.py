@@ -62,7 +62,7 @@ def install(config: pytest.Config, value: str) -> None:
     # `late` calls what it found on import, so `early` must come after it.
     late.patch_with(config, _Points(config, "late", notes))
     early.patch_with(config, _Points(config, "early", notes))
-    oversleep.patch_with(config, _Points(config, "oversleep", notes))
+    oversleep.patch_with(_Points(config, "oversleep", notes))
     config.pluginmanager.register(_Watcher(config, notes))
 
 
@@ -70,7 +70,12 @@ class _Notes:
     def __init__(self, path: Path) -> None:
         # It is opened before a test can fake the file system, and forked children write to it too.
         self._file = path.open("ab", buffering=0)
+        self._path = path.absolute()
         self._written: set[tuple[str, ...]] = set()
+
+    def __reduce__(self) -> tuple[type[_Notes], tuple[Path]]:
+        """Let a spawned child open the file for itself."""
+        return _Notes, (self._path,)
 
     def add(self, *note: str) -> None:
         if note not in self._written and not self._file.closed:
