@@ -7,11 +7,10 @@ from contextlib import suppress
 from itertools import chain, zip_longest
 
 from pytest_error_triage.cards.blame import blame
-from pytest_error_triage.cards.diagnose import BUDGET as DIAGNOSIS_BUDGET
 from pytest_error_triage.cards.diagnose import Diagnoser, with_diagnosis
 from pytest_error_triage.cards.findings import Blamed, record_finding
 from pytest_error_triage.cards.project import Project
-from pytest_error_triage.experiment.confirm import confirm
+from pytest_error_triage.experiment.confirm import confirm_in_forks
 from pytest_error_triage.experiment.lab import Lab, OutOfBudget
 from pytest_error_triage.experiment.trial import result_of, same_check, with_needs
 from pytest_error_triage.experiment.world import World
@@ -85,9 +84,8 @@ class _Flakiness:
             self._note(card, f"no change explains it, and the {spent} ran out; see --budget")
             return None
         self._lab.progress(f"no change explains {card.nodeid}; trying other conditions")
-        budget = min(share, max(DIAGNOSIS_BUDGET, 10 * card.invocation.seconds))
         try:
-            found = Diagnoser(self._project, self._lab, budget=budget).card(card)
+            found = Diagnoser(self._project, self._lab, budget=share).card(card)
         except Refusal as refusal:
             self._note(card, f"no change explains it, and it could not be diagnosed: {refusal}")
             return None
@@ -99,13 +97,13 @@ class _Flakiness:
         records = {card.nodeid: card.record for card in cards}
         invocation, victims = cards[0].invocation, with_needs(list(records.values()))
 
-        def switch(_: Sequence[str], on: bool, seed: int) -> dict[str, bool | None]:
+        def switch(fresh: bool, _: Sequence[str], on: bool, seed: int) -> dict[str, bool | None]:
             tests = (*found.polluters, *victims) if on else victims
-            world = World(self._project.root, invocation, tests, fresh=True)
-            seen = self._lab.run(world.with_seeds(seed))
+            world = World(self._project.root, invocation, tests, fresh=fresh)
+            seen = self._lab.run(world.with_seeds(seed, hash_seed=fresh))
             return {test: result_of(seen, records[test], same_check).fails for test in records}
 
-        confirmed = confirm(list(records), switch, PAIRS)
+        confirmed = confirm_in_forks(list(records), switch, PAIRS, may_fork=self._lab.may_fork)
         for card in cards:
             if card.nodeid in confirmed:
                 tests = (*found.polluters, *with_needs([card.record]))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 #: Runs some tests in a fresh process, with the cause on or off and under a seed. For each test it
@@ -47,3 +48,15 @@ def confirm(tests: Sequence[str], switch: Switch, pairs: int, misses: int = 0) -
     for test, sides in missed.items():
         tallies[test] = Tally(done, done - sides.count(True), done - sides.count(False))
     return tallies
+
+
+def confirm_in_forks(
+    tests: Sequence[str],
+    switch: Callable[[bool, Sequence[str], bool, int], Mapping[str, bool | None]],
+    pairs: int,
+    *,
+    may_fork: bool,
+) -> list[str]:
+    """Confirm with only the last pair in new interpreters, which `switch` is told first."""
+    following = confirm(tests, partial(switch, not may_fork), pairs - 1)
+    return list(confirm(list(following), partial(switch, True), 1))

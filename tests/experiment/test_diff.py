@@ -1,5 +1,7 @@
 """Which hunks `blame` undoes together."""
 
+import pytest
+
 from pytest_error_triage.changes.comparison import Comparison
 from pytest_error_triage.changes.hunks import find_hunks
 from pytest_error_triage.experiment.blame.diff import Diff
@@ -49,3 +51,18 @@ def test_a_functions_hunks_form_a_group_and_half_a_statement_is_not_run(tmp_path
     assert diff.by_function(diff.hunks) == [[imports], [use], [opening, closing]]
     assert diff.breaks_syntax([opening])
     assert not diff.breaks_syntax([opening, closing])
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("NAMES = {\n    'a',\n    NEW,\n}\n", True),
+        ("def f(names):\n    names.append(NEW)\n    return list(set(names))\n", True),
+        ("def f(names):\n    return {n: NEW for n in names}\n\ndef g():\n    return {1}\n", False),
+    ],
+)
+def test_a_hunk_that_feeds_a_set_needs_other_hash_seeds(tmp_path, source, expected):
+    old, new = source.replace("NEW", "OLD").encode(), source.encode()
+    [hunk] = find_hunks({"app.py": (old, new)})
+    diff = Diff(tmp_path, Comparison([hunk], [], {"app.py": new}))
+    assert diff.may_reorder_a_set(hunk) is expected

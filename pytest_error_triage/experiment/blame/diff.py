@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Callable, Collection, Iterable
 from functools import cache, cached_property
@@ -55,6 +56,18 @@ class Diff:
                 if definition.is_function:
                     return range(definition.start, definition.end + 1)
         return range(hunk.start, hunk.end + 1)
+
+    def may_reorder_a_set(self, hunk: Hunk) -> bool:
+        """Tell whether a hunk lies in a set, or in a function that makes one or takes a hash."""
+        source = self._files.get(hunk.path) if hunk.path.endswith(".py") else None
+        module = parse_quietly(source) if source else None
+        lines = self.function_of(hunk)
+        for node in ast.walk(module) if module else ():
+            match node:
+                case ast.Set() | ast.SetComp() | ast.Call(ast.Name("set" | "frozenset" | "hash")):
+                    if node.lineno < lines.stop and lines.start <= (node.end_lineno or 0):
+                        return True
+        return False
 
     def with_companions(
         self, hunks: Iterable[Hunk], is_wanted: Callable[[Hunk], bool]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from pytest_error_triage.changes.hunks import Hunk
 from pytest_error_triage.experiment.blame.diff import Diff
 from pytest_error_triage.experiment.blame.reach import Nearness, Reach
-from pytest_error_triage.experiment.confirm import confirm
+from pytest_error_triage.experiment.confirm import confirm_in_forks
 from pytest_error_triage.experiment.lab import Lab, time_limit_after
 from pytest_error_triage.experiment.search import smallest_subset
 from pytest_error_triage.experiment.trial import Result, Trial, run_trial, same_check
@@ -253,11 +253,15 @@ class Prover:
             results = self._run(() if on else hunks, tests, world, "again ").results
             return {test: result.fails for test, result in results.items()}
 
-        # Forks share their hash seed, so they cannot clear a test that has been flaky.
-        if any(self._leads[test].was_flaky for test in tests):
-            return list(confirm(tests, partial(switch, True), PAIRS_WHEN_FLAKY))
-        following = confirm(tests, partial(switch, not self._lab.may_fork), PAIRS - 1)
-        return list(confirm(list(following), partial(switch, True), 1))
+        was_flaky = any(self._leads[test].was_flaky for test in tests)
+        # Forks share their hash seed, so they cannot rule out luck that lies in it.
+        needs_other_seeds = was_flaky or any(map(self._diff.may_reorder_a_set, hunks))
+        return confirm_in_forks(
+            tests,
+            switch,
+            PAIRS_WHEN_FLAKY if was_flaky else PAIRS,
+            may_fork=self._lab.may_fork and not needs_other_seeds,
+        )
 
     def _without_cure(self, test: str) -> Finding:
         if finding := self._not_really_undone(test):
