@@ -10,8 +10,11 @@ import json
 import os
 import shutil
 import sys
+from contextlib import suppress
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec, spec_from_file_location
+from io import FileIO
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +23,13 @@ PROJECT, COPY = "ERROR_TRIAGE_PROJECT", "ERROR_TRIAGE_COPY"
 #: A JSON file beside this one. It has the real paths of the `deleted` files, and of the `links` in
 #: the copy. `installed` gives, for each installed twin of a package, its source in the copy.
 PLAN = "plan.json"
+#: A file beside this one. It names a program that was started in a way that loses this module.
+ESCAPED = "escaped"
 _WRITES = {"open", "sqlite3.connect", "os.truncate", "os.chmod", "os.utime"}
 _STARTS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"}
 # Read once, because a test may clear the environment.
 _project, _copy = (Path(os.environ.get(name, "")) for name in (PROJECT, COPY))
+_here = str(Path(__file__).parent)
 
 _deleted: set[str] = set()
 _links: set[str] = set()
@@ -87,6 +93,54 @@ def _copy_before_writing(event: str, args: tuple[Any, ...]) -> None:
             replace_link(link)
 
 
+def _note_escape(event: str, args: tuple[Any, ...]) -> None:
+    """Leave word of a child that may import the project itself, and not the copy."""
+    if event == "subprocess.Popen":
+        command, environ = args[1], args[3]
+    elif event in ("os.exec", "os.posix_spawn"):
+        command, environ = args[1], args[2]
+    elif event == "os.system":
+        command, environ = args[0], None
+    else:
+        return
+    with suppress(Exception):  # The call itself will complain of what it was given.
+        if program := _escaping_program(command, os.environ if environ is None else environ):
+            # Not through `open`, which the test may have mocked.
+            with FileIO(f"{_here}{os.sep}{ESCAPED}", "w") as file:
+                file.write(os.fsencode(program))
+
+
+def _escaping_program(command: Any, environ: Any) -> str:
+    """Name the Python, or the script, of a command that does without our variables."""
+    arguments = [command] if isinstance(command, (str, bytes)) else command
+    # A shell's command is one argument.
+    line = " ".join(map(os.fsdecode, arguments))
+    words = [word.strip("'\"") for word in line.split()]
+    variables = {os.fsdecode(name): os.fsdecode(value) for name, value in environ.items()}
+    is_dropped = PROJECT not in variables or _here not in variables.get("PYTHONPATH", "")
+    for place, word in enumerate(words):
+        if word.startswith("PYTHONPATH=") or words[place : place + 2] == ["env", "-i"]:
+            is_dropped = True
+        name = Path(word).name
+        if name.startswith("python"):
+            flags = takewhile(lambda flag: flag.startswith("-"), words[place + 1 :])
+            # `-S` alone finds no editable install, and so nothing of the project.
+            if is_dropped or any(flag[1:].isalpha() and {*flag} & {"I", "E"} for flag in flags):
+                return name
+        elif is_dropped and _is_own_script(word, variables.get("PATH", "")):
+            return name
+    return ""
+
+
+def _is_own_script(word: str, path: str) -> bool:
+    """Tell whether a word names a program of this environment, or of the project."""
+    found = shutil.which(word, path=path)
+    if found is None:
+        return False
+    is_installed = Path(found).parent == Path(sys.executable).parent
+    return is_installed or Path(found).resolve().is_relative_to(_copy)
+
+
 def replace_link(link: Path) -> None:
     """Put a copy in a link's place, or nothing if the copy would fill the disk."""
     if not link.is_symlink():
@@ -100,20 +154,21 @@ def replace_link(link: Path) -> None:
 
 
 def _start() -> None:
-    here = str(Path(__file__).parent)
     # Set by a git hook, these would lead the tests' own git commands to the real repository.
     for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"):
         os.environ.pop(name, None)
-    os.environ["GIT_CEILING_DIRECTORIES"] = str(Path(here).parent)
-    plan = json.loads(Path(here, PLAN).read_bytes())
+    os.environ["GIT_CEILING_DIRECTORIES"] = str(Path(_here).parent)
+    plan = json.loads(Path(_here, PLAN).read_bytes())
     _deleted.update(plan["deleted"])
     _links.update(plan["links"])
     _installed.update(plan["installed"])
     if _links:
         sys.addaudithook(_copy_before_writing)
+    sys.addaudithook(_note_escape)
     sys.path[:] = [entry and _moved(entry) for entry in sys.path]
     sys.meta_path.insert(0, _Finder)
-    hidden = PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if entry != here])
+    others = [entry for entry in sys.path if entry != _here]
+    hidden = PathFinder.find_spec("sitecustomize", others)
     if hidden and hidden.loader and hidden.origin and PROJECT not in _text(hidden.origin):
         hidden.loader.exec_module(module_from_spec(hidden))
 

@@ -169,6 +169,10 @@ class Scratch:
         for path in self._linked & self._stamps.keys():
             redirect.replace_link(self.root / path)
 
+    def escaped(self) -> str:
+        """Name a program that a run has started in a way that does not lead it to the copy."""
+        return os.fsdecode(content(self._hooks / redirect.ESCAPED) or b"")
+
     def path_of(self, real_path: str) -> str:
         """Name a file in the copy from the root. Give "" for any other."""
         if not Path(real_path).is_relative_to(self._top):

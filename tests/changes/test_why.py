@@ -4,6 +4,8 @@ import json
 import shutil
 import sys
 
+import pytest
+
 APP = """
     def double(x):
         return x * 2
@@ -140,6 +142,32 @@ def test_an_installed_copy_is_undone_and_a_builds_input_needs_the_build(
     status, found = why(project, "test_size.py::test_size")
     assert (status, proof(found["test_size"])) == (0, ["size.txt:1"])
     assert (project.root / "built.py").read_text() == "SIZE = 2"
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "[sys.executable, *SHOW], env={}",
+        "[sys.executable, '-I', *SHOW]",
+        "shlex.join(['env', '-i', sys.executable, *SHOW]), shell=True",
+    ],
+)
+def test_a_child_that_runs_the_project_itself_shows_nothing_about_the_base(project, start):
+    # As an editable install does, this leads to the project whatever the child's variables are.
+    code = (
+        f"import sys; sys.path.insert(0, {str(project.root)!r}); import app; print(app.double(3))"
+    )
+    test = f"""
+        import shlex, subprocess, sys
+        SHOW = ["-c", {code!r}]
+        def test_child(): assert int(subprocess.check_output({start})) == 6
+    """
+    branch(project, {"app.py": APP, "test_it.py": test})
+    project.edit("app.py", "x * 2", "x * 3")
+    project.run("--triage-base=main")
+    status, found = why(project)
+    assert (status, found["test_child"]["origin"]) == (1, None)
+    assert "without our PYTHONPATH" in found["test_child"]["not_tried"][0]
 
 
 def test_a_verbose_runs_error_is_recognised_and_its_proof_goes_with_the_mistake(project):

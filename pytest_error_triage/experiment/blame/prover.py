@@ -160,6 +160,11 @@ class Prover:
         if bypassed := self.reach.bypassed():
             reason = f"the tests use the project's own {bypassed}, and not the copy's"
             return Finding(Answer.UNTRIED, (test,), reason=reason)
+        if self._undoable and (program := self._lab.scratch.escaped()):
+            reason = (
+                f"the tests start {program} without our PYTHONPATH, so nothing is undone for it"
+            )
+            return Finding(Answer.UNTRIED, (test,), reason=reason)
         unbuilt = [] if self._world.build else self.reach.build_inputs(self._undoable)
         return Finding(Answer.NEEDS_BUILD, (test,), tuple(unbuilt)) if unbuilt else None
 
