@@ -145,6 +145,11 @@ class Watch:
             with suppress(OSError):
                 close(descriptor)
 
+    def follow_to_the_exit(self) -> None:
+        """Keep the watchdog until the process is gone, for a crash while Python shuts down."""
+        if _POSIX:
+            faulthandler.enable(os.dup(self._lifeline))
+
     def close(self) -> None:
         """Put everything back. The watchdog ends when it sees its pipe close."""
         if self not in _watches:

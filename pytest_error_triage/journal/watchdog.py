@@ -26,6 +26,13 @@ class Watchdog:
         self._gone = self._waiting = False
         self._news = allocate_lock()
         self._news.acquire()
+        #: What was said of a crash after the run had ended, and had removed its journal.
+        self._late_crash = b""
+        try:
+            # Windows could not remove a journal that is open here.
+            self._events = os.open(part + ".jsonl", os.O_RDONLY) if os.name == "posix" else -1
+        except OSError:
+            self._events = -1
 
     def run(self) -> None:
         start_new_thread(self._listen, ())
@@ -44,6 +51,8 @@ class Watchdog:
     def _listen(self) -> None:
         while data := os.read(0, 1 << 16):
             if text := data.replace(b"\0", b""):
+                if self._size(".jsonl") < 0:
+                    self._late_crash += text
                 self._append(".crash", text)
                 try:
                     os.write(2, text)
@@ -89,6 +98,22 @@ class Watchdog:
             self._append(".slow", b"\n")
             self._last_words("slow")
 
+    def _report_late_crash(self) -> None:
+        """Bring the journal back, with the crash, to take back the run's success."""
+        import tempfile
+
+        with os.fdopen(self._events, "rb") as file:
+            events = file.read()
+        # The next command may take up the one in the store while the files are being written.
+        parts = [] if "cleans" in self._roles else [self._part]
+        parts.append(f"{tempfile.mkdtemp(prefix='triage-')}/{self._part.rpartition('/')[2]}")
+        for part in parts:
+            self._part = part
+            os.makedirs(os.path.dirname(self._part), 0o700, exist_ok=True)  # noqa: PTH103, PTH120
+            self._append(".jsonl", events)
+            self._append(".crash", self._late_crash)
+        self._last_words("crashed")
+
     def _last_words(self, occasion: str) -> None:
         import subprocess
         from contextlib import suppress
@@ -99,8 +124,10 @@ class Watchdog:
             subprocess.run(command, stdin=subprocess.DEVNULL, timeout=_TO_REPORT)
 
     def _clean_up(self) -> None:
-        if self._size(".jsonl") < 0:
-            return  # the run has ended well, and has removed its journal
+        if self._size(".jsonl") < 0:  # the run has ended well, and has removed its journal
+            if self._late_crash and self._events >= 0:
+                self._report_late_crash()
+            return
         self._append(".gone", b"\n")
         if "cleans" in self._roles:
             import shutil

@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import SpooledTemporaryFile
-from xml.etree.ElementTree import Element, SubElement
+from xml.etree.ElementTree import Element, SubElement, fromstring
 
 from pytest_error_triage.junit.document import (
     FAILED,
+    FLAKY,
+    RERUN,
     DocumentMasker,
     children,
     markup,
@@ -76,6 +78,17 @@ def annotate(
             file.write(head.encode())
             copyfileobj(finished, file)
             file.write((end + tail).encode())
+
+
+def remove_report(path: Path) -> None:
+    """Take a green run's report out of its file again, so that another can be added."""
+    root = fromstring(path.read_bytes())
+    for suite in root.iter("testsuite"):
+        take_properties(suite)
+    for case in root.iter("testcase"):
+        remove(case, children(case, *FLAKY, *RERUN))
+    with replacing(path) as file:
+        file.write(serialize(root).encode())
 
 
 def _cases_with_records(

@@ -1,4 +1,4 @@
-"""Speak for a pytest process that cannot: one that is slow, or that has been told to stop.
+"""Speak for a pytest process that cannot: one that is slow, was told to stop, or has crashed.
 
 The watchdog runs this in a process of its own, where none of a test's mocks is in place.
 """
@@ -35,7 +35,9 @@ def name_slow_test(part: Path) -> None:
             print(f"\n{one_line(line, 1000)}\n{stack}".rstrip(), file=sys.stderr, flush=True)
 
 
-def report_stopped_run(part: Path) -> None:
+def report_dead_run(part: Path, *, had_ended: bool) -> None:
+    """Write the reports of a run that was stopped, or that `had_ended` before it crashed."""
+    from pytest_error_triage.junit.write import remove_report
     from pytest_error_triage.recording.dead_runs import record_dead_run, settings_of
     from pytest_error_triage.runner.faults import Faults
     from pytest_error_triage.runner.outputs import Outputs
@@ -44,9 +46,14 @@ def report_stopped_run(part: Path) -> None:
 
     beginning, faults = read_part(part).beginning, Faults()
     _ask_for_stacks(worker_parts(part.parent))
-    store = Store(Path(beginning.store)) if beginning.store else None
+    # A run that had ended is in the store, and the next command adds its crash.
+    store = Store(Path(beginning.store)) if beginning.store and not had_ended else None
     root = Path(beginning.invocation.rootdir)
     results, report = record_dead_run(part.parent, root, store, faults.guard)
+    if had_ended and Path(beginning.junit).is_file():
+        # The file has more than the journal does, so it is added to and not replaced.
+        remove_report(Path(beginning.junit))
+        results = read_part(part).results()
     outputs = Outputs(beginning, Masker(os.environ), faults.guard)
     outputs.write(report, results, strict=settings_of(results).junit.strict)
     os.chdir(root)  # it was started in the journal's folder, where no module can shadow another
@@ -77,4 +84,7 @@ def _ask_for_stacks(parts: Sequence[Path]) -> None:
 if __name__ == "__main__":
     occasion, name = sys.argv[1:]
     with suppress(OSError):  # the terminal has gone, or the run has ended meanwhile
-        {"slow": name_slow_test, "stopped": report_stopped_run}[occasion](Path(name))
+        if occasion == "slow":
+            name_slow_test(Path(name))
+        else:
+            report_dead_run(Path(name), had_ended=occasion == "crashed")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import threading
+import traceback
 from collections.abc import Generator
 from typing import Any
 
@@ -98,11 +99,21 @@ class ProgressPlugin:
             with self._run.faults.guard(_PART):
                 self._watch.undivert()
 
-    def close(self, *, remove: bool) -> None:
+    def close(self, *, remove: bool, is_green: bool) -> None:
         if self._watch and sys.platform == "win32":
             self._watch.close_files()  # Windows does not remove a file that is open
         self._journal.close(remove=remove)
         if self._watch:
+            if is_green and _is_the_whole_program():
+                with self._run.faults.guard(_PART):
+                    self._watch.follow_to_the_exit()
             self._watch.close()
             with self._run.faults.guard(_PART):
                 self._lingering.name_at_exit()
+
+
+def _is_the_whole_program() -> bool:
+    """Tell whether the process ends with this run. One that calls `pytest.main` may go on."""
+    callers = [frame.f_code.co_name.lstrip("_") for frame, _ in traceback.walk_stack(None)]
+    # A test may start a second run inside the first, as pytester does.
+    return "console_main" in callers and "pytest_runtestloop" not in callers

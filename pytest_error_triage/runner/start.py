@@ -293,7 +293,8 @@ class Life:
             has_ended = run.journal.tally.status is not None
             is_unrecorded = run.store and has_ended and publisher and publisher.report is None
             is_wanted = run.options.triage_observe or is_unrecorded
-            self._progress.close(remove=run.is_worker or not is_wanted)
+            is_green = bool(publisher and publisher.report and not status)
+            self._progress.close(remove=run.is_worker or not is_wanted, is_green=is_green)
 
 
 def _free_memory() -> None:

@@ -1,6 +1,7 @@
 """A red run has a cause, also where no test has failed."""
 
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -57,6 +58,32 @@ def test_it_is_in_every_view_and_keeps_a_merge_red(project, files, arguments, wo
     assert project.stored_report()["causes"][0]["summary"] == cause["summary"]
     assert list(project.junit().values()).count(False) == 1
     assert project.command("junit", "out.xml").ret == 1
+
+
+def test_a_crash_while_python_shuts_down_takes_the_success_back(project):
+    tests = """
+        import atexit, ctypes
+        def free_twice(): ctypes.string_at(0)
+        def test_a(triage, record_property):
+            record_property("ticket", "SHOP-7")
+            if triage.attempt == 1: raise ConnectionResetError(104, "reset")
+            atexit.register(free_twice)
+    """
+    project.write({"test_a.py": tests})
+    assert project.run("--triage-delay=0") == -signal.SIGSEGV
+    for report in (project.report(), project.stored_report()):
+        assert report["result"] == "partial"
+        assert [cause["where"] for cause in report["causes"]] == ["test_a.py:2"]
+    assert project.junit() == {"test_a": True, "pytest (end)": False}
+    written = Path("out.xml").read_text()
+    for once in (
+        'value="SHOP-7"',
+        "<flakyFailure",
+        '"triage.run"',
+        '"triage.result" value="partial"',
+    ):
+        assert written.count(once) == 1, once
+    assert 'value="success"' not in written
 
 
 def test_the_card_of_a_whole_run_is_resolved_only_by_a_whole_run(project):
