@@ -100,19 +100,25 @@ def find_hunks(files: Mapping[str, Versions]) -> list[Hunk]:
 def undone(hunks: Iterable[Hunk], now: Mapping[str, bytes | None]) -> dict[str, bytes | None]:
     """Give the content of each file that undoing these hunks changes. None deletes a file."""
     files: dict[str, bytes | None] = {}
-    # From the bottom up, so that line numbers hold; a rename comes after the edits.
-    for hunk in sorted(hunks, key=lambda hunk: (bool(hunk.renamed_from), -hunk.start)):
-        content = files.get(hunk.path, now[hunk.path])
+    edited: dict[str, list[bytes]] = {}
+    renames = []
+    # From the bottom up, so that line numbers hold.
+    for hunk in sorted(hunks, key=lambda hunk: -hunk.start):
+        content = now[hunk.path]
         if hunk.renamed_from:
-            files[hunk.renamed_from], files[hunk.path] = content, None
+            renames.append(hunk)
         elif hunk.whole:
             files[hunk.path] = b"".join(hunk.removed) if content is None else None
         else:
-            lines = list(_lines(content or b""))
-            lines[hunk.start - 1 : hunk.start - 1 + len(hunk.added)] = hunk.removed
-            # Either version may have lacked the last line's end.
-            ended = (line if line.endswith((b"\n", b"\r")) else line + b"\n" for line in lines[:-1])
-            files[hunk.path] = b"".join([*ended, *lines[-1:]])
+            if hunk.path not in edited:
+                edited[hunk.path] = list(_lines(content or b""))
+            edited[hunk.path][hunk.start - 1 : hunk.start - 1 + len(hunk.added)] = hunk.removed
+    for path, lines in edited.items():
+        # Either version may have lacked the last line's end.
+        ended = (line if line.endswith((b"\n", b"\r")) else line + b"\n" for line in lines[:-1])
+        files[path] = b"".join([*ended, *lines[-1:]])
+    for hunk in renames:
+        files[hunk.renamed_from], files[hunk.path] = files.get(hunk.path, now[hunk.path]), None
     return files
 
 

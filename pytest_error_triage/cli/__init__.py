@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 import sys
 import threading
@@ -20,6 +21,8 @@ class _Terminated(KeyboardInterrupt):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Syntax trees and cards are many small objects that stay alive, and are in no cycles.
+    gc.set_threshold(50_000)
     with forgiving_streams() as lost_output, _cleanup_on_termination():
         try:
             args = parse(sys.argv[1:] if argv is None else argv)

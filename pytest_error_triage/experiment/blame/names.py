@@ -31,7 +31,7 @@ class _Version:
         tree = None if source is None else parse_quietly(source)
         if tree is None:
             return
-        for mention in (_Mention(self.stem, 1, "shared"), *_mentions(tree, in_function=False)):
+        for mention in (_Mention(self.stem, 1, "shared"), *_mentions(tree)):
             is_use = mention.role in ("use", "member")
             (self.uses if is_use else self.definitions)[mention.name].append(mention)
 
@@ -96,10 +96,20 @@ def _only_in(
         yield version.hunks_of(definitions), users
 
 
-def _mentions(parent: ast.AST, *, in_function: bool) -> Iterator[_Mention]:
-    scope: Literal["shared", "local"] = "local" if in_function else "shared"
-    for node in ast.iter_child_nodes(parent):
-        if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
+def _mentions(module: ast.Module) -> Iterator[_Mention]:
+    waiting: list[tuple[ast.AST, Literal["shared", "local"]]] = [(module, "shared")]
+    while waiting:
+        node, scope = waiting.pop()
+        # Names and constants are most of a module, and have nothing in them.
+        if isinstance(node, ast.Constant):
+            continue
+        if isinstance(node, ast.Name):
+            yield _Mention(node.id, node.lineno, scope if type(node.ctx) is ast.Store else "use")
+            continue
+        if isinstance(node, ast.Attribute):
+            is_set = type(node.ctx) is ast.Store
+            yield _Mention(node.attr, node.end_lineno or 0, "shared" if is_set else "member")
+        elif isinstance(node, (*FUNCTIONS, ast.ClassDef)):
             yield _Mention(node.name, node.lineno, scope)
         elif isinstance(node, ast.ImportFrom):
             for part in (node.module or "").split("."):
@@ -112,9 +122,5 @@ def _mentions(parent: ast.AST, *, in_function: bool) -> Iterator[_Mention]:
             yield _Mention(node.arg, node.lineno, "local")
         elif isinstance(node, ast.keyword) and node.arg:
             yield _Mention(node.arg, node.lineno, "use")
-        elif isinstance(node, ast.Name):
-            yield _Mention(node.id, node.lineno, scope if type(node.ctx) is ast.Store else "use")
-        elif isinstance(node, ast.Attribute):
-            is_set = type(node.ctx) is ast.Store
-            yield _Mention(node.attr, node.end_lineno or 0, "shared" if is_set else "member")
-        yield from _mentions(node, in_function=in_function or isinstance(node, FUNCTIONS))
+        inner = "local" if isinstance(node, FUNCTIONS) else scope
+        waiting += reversed([(child, inner) for child in ast.iter_child_nodes(node)])
