@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_error_triage.classify import endings
-from pytest_error_triage.experiment import processes
+from pytest_error_triage.experiment import processes, redirect
 from pytest_error_triage.experiment.world import Observation, World
 from pytest_error_triage.fixers.candidate import Candidate, MissingPackage
 from pytest_error_triage.journal import EVENTS, MAIN, reader
@@ -134,6 +134,7 @@ class Child:
         world, watch = self._world, self._world.watch
         request = {
             "tests": world.tests,
+            "copy": world.env.get(redirect.COPY),
             "reruns": world.reruns,
             "collect_only": world.collect_only,
             "replayed": world.invocation.options,

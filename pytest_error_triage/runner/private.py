@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, FrameType, GeneratorType, MethodType
 from typing import Any, TextIO
@@ -362,3 +363,22 @@ def hide_progress(config: pytest.Config) -> bool:
         return False
     reporter.showfspath = reporter._show_progress_info = False
     return True
+
+
+def keep_bytecode_only_in(folder: str) -> None:
+    """Let Python and pytest cache bytecode under one folder, though they were told to cache none.
+
+    Images for CI often set PYTHONDONTWRITEBYTECODE, and every trial would compile the project anew.
+    """
+    from _pytest.assertion import rewrite
+
+    store, make_folder = SourceFileLoader.set_data, rewrite.try_makedirs
+
+    def store_inside(loader: SourceFileLoader, path: str, data: bytes, **options: Any) -> None:
+        if Path(path).is_relative_to(folder):
+            store(loader, path, data, **options)
+
+    patch = pytest.MonkeyPatch().setattr
+    patch(SourceFileLoader, "set_data", store_inside)
+    patch(rewrite, "try_makedirs", lambda path: path.is_relative_to(folder) and make_folder(path))
+    sys.dont_write_bytecode = False

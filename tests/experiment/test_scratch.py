@@ -171,3 +171,22 @@ def test_what_a_run_left_behind_is_gone_before_the_next(root):
 def test_a_program_is_stopped_at_its_time_limit(tmp_path):
     argv = [sys.executable, "-c", "import time; time.sleep(60)"]
     assert processes.call(argv, tmp_path, 0.1) == "stopped after 0.1 s"
+
+
+def test_bytecode_is_kept_in_the_copy_alone_where_python_was_told_to_keep_none(root, monkeypatch):
+    library = root.with_name("library")
+    library.mkdir()
+    (library / "outside.py").touch()
+    (library / "outside_plugin.py").touch()
+    (root / "pytest.ini").write_text("[pytest]\npythonpath = src")
+    source = "import outside, shop.cart\npytest_plugins = ['outside_plugin']\ndef test_it(): pass"
+    (root / "test_it.py").write_text(source)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    monkeypatch.setenv("PYTHONPATH", str(library))
+    world = World(root, Invocation(), ("test_it.py::test_it",))
+    with Lab(root) as lab:
+        for run in (lab.run, lab.run, lab.run_in_place):
+            assert run(world).with_outcome("passed") >= {"test_it.py::test_it"}
+        cached = {file.name.partition(".")[0] for file in lab.scratch.root.rglob("*.pyc")}
+    assert cached == {"__init__", "cart", "test_it"}
+    assert not [*root.rglob("__pycache__"), *library.rglob("__pycache__")]

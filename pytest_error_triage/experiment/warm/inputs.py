@@ -35,10 +35,11 @@ _NOTED_FUNCTIONS = frozenset({"seed", "find_and_decide", "register_assert_rewrit
 #: These modules run during any import, and are no part of it.
 _MACHINERY = ("importlib._bootstrap", "_frozen_importlib", OWN_PACKAGE)
 _SEED_CODE = random.Random.seed.__code__
-#: By module, what is replaced in every run and is no setting of a library: by pytest, and by the
-#: `seed` variation, whose work on an import the shelf repeats.
+#: By module, what is replaced in every run and is no setting of a library: by pytest, by the
+#: observer, and by the `seed` variation, whose work on an import the shelf repeats.
 _ALWAYS_REPLACED = {
-    "sys": {"stdin", "stdout", "stderr", "argv", "excepthook", "unraisablehook"},
+    "sys": {"stdin", "stdout", "stderr", "argv", "excepthook", "unraisablehook"}
+    | {"dont_write_bytecode"},
     "threading": {"excepthook"},
     "time": set(_ZONE_GLOBALS),  # The variable TZ is compared instead.
     "pdb": {"set_trace"},

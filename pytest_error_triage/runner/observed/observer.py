@@ -7,6 +7,7 @@ import base64
 import json
 import os
 import shlex
+import sys
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from pytest_error_triage.model import Failure, card_id
 from pytest_error_triage.model.codec import decode
 from pytest_error_triage.model.nodeids import without_parameters
 from pytest_error_triage.plan import replay
+from pytest_error_triage.runner import private
 from pytest_error_triage.runner.invocation import parse_options
 from pytest_error_triage.runner.observed.echo import Echo
 from pytest_error_triage.runner.observed.left_state import LeftState
@@ -65,6 +67,8 @@ class Observer:
         self._left_out: list[str] = []
         self.reruns: bool = request["reruns"]
         self._run: Run
+        if request["copy"] and sys.dont_write_bytecode:
+            private.keep_bytecode_only_in(request["copy"])
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
