@@ -40,6 +40,7 @@ _SEED_CODE = random.Random.seed.__code__
 _ALWAYS_REPLACED = {
     "sys": {"stdin", "stdout", "stderr", "argv", "excepthook", "unraisablehook"}
     | {"dont_write_bytecode"},
+    "_pytest.assertion.rewrite": {"try_makedirs"},
     "threading": {"excepthook"},
     "time": set(_ZONE_GLOBALS),  # The variable TZ is compared instead.
     "pdb": {"set_trace"},
