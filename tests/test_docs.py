@@ -106,6 +106,9 @@ def test_the_tutorial_prints_what_it_shows(pytester, monkeypatch):
         if program == "export":
             monkeypatch.setenv(*arguments[0].split("="))
             continue
+        if program == "git":
+            assert pytester.run(program, *arguments).ret == 0
+            continue
         printed = pytester.run(sys.executable, "-m", MODULES[program], *arguments).stdout.str()
         flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
         checker = doctest.OutputChecker()

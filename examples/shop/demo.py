@@ -36,9 +36,14 @@ def make_sandbox() -> None:
     for name, old, new in EDITS:
         (SANDBOX / name).write_text((SANDBOX / name).read_text().replace(new, old))
     (SANDBOX / ".gitignore").write_text("__pycache__/\n")
-    git = ["git", "-c", "user.name=shop", "-c", "user.email=shop@example.invalid"]
-    for arguments in ("init -q -b main", "add -A", "commit -q --no-verify --no-gpg-sign -m Shop"):
-        subprocess.run([*git, *arguments.split()], cwd=SANDBOX, check=True)
+    for arguments in (
+        "init -q -b main",
+        "config user.name shop",
+        "config user.email shop@example.invalid",
+        "add -A",
+        "commit -q --no-verify --no-gpg-sign -m Shop",
+    ):
+        subprocess.run(["git", *arguments.split()], cwd=SANDBOX, check=True)
     for name, *_ in EDITS:
         shutil.copyfile(HERE / name, SANDBOX / name)
 
