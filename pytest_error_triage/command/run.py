@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import select
 import shlex
 import shutil
 import signal
+import stat
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
@@ -144,6 +146,8 @@ class CommandRunner(NamedTuple):
                 return ended.status, attempts, decision
             if ended.signal or ended.cut_off:
                 return ended.status, attempts, Stop.INTERRUPTED
+            if rewind is None:  # with only the rest of its input, it could pass and do nothing
+                return ended.status, attempts, Stop.PIPED_INPUT
             waited = decision
             self.warn(
                 f"{one_line(failures[0].verdict.cause)}; attempt {len(attempts) + 1}"
@@ -217,13 +221,35 @@ def _unexplained(ended: CommandExit, why: str) -> Failure:
     return Failure("call", Verdict(UNRECOGNISED.category, UNRECOGNISED.id, how, cause, step))
 
 
-def _input_rewinder() -> Callable[[], object]:
-    """Return a function that lets each attempt read a `< file` from the same place."""
+def _input_rewinder() -> Callable[[], object] | None:
+    """Return a function that gives each attempt the same input, or None if nothing can."""
     try:
+        mode = os.fstat(0).st_mode
+        if stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode):
+            return (lambda: None) if _input_has_ended() else None
         start = os.lseek(0, 0, os.SEEK_CUR)
     except OSError:
         return lambda: None
     return lambda: os.lseek(0, start, os.SEEK_SET)
+
+
+def _input_has_ended() -> bool:
+    """Tell, without reading it, whether the pipe is empty and closed, as CI services leave it."""
+    if sys.platform == "win32":
+        import _winapi
+        import msvcrt
+
+        try:
+            _winapi.PeekNamedPipe(msvcrt.get_osfhandle(0))
+        except BrokenPipeError:
+            return True
+        return False
+    import fcntl
+    import termios
+
+    is_ready = bool(select.select([0], [], [], 0)[0])
+    bytes_waiting = fcntl.ioctl(0, termios.FIONREAD, bytes(4))
+    return is_ready and not any(bytes_waiting)
 
 
 def _one_for_each_error(record: Record) -> list[Record]:

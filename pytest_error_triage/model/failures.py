@@ -72,6 +72,7 @@ class Stop(_Word):
     SESSION_TIMEOUT = "session-timeout"
     IN_PROCESS = "in-process"
     HIDDEN_BUG = "hidden-bug"
+    PIPED_INPUT = "piped-input"
 
 
 Outcome = Literal["recovered", "failed", "escalated", "quarantined"]

@@ -24,6 +24,7 @@ _WHY_NOT = {
     Stop.SESSION_TIMEOUT: "the wait would outlast --session-timeout",
     Stop.IN_PROCESS: "what held it up is in its own process, so waiting cannot end it",
     Stop.HIDDEN_BUG: "the attempt also met a bug, which a rerun could hide",
+    Stop.PIPED_INPUT: "its input is a pipe, which cannot be read twice; use a file, or /dev/null",
 }
 
 

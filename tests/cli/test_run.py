@@ -179,6 +179,22 @@ def test_output_is_streamed_while_the_command_runs():
         assert process.communicate(b"go\n", timeout=30)[0].strip() == b"go"
 
 
+@pytest.mark.parametrize(
+    ("rows", "is_closed", "status", "attempts"),
+    [(b"a row", True, 1, 1), (b"", False, 1, 1), (b"", True, 0, 2)],
+)
+def test_a_command_is_not_rerun_without_its_piped_input(rows, is_closed, status, attempts):
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb") as pipe, os.fdopen(writing, "wb", buffering=0) as producer:
+        producer.write(rows)
+        if is_closed:
+            producer.close()
+        process = start(f"if runs == 1: {RESET}", "--delay=0", stdin=pipe)
+        said = b" ".join(process.communicate(timeout=60)[1].split())
+    assert (process.returncode, runs()) == (status, attempts)
+    assert (b"its input is a pipe" in said) == (attempts == 1)
+
+
 def test_every_attempt_reads_a_redirected_input_from_its_start():
     Path("input").write_text("order")
     with Path("input").open() as file:
