@@ -10,7 +10,14 @@ from typing import Any
 
 from pytest_error_triage.model.nodeids import concealed, is_concealed, without_parameters
 from pytest_error_triage.text import secret_shapes
-from pytest_error_triage.text.secret_values import SHORTEST, Secret, Span, is_word, secrets_in
+from pytest_error_triage.text.secret_values import (
+    SHORTEST,
+    Secret,
+    Span,
+    is_cut_short,
+    is_word,
+    secrets_in,
+)
 
 MASK = "***"
 
@@ -123,7 +130,8 @@ class Masker:
 
     def _possible_in(self, text: str) -> Iterable[Secret]:
         """Give the known secrets that are worth looking for in a text."""
-        if len(self._secrets) < len(text):
+        # What is left of a value that was cut short may have none of its clues.
+        if len(self._secrets) < len(text) or is_cut_short(text):
             return self._secrets.values()
         # A fixture may make a new secret for each test, and each test's id is masked.
         possible = set(self._by_clue.get("", ()))

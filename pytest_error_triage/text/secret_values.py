@@ -6,13 +6,15 @@ import base64
 import re
 import string
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from urllib.parse import unquote
 
 #: A shorter value turns up by chance.
 SHORTEST = 6
 #: This much of a secret's start or end is hidden where a printer left out the rest.
 _FRAGMENT = 6
+#: The same for its base64 or its hex.
+_ENCODED_FRAGMENT = 8
 #: The most characters of a secret that are looked for after a printer's '...'.
 _KEPT = 250
 _LONGEST_ESCAPE = 24
@@ -110,7 +112,16 @@ class Secret:
         for form in self._encoded:
             if form in text:
                 spans += [_whole_run(text, *at.span()) for at in re.finditer(re.escape(form), text)]
+        if self._encoded and is_cut_short(text):
+            spans += self._encoded_beside_gaps(text)
         return spans
+
+    def _encoded_beside_gaps(self, text: str) -> Iterator[Span]:
+        """Find what a printer kept of its base64 or its hex, on either side of a '...'."""
+        forms = " ".join(self._encoded)
+        for piece, spans in _pieces_beside_gaps(text).items():
+            if piece in forms:
+                yield from spans
 
     def _from_head(self, text: str) -> Iterator[Span]:
         """Find the value, most of it, or as much as a printer kept before its '...'."""
@@ -203,6 +214,22 @@ def _encoded(data: bytes) -> set[str]:
         groups = data[skipped : skipped + (len(data) - skipped) // 3 * 3]
         forms |= {base64.b64encode(groups).decode(), base64.urlsafe_b64encode(groups).decode()}
     return forms
+
+
+def is_cut_short(text: str) -> bool:
+    return "..." in text or "…" in text
+
+
+@lru_cache(maxsize=1)  # every known secret asks about the same text
+def _pieces_beside_gaps(text: str) -> dict[str, list[Span]]:
+    """Cut the runs of base64 that touch a '...' into pieces, each with the runs that have it."""
+    pieces: dict[str, list[Span]] = {}
+    for gap in _GAP.finditer(text):
+        for edge in gap.span():
+            start, end = _whole_run(text, edge, edge)
+            for at in range(start, end - _ENCODED_FRAGMENT + 1):
+                pieces.setdefault(text[at : at + _ENCODED_FRAGMENT], []).append((start, end))
+    return pieces
 
 
 def _whole_run(text: str, start: int, end: int) -> Span:

@@ -227,6 +227,16 @@ def test_a_known_secret_is_masked_inside_base64_and_hex(before, after, middle):
         assert Masker({"DB_PASSWORD": secret})(f"sent {form.decode()}.") == "sent ***."
 
 
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.binary(max_size=3), st.binary(max_size=3), st.integers(18, 30))
+def test_a_known_secret_is_masked_inside_base64_and_hex_that_were_cut_short(before, after, kept):
+    secret = "Zq81mXv0Lr5TbN3cYw7KdP2hGs9JfA4eUo6iRx1WnE8yHa3B"
+    data, mask = before + secret.encode() + after, Masker({"API_TOKEN": secret})
+    for form in (base64.b64encode(data).decode(), data.hex()):
+        assert mask(f"'{form[:kept]}...{form[-kept:]}' differs") == "'***...***' differs"
+    assert mask("commit 5d1c0e7a94b2...7f7ea1d7b620") == "commit 5d1c0e7a94b2...7f7ea1d7b620"
+
+
 def test_a_path_and_a_tests_names_stay_while_its_parameters_are_masked():
     mask = Masker({"DB_PASSWORD": "postgres16"})
     text = "run `pytest 'tests/postgres16/test_postgres16.py::test_postgres16[{0}]'` as {0}"
