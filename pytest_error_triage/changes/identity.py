@@ -90,6 +90,7 @@ def identify(root: Path) -> Snapshot:
         python=sys.version.split()[0],
         packages=installed(),
         not_from_index=not_from_index(),
+        dotenv=_dotenv_digest(root),
         ci_job=" ".join(environ[name] for name in job),
         conditions=tuple(map(Condition._make, conditions.items())),
     )
@@ -152,6 +153,11 @@ def is_still(edit: EditedFile, root: Path) -> bool:
         return True
     limit = -1 if edit.digest.startswith(_BY_SIZE_AND_TIME) else LARGEST_FILE
     return _read(root / edit.path, limit)[0] == edit.digest
+
+
+def _dotenv_digest(root: Path) -> str:
+    files = [file for file in sorted({*root.glob(".env*"), *root.glob("*.env")}) if file.is_file()]
+    return digest(*(_read(file, LARGEST_FILE)[0] for file in files)) if files else ""
 
 
 def _read_edits(

@@ -104,7 +104,7 @@ class SavedRun(NamedTuple):
 def run_of(report: Report, results: RunResults) -> SavedRun:
     started = results.ran
     return SavedRun(
-        report.run,
+        report.run and report.run._replace(dotenv=""),  # a guess at a password could be checked
         report.invocation,
         report.base,
         report.baseline,

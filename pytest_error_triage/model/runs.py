@@ -82,6 +82,8 @@ class RunIdentity(NamedTuple):
     job: str = ""
     #: The packages that were installed from a path, a URL or a repository. None if not recorded.
     not_from_index: tuple[str, ...] | None = None
+    #: A digest of its `.env` files, which git seldom knows. It never leaves this machine.
+    dotenv: str = ""
 
 
 class History(NamedTuple):

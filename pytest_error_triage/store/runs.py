@@ -57,7 +57,9 @@ def variant_of(identity: RunIdentity, invocation: Invocation) -> str:
     """Digest what may rightly give the same code another result: no flake is blamed for these."""
     options = sorted(word for word in invocation.options if not word.startswith(_INCIDENTAL))
     where = dict(identity.conditions).get("platform", "") + identity.environment + identity.job
-    return digest(identity.python, json.dumps([identity.packages, options]), where)
+    return digest(
+        identity.python, json.dumps([identity.packages, options]), where + identity.dotenv
+    )
 
 
 def code_key_of(identity: RunIdentity, invocation: Invocation, *, imported: bool) -> object:

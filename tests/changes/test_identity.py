@@ -112,3 +112,15 @@ def test_an_edit_in_an_editable_package_is_a_suspect_and_is_not_stored(
     else:
         assert project.suspects() == {"test_vat": None}
         assert "was not stored" in project.report["notes"][0]
+
+
+def test_a_result_that_follows_an_ignored_env_file_is_no_flake(project):
+    test = "import pathlib\ndef test_it(): assert 'EUR' in pathlib.Path('.env').read_text()\n"
+    project.write({"test_it.py": test, ".git/info/exclude": ".env\n", ".env": "CURRENCY=EUR\n"})
+    project.git("init", "-q")
+    project.commit()
+    assert project.run() == 0
+    project.write({".env": "CURRENCY=USD\n"})
+    assert project.run() == 1
+    assert not project.report["causes"][0]["tests"][0]["flaky"]
+    assert json.loads(project.command("flaky", "--json").stdout.str()) == []
