@@ -6,7 +6,7 @@ import ast
 import builtins
 import re
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
@@ -15,8 +15,10 @@ from pathlib import Path
 from pytest_error_triage.changes import clues
 from pytest_error_triage.changes.packages import Upgrade
 from pytest_error_triage.classify import meanings
+from pytest_error_triage.classify.objects import attributes
 from pytest_error_triage.model import Record
 from pytest_error_triage.system import budget, git
+from pytest_error_triage.system.edits import content
 from pytest_error_triage.system.syntax import parse_quietly
 
 #: The function or class in Python's words for a wrong call, or for a missing attribute.
@@ -118,6 +120,46 @@ def mentions(record: Record, upgrade: Upgrade) -> bool:
         return False
     words = {"".join(pair) for pair in _MODULE_IN_MESSAGE.findall(message)}
     return not names.isdisjoint(words | {word.lower() for word in clues.quoted_words(record)})
+
+
+def swallowed_import(root: Path, upgrades: Sequence[Upgrade]) -> Upgrade | None:
+    """Find a changed package that the project goes on without, if it cannot be imported.
+
+    No test calls into such a package and no error names it, so nothing else speaks for it.
+    """
+    providers = {name: each for each in upgrades if each.was for name in each.modules}
+    if not providers:
+        return None
+    search = ("grep", "--untracked", "-lzE", "ImportError|ModuleNotFoundError", "--", "*.py")
+    for path in git.fields(git.ask(root, *search) or b""):
+        budget.check()
+        for module, name in _optional_imports(root / path):
+            upgrade = providers.get(module.partition(".")[0])
+            if upgrade and not _is_importable(module, name, upgrade):
+                return upgrade
+    return None
+
+
+def _optional_imports(file: Path) -> Iterator[tuple[str, str]]:
+    """Give each module, with a name from it or "", whose import a file tries and may give up."""
+    tree = parse_quietly(content(file) or b"")
+    for node in ast.walk(tree) if tree else ():
+        if not isinstance(node, (ast.Try, ast.With)):
+            continue
+        guards = node.handlers if isinstance(node, ast.Try) else node.items
+        if not re.search("ImportError|ModuleNotFoundError", " ".join(map(ast.unparse, guards))):
+            continue
+        for statement in node.body:
+            if isinstance(statement, ast.Import):
+                yield from ((alias.name, "") for alias in statement.names)
+            elif isinstance(statement, ast.ImportFrom) and not statement.level:
+                yield from ((statement.module or "", alias.name) for alias in statement.names)
+
+
+def _is_importable(module: str, name: str, upgrade: Upgrade) -> bool:
+    """Tell whether this process shows an import to have worked. Trying it would run its code."""
+    loaded = sys.modules.get(module)
+    return bool(upgrade.now and loaded) and (name in ("", "*") or name in attributes(loaded))
 
 
 def innermost_package(record: Record) -> str:

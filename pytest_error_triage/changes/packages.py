@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import sys
@@ -11,8 +12,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_error_triage.model import Package
+from pytest_error_triage.system.decoding import decode
 
 _LOCK_FILE = r"(uv|poetry|pdm|Pipfile)\.lock$|pylock[^/]*\.toml$|(requirements|constraints).*\.txt$"
+#: What `_commit_label` adds to a version.
+_LABEL = r"[+.]commit\.(\w+)$"
 
 
 class Upgrade(NamedTuple):
@@ -33,9 +37,18 @@ class Upgrade(NamedTuple):
 def installed() -> tuple[Package, ...]:
     """List the importable distributions by their folders' names: reading metadata is slow."""
     found: dict[str, str] = {}
-    for _, name, version in _distributions():
-        found.setdefault(name, version)
+    for folder, name, version in _distributions():
+        found.setdefault(name, version + _commit_label(folder, version))
     return tuple(Package(*pair) for pair in sorted(found.items()))
+
+
+def _commit_label(folder: str, version: str) -> str:
+    """Tell the commits of a package from a repository apart, since most keep its version."""
+    try:
+        commit = json.loads(Path(folder, "direct_url.json").read_bytes())["vcs_info"]["commit_id"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return ""
+    return f"{'.' if '+' in version else '+'}commit.{str(commit)[:7]}"
 
 
 def not_from_index() -> tuple[str, ...]:
@@ -86,12 +99,29 @@ def locked_versions_before(
     from pytest_error_triage.changes import pins  # the parsers are slow to load
 
     changed_locks = list(filter(is_lock_file, locks))
-    return {**installed_now, **pins.versions_before(root, locks, changed_locks, installed_now)}
+    pinned = pins.versions_before(root, locks, changed_locks, installed_now)
+    return {**installed_now, **_on_other_commits(locks, installed_now), **pinned}
+
+
+def _on_other_commits(
+    locks: Mapping[str, tuple[bytes | None, bytes | None]], installed_now: Mapping[str, str]
+) -> dict[str, str]:
+    """Find the packages whose commit is new in the locks, however their tool writes it."""
+    old = "\n".join(decode(data or b"") for data, _ in locks.values())
+    new = "\n".join(decode(data or b"") for _, data in locks.values())
+    before = {}
+    for name, version in installed_now.items():
+        label = re.search(_LABEL, version)
+        if label and label[1] in new and label[1] not in old:
+            before[name] = version.removesuffix(label[1]) + "earlier"
+    return before
 
 
 def upgrades(before: dict[str, str], now: dict[str, str]) -> list[Upgrade]:
     """List the packages that were added, removed or changed."""
     names = sorted(name for name in {*before, *now} if before.get(name) != now.get(name))
+    # A run of an earlier release has no commits to compare.
+    names = [name for name in names if before.get(name) != re.sub(_LABEL, "", now.get(name, ""))]
     return [_upgrade(name, before.get(name, ""), now.get(name, "")) for name in names]
 
 

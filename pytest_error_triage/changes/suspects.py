@@ -18,6 +18,7 @@ from pytest_error_triage.changes.evidence import (
 from pytest_error_triage.changes.expectations import is_doctest, is_expectation
 from pytest_error_triage.changes.footprints import Footprint, is_prose
 from pytest_error_triage.changes.hunks import Hunk, is_code
+from pytest_error_triage.changes.package_clues import swallowed_import
 from pytest_error_triage.changes.packages import Upgrade
 from pytest_error_triage.changes.priors import Priors, adds_test
 from pytest_error_triage.changes.ranking import Group, Ranker
@@ -54,7 +55,8 @@ def find_suspects(
     failing = [record for record in failing if record.nodeid not in found]
     if failing and (changes or comparison.python):
         evidence = Gatherer(root, comparison, changes, failing, passed, trace).gather()
-        found |= _SuspectNamer(comparison, evidence, failing, trace).suspects()
+        unseen = swallowed_import(root, comparison.upgrades)
+        found |= _SuspectNamer(comparison, evidence, failing, trace, unseen).suspects()
     return found
 
 
@@ -133,7 +135,10 @@ class _SuspectNamer:
         evidence: Sequence[TiedChange],
         failing: Sequence[Record],
         trace: Trace,
+        unseen: Upgrade | None,
     ) -> None:
+        """`unseen` is a changed package whose import may have failed without a trace."""
+        self._unseen = unseen
         self._comparison, self._evidence, self._trace = comparison, evidence, trace
         self._records = {record.nodeid: record for record in failing}
         self._priors = Priors(comparison)
@@ -237,7 +242,11 @@ class _SuspectNamer:
             reason += f", but {count(group.rivals, 'other change')} may fit as well"
         elif all_changed:
             reason += f", and {'are' if len(group.tests) > 1 else 'is'} new or changed too"
-        is_clear = not (group.rivals or all_changed or one_of_many)
+        # An error that points at the change outweighs a package that nothing points at.
+        unseen = None if is_pointed_at or first.footprint.change == self._unseen else self._unseen
+        if unseen and is_seen and not group.rivals:
+            reason += f", but an optional import of {unseen.name} may have begun to fail"
+        is_clear = not (group.rivals or all_changed or one_of_many or unseen)
         likely = is_seen and is_clear and not self._is_in_doubt(group.tests)
         runners_up = (self._suspect(evidence, group.tests) for evidence in others)
         return suspect._replace(likely=likely, reason=reason), *runners_up

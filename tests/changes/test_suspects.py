@@ -1,5 +1,6 @@
 """A red run names the change that broke each test."""
 
+import json
 import os
 import sys
 
@@ -374,3 +375,63 @@ def test_a_flaky_test_does_not_make_a_new_cause_look_old(project, monkeypatch):
     project.edit("money.py", "10", "11")
     project.run()
     assert "(1 flaky; new)" in " ".join(project.printed.split())
+
+
+def install(folder, monkeypatch, version, source, commit=""):
+    """Make this the only copy of a package named slugs."""
+    info = folder / (version + commit) / f"slugs-{version}.dist-info"
+    info.mkdir(parents=True)
+    (info / "METADATA").write_text("Name: slugs")
+    (info / "RECORD").write_text("slugs.py,,")
+    (info.parent / "slugs.py").write_text(source)
+    if commit:
+        origin = {"url": "https://example.com/slugs", "vcs_info": {"commit_id": commit}}
+        (info / "direct_url.json").write_text(json.dumps(origin))
+    monkeypatch.setenv("PYTHONPATH", os.fspath(info.parent))
+
+
+@needs_tracing
+@pytest.mark.parametrize("import_works", [True, False])
+def test_a_line_is_not_likely_beside_an_optional_import_that_an_upgrade_broke(
+    project, monkeypatch, tmp_path, import_works
+):
+    app = """
+        try:
+            from slugs import slug
+        except ImportError:
+            slug = str
+
+        def link(name):
+            base = "/p/"
+            return base + name if slug is not str else ""
+    """
+    test = "import app\ndef test_link(): assert app.link('a') == '/p/a'\n"
+    project.write({"app.py": app, "test_it.py": test})
+    project.commit()
+    install(tmp_path, monkeypatch, "1.0", "slug = len")
+    assert project.run() == 0
+    install(tmp_path, monkeypatch, "2.0", "slug = len" if import_works else "slugify = len")
+    project.edit("app.py", '"/p/"', '"/q/"' if import_works else '"/" + "p/"')
+    project.run()
+    summary = project.report["causes"][0]["summary"]
+    assert summary.startswith("likely") == import_works
+    assert ("optional import of slugs" in summary) != import_works
+
+
+@needs_tracing
+@pytest.mark.parametrize("known_by", ["the last run", "the lock file"])
+def test_another_commit_of_a_package_is_an_upgrade(project, monkeypatch, tmp_path, known_by):
+    old, new = "1a" * 20, "2b" * 20
+    test = "import slugs\ndef test_slug(): assert slugs.slug('A') == 'a'\n"
+    pin = f"slugs @ git+https://example.com/slugs@{old}\n"
+    project.write({"test_it.py": test, "requirements.txt": pin})
+    project.commit()
+    if known_by == "the last run":
+        install(tmp_path, monkeypatch, "1.0", "def slug(text): return text.lower()", old)
+        assert project.run() == 0
+    else:
+        project.edit("requirements.txt", old, new)
+    install(tmp_path, monkeypatch, "1.0", "def slug(text): return text", new)
+    project.run()
+    was = old[:7] if known_by == "the last run" else "earlier"
+    assert project.suspects() == {"test_slug": f"slugs 1.0+commit.{was} 1.0+commit.{new[:7]}"}
