@@ -1,7 +1,7 @@
 """List what this process holds: its sockets, its threads and its children.
 
-Nothing here opens a connection or reaps a child. Where the system cannot tell, as on Windows, the
-lists are empty.
+Nothing here opens a connection or reaps a child. Where the system cannot tell, the lists are
+empty.
 """
 
 from __future__ import annotations
@@ -60,9 +60,9 @@ def local_port(address: Any) -> str:
 
 
 def open_sockets() -> list[OpenSocket]:
-    """List this process's sockets, also those that a library written in C has opened."""
+    """List this process's sockets. Except on Windows, that includes those of a library in C."""
     if sys.platform == "win32":  # its sockets are no descriptors, whatever this folder may list
-        return []
+        return _socket_objects()
     try:
         descriptors = [int(name) for name in os.listdir("/dev/fd")]
     except OSError:
@@ -72,6 +72,26 @@ def open_sockets() -> list[OpenSocket]:
         with suppress(OSError):  # it is no socket, or has been closed since
             sockets.append(_described(descriptor))
     return sockets
+
+
+def _socket_objects() -> list[OpenSocket]:
+    """List the sockets that Python code holds."""
+    sockets = []
+    for each in _instances(type.__subclasses__(_socket.socket)):
+        peer = None
+        with suppress(OSError):
+            peer = _socket.socket.getpeername(each)
+        with suppress(OSError):  # it is closed, or not yet bound
+            port = local_port(_socket.socket.getsockname(each))
+            sockets.append(OpenSocket(_socket.socket.fileno(each), id(each), port, peer))
+    return sockets
+
+
+def _instances(kinds: list[Any]) -> list[Any]:
+    """Find every object of these classes and of their subclasses."""
+    for kind in kinds:
+        kinds += type.__subclasses__(kind)  # the loop goes on into these
+    return [each for each in gc.get_referrers(*kinds) if type(each) in kinds]
 
 
 def _described(descriptor: int) -> OpenSocket:
@@ -175,10 +195,7 @@ def children() -> list[Child]:
         kind = attributes(sys.modules.get(module)).get(name)
         if issubclass(type(kind), type):  # it may be a mock
             kinds.append(kind)
-    for kind in kinds:
-        kinds += type.__subclasses__(kind)  # the loop goes on into these
-    handles = [each for each in gc.get_referrers(*kinds) if type(each) in kinds]
-    return [child for child in map(child_of, handles) if child]
+    return [child for child in map(child_of, _instances(kinds)) if child]
 
 
 def child_of(handle: object) -> Child | None:

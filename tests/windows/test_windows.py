@@ -45,6 +45,36 @@ sleeps = ["python", "-c", "import time; time.sleep(5)"]
 leaves = f"import subprocess, sys; subprocess.Popen({sleeps}, stdout=sys.stdout)"
 print("leaves a child:", call(["python", "-c", leaves], here, None) or "fine")
 """
+OWN_SERVER = """
+import http.server, threading, urllib.request
+import pytest
+
+class BusyOnce(http.server.BaseHTTPRequestHandler):
+    statuses = [200, 503]
+
+    def do_GET(self):
+        self.send_response(self.statuses.pop())
+        self.end_headers()
+
+@pytest.fixture(scope="session")
+def address():
+    with http.server.HTTPServer(("127.0.0.1", 0), BusyOnce) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/"
+        server.shutdown()
+
+def test_page(address):
+    urllib.request.urlopen(address).close()
+"""
+RERUN_WITH_A_PIPE = """
+import subprocess, sys
+
+job = "import os, sys; os.path.exists('ran') or (os.mkdir('ran'), sys.exit('HTTP 503'))"
+command = [sys.executable, "-m", "pytest_error_triage", "run", "--delay=0", "--state=off", "--"]
+for folder, rows in (("empty", b""), ("full", b"a row")):
+    argv = [*command, sys.executable, "-c", job.replace("ran", folder)]
+    print(folder, subprocess.run(argv, input=rows, capture_output=True).returncode)
+"""
 
 
 @pytest.fixture
@@ -119,3 +149,13 @@ def test_commands_are_quoted_for_powershell(windows):
     program = "from pytest_error_triage.text.phrases import command_line as c; "
     output = windows.run("python", "-c", program + f"print(c({list(quoted)!r}))")
     assert output.strip() == " ".join(quoted.values())
+
+
+def test_no_rerun_is_made_whose_pass_would_prove_nothing(windows, project):
+    (project / "test_page.py").write_text(OWN_SERVER)
+    options = ("--triage-delay=0", "-Wignore::ResourceWarning")
+    output = windows.run(*PYTEST, *options, cwd=project, status=1)
+    assert "the suite's own server" in " ".join(output.split())
+
+    (project / "pipes.py").write_text(RERUN_WITH_A_PIPE)
+    assert windows.run("python", "pipes.py", cwd=project).split() == ["empty", "0", "full", "1"]
