@@ -1,0 +1,47 @@
+"""A claim is held back where another change, or another environment, could be the reason."""
+
+BEFORE = """
+    def wait(limit):
+        low = float(limit)
+        step = 1
+        high = 10
+        return low + step
+"""
+TESTS = """
+    import app
+
+    def test_text():
+        assert app.wait("1") > 1
+
+    def test_number():
+        assert app.wait(1) > 1
+"""
+
+
+def test_a_line_that_raises_is_not_likely_if_another_change_set_its_value(project):
+    project.write({"app.py": BEFORE, "test_app.py": TESTS})
+    project.commit()
+    project.edit("app.py", "float(limit)", "limit")
+    project.edit("app.py", "return low + step", "return min(low + step, high)")
+    assert project.run() == 1
+    [cause] = project.report["causes"]
+    assert {suspect["line"] for suspect in cause["suspects"]} == {2, 5}
+    assert not any(suspect["likely"] for suspect in cause["suspects"])
+
+
+def test_a_failure_is_compared_with_the_last_pass_in_its_own_environment(project):
+    test = """
+        import os, app
+
+        def test_it():
+            assert app.limit() == 1 or os.environ.get("LENIENT")
+    """
+    project.write({"app.py": "def limit():\n    return 1\n", "test_app.py": test})
+    project.write({"lenient.py": "import os\nos.environ['LENIENT'] = '1'\n"})
+    project.commit()
+    assert project.run("--triage-env=strict") == 0
+    project.edit("app.py", "1", "2")
+    project.commit()
+    assert project.run("--triage-env=strict") == 1
+    assert project.run("--triage-env=lenient", "-p", "lenient") == 0
+    assert project.blame() == {"test_it": ["app.py:2"]}
