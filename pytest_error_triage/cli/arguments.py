@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
+from pytest_error_triage.system.decoding import decode
 from pytest_error_triage.text.phrases import capitalised, sentence
 
 #: The subcommands, under the question that each of them answers.
@@ -62,7 +63,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         description = sentence(capitalised(summary))
         parser = argparse.ArgumentParser(prog=f"error-triage {name}", description=description)
         _configure(parser, name)
-        return parser.parse_args(argv[1:])
+        words = _with_files_read(argv[1:]) if parser.fromfile_prefix_chars else argv[1:]
+        return parser.parse_args(words)
     parser = argparse.ArgumentParser(
         prog="error-triage",
         usage="%(prog)s [COMMAND] [OPTION...]",
@@ -76,6 +78,18 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     if rest:
         parser.error(_complaint(rest[0]))
     return args
+
+
+def _with_files_read(argv: Sequence[str]) -> list[str]:
+    """Replace each `@FILE` with its lines. argparse would take a blank one, or a BOM, for an id."""
+    words: list[str] = []
+    for word in argv:
+        if word.startswith("@") and Path(word[1:]).is_file():
+            lines = decode(Path(word[1:]).read_bytes()).splitlines()
+            words += filter(None, map(str.strip, lines))
+        else:
+            words.append(word)
+    return words
 
 
 def _command_first(argv: Sequence[str]) -> Sequence[str]:

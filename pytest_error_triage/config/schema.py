@@ -58,7 +58,7 @@ RULE: Readers = {
     **_CONDITIONS,
 }
 QUARANTINE: Readers = {
-    "test": values.text,
+    "test": values.node_id,
     "until": values.date,
     "owner": values.text,
     "reason": values.text,

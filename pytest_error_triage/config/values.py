@@ -50,6 +50,14 @@ def text(key: str, node: Node) -> str:
     return node.text.strip()
 
 
+def node_id(key: str, node: Node) -> str:
+    """Read a test's name, with its path as pytest writes it and not as a shell completes it."""
+    path, separator, names = text(key, node).partition("::")
+    if "[" in path:  # a glob's parameters, in which a backslash is an escape
+        return path + separator + names
+    return re.sub(r"^(=?)\./(?=.)", r"\1", path.replace("\\", "/")) + separator + names
+
+
 def boolean(key: str, node: Node) -> bool:
     value = _BOOLEANS.get((node.text or "").strip().lower())
     if value is None:

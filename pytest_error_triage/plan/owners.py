@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_error_triage.system import git
+from pytest_error_triage.system.decoding import decode
 
 #: GitHub looks in the first three, and GitLab in the last three. Each takes the first file.
 _FOLDERS = (".github", "", "docs", ".gitlab")
@@ -52,10 +53,10 @@ class Owners:
     def _sections(self) -> list[list[_Entry]]:
         for folder in _FOLDERS:
             try:
-                text = (self._top / folder / "CODEOWNERS").read_text("utf-8-sig", "replace")
+                text = decode((self._top / folder / "CODEOWNERS").read_bytes())
             except OSError:
                 continue
-            lines = [line for line in map(str.strip, text.split("\n")) if line[:1] not in "#"]
+            lines = [line for line in map(str.strip, text.splitlines()) if line[:1] not in "#"]
             on_gitlab = folder == ".gitlab" or any(re.fullmatch(_HEADING, line) for line in lines)
             if on_gitlab or (folder != ".github" and (self._top / ".gitlab-ci.yml").exists()):
                 return _gitlab_sections(lines)

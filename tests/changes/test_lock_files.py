@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_error_triage.changes.packages import included_files, locked_versions_before
+from pytest_error_triage.system.dependencies.indexes import search_for
 from pytest_error_triage.system.dependencies.manifests import Dependencies
 
 HERE, ELSEWHERE = "python_version >= '3'", "python_version < '3'"
@@ -218,3 +219,12 @@ def test_no_line_hides_the_pin_before_it(tmp_path_factory, junk):
     changed = {"requirements.txt": (f"{OLD}\n{junk}".encode(), f"{NEW}\n{junk}".encode())}
     root = tmp_path_factory.getbasetemp() / "empty"
     assert locked_versions_before(changed, {"tax-rates": "1.1"}, root) == {"tax-rates": "1.0"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_the_users_index_is_found_however_pips_file_was_saved(tmp_path, monkeypatch, encoding):
+    settings = "# für Zoë\r\n[global]\r\nindex-url = https://example.com/simple\r\n"
+    (tmp_path / "pip.conf").write_bytes(settings.encode(encoding))
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
+    monkeypatch.delenv("PIP_INDEX_URL", raising=False)
+    assert "https://example.com/simple" in search_for(tmp_path, (), with_uv=False).places

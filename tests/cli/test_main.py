@@ -69,3 +69,9 @@ def test_the_status_is_true_wherever_the_output_goes(pytester, triaged, monkeypa
     (pytester.path / ".triage" / "triage.db").write_text("rubbish" * 999)
     assert (main(["list"]), main(["list"])) == (2, 0)
     assert "it is kept as triage.db.corrupt-" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_of_ids_is_read_as_an_editor_or_powershell_saves_it(tmp_path, encoding):
+    (tmp_path / "ids").write_bytes("a.py::test[é b] \r\n\r\n5d1c0e\r\n \r\n".encode(encoding))
+    assert arguments.parse(["why", f"@{tmp_path / 'ids'}"]).ids == ["a.py::test[é b]", "5d1c0e"]

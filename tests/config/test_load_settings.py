@@ -266,3 +266,16 @@ def test_the_manual_lists_every_key_and_its_example_loads(load):
     keys += [*schema.RULE, *schema.QUARANTINE]
     assert [key for key in keys if f"`{key}`" not in page] == []
     assert load(page.split("```yaml")[1].split("```")[0]).rules[0].id == "warehouse-busy"
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("./tests/a.py", "tests/a.py"),
+        (r"=.\tests\a.py::test[\xe9]", r"=tests/a.py::test[\xe9]"),
+        (r"*test[\xe9]", r"*test[\xe9]"),
+    ],
+)
+def test_a_quarantined_path_may_be_as_a_shell_completes_it(tmp_path, typed, meant):
+    (tmp_path / "triage.yaml").write_text(f"quarantine: [{{test: '{typed}', until: 2031-03-01}}]")
+    assert load_settings(tmp_path).quarantine[0].test == meant

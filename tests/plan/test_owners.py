@@ -131,3 +131,8 @@ def test_any_text_gives_owners_that_it_names(tmp_path_factory, text, folder):
     # The last rule that matches wins, so no text before it can take its files away.
     repository = tmp_path_factory.mktemp("repository")
     assert "@last" in owners_in(repository, f"{text}\n* @last", folder)("a/a.a").split()
+
+
+def test_a_file_that_powershell_wrote_is_read(tmp_path):
+    (tmp_path / "CODEOWNERS").write_bytes("* @all\r\n/café/ @baristas\r\n".encode("utf-16"))
+    assert Owners(tmp_path).of("café/menu.py") == ("@baristas",)

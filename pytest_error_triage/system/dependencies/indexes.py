@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_error_triage.system.decoding import decode
 from pytest_error_triage.system.dependencies.locks import files_in
 from pytest_error_triage.system.dependencies.requirements import (
     IndexOptions,
@@ -147,8 +148,8 @@ def _pip_settings() -> dict[str, str]:
     """
     parser = configparser.RawConfigParser(strict=False)
     for file in _pip_files():
-        with suppress(configparser.Error, UnicodeError):
-            parser.read(file)
+        with suppress(configparser.Error, OSError):
+            parser.read_file(decode(file.read_bytes()).splitlines())
     found = {}
     for section in filter(parser.has_section, ("global", "install")):
         for key, value in parser.items(section):

@@ -235,7 +235,7 @@ def _in_pyproject(pyproject: dict[str, Any], read: Reader) -> Iterator[Dependenc
 def _in_setuptools(read: Reader) -> Iterator[Dependency]:
     settings = configparser.ConfigParser(interpolation=None, strict=False)
     with suppress(configparser.Error):
-        settings.read_string(decode(read("setup.cfg") or b""))
+        settings.read_file(decode(read("setup.cfg") or b"").splitlines())
         lines = settings.get("options", "install_requires").splitlines()
         yield from _parsed([line.partition(" #")[0] for line in lines], "setup.cfg", read)
     with suppress(SyntaxError, ValueError, RecursionError):
