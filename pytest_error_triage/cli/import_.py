@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pytest_error_triage.cards.import_runs import import_files
+from pytest_error_triage.cli import outputs
 from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.cli.streams import warn
 from pytest_error_triage.model import Cause, Report
@@ -19,15 +20,8 @@ from pytest_error_triage.text.phrases import command_line, count
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
-        "files",
-        metavar="FILE",
-        nargs="+",
-        type=Path,
-        help="a JUnit XML file, a folder or an archive",
-    )
-    add("-v", "--verbose", action="count", default=0, help="show every cause")
+    outputs.add_junit_files(parser)
+    parser.add_argument("-v", "--verbose", action="count", default=0, help="show every cause")
 
 
 def run(args: argparse.Namespace) -> int:

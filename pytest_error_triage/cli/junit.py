@@ -19,14 +19,8 @@ from pytest_error_triage.system.files import replace_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    outputs.add_junit_files(parser)
     add = parser.add_argument
-    add(
-        "files",
-        metavar="FILE",
-        nargs="+",
-        type=Path,
-        help="a JUnit XML file, a folder or an archive",
-    )
     add(
         "-o",
         "--output",

@@ -1,4 +1,4 @@
-"""Where `junit`, `report` and `run` send a report, besides the terminal."""
+"""The files that several commands read, and where they send a report besides the terminal."""
 
 from __future__ import annotations
 
@@ -11,6 +11,11 @@ from pytest_error_triage.cli.streams import warn
 from pytest_error_triage.config.flags import report_file
 from pytest_error_triage.model import Report
 from pytest_error_triage.report import github
+
+
+def add_junit_files(parser: argparse.ArgumentParser) -> None:
+    what = "a JUnit XML file, a folder or an archive"
+    parser.add_argument("files", metavar="FILE", nargs="+", type=Path, help=what)
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
