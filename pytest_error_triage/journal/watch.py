@@ -97,6 +97,8 @@ class Watch:
 
     def arm(self) -> None:
         """Take each stop signal that has its default action, as after a test has put that back."""
+        if self not in _watches:
+            return  # a plugin runs the test in a fork, which has let go of the watch
         for number in _STOP_SIGNALS:
             current = _signal.getsignal(number)
             if current is self._handler or current != _signal.SIG_DFL:

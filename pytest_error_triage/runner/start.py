@@ -170,7 +170,9 @@ class Life:
             self._add(workers.WorkerPlugin(run, self._collection.collected), "error-triage-worker")
         else:
             self._gather_results()
-        # After the results, so that it has its turn before them.
+        # After the results, so that these have their turn before them.
+        if config.pluginmanager.has_plugin("pytest_forked"):
+            self._add(workers.ForkPlugin(run), "error-triage-fork")
         if self._code:
             self._trace(self._code)
 

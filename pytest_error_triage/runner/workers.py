@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Generator, Sequence
+from os import getpid
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,26 @@ class WorkerPlugin:
                 "records": [encode(run.masked(record)) for record in records],
                 "warnings": run.faults.warnings,
             }
+
+
+class ForkPlugin:
+    """Hands the parent the secrets that a test has set in the fork which pytest-forked made."""
+
+    def __init__(self, run: Run) -> None:
+        self._mask = run.mask
+        self._pid = getpid()
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self) -> Generator[None, Any, Any]:
+        report = yield
+        if getpid() != self._pid:
+            setattr(report, _SECRETS, self._mask.known())
+        return report
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None, Any, Any]:
+        self._mask.adopt(vars(report).pop(_SECRETS, ()))
+        return (yield)
 
 
 class ControllerPlugin:

@@ -102,6 +102,40 @@ def test_a_run_that_stops_at_a_failure_counts_the_tests_that_it_left(project):
     assert "1 failing from 1 cause, the run did not finish (2 tests not run)" in project.said
 
 
+#: Runs each test in a fork, as pytest-forked does. That plugin does not work with pytest 9.2.
+FORKING_PLUGIN = """
+    import os, pickle, pytest
+    from _pytest.runner import runtestprotocol
+
+    def pytest_runtest_protocol(item):
+        if os.fork() == 0:
+            reports = [report._to_json() for report in runtestprotocol(item, log=False)]
+            with open("reports", "wb") as file:
+                pickle.dump(reports, file)
+            os._exit(0)
+        os.wait()
+        with open("reports", "rb") as file:
+            for data in pickle.load(file):
+                item.ihook.pytest_runtest_logreport(report=pytest.TestReport._from_json(data))
+        return True
+"""
+
+
+def test_a_forked_test_keeps_its_result_and_its_secret(project):
+    tests = """
+        import os
+        def test_passes(): pass
+        def test_fails(monkeypatch):
+            monkeypatch.setenv("API_TOKEN", "c3NbT5rL0vXm18qZ"[::-1])
+            raise ValueError("refused " + os.environ["API_TOKEN"])
+    """
+    project.write({"pytest_forked.py": FORKING_PLUGIN, "test_a.py": tests})
+    assert project.run("-ppytest_forked") == 1
+    assert project.junit() == {"test_passes": True, "test_fails": False}
+    assert "refused ***" in project.causes()["test_fails"]["summary"]
+    assert "Zq81mXv0" not in Path("out.xml").read_text() + Path("out.json").read_text()
+
+
 def test_workers_that_disagree_name_the_test(project):
     tests = "import os, pytest\n@pytest.mark.parametrize('n', [os.getpid()])\ndef test_a(n): pass"
     project.write({"test_a.py": tests})
