@@ -22,7 +22,8 @@ from pytest_error_triage.text.secret_values import (
 MASK = "***"
 
 #: pytest changes this variable in every phase of every test. `os.environ` keeps names as bytes.
-_CURRENT_TEST = ("PYTEST_CURRENT_TEST", b"PYTEST_CURRENT_TEST")
+#: Under `python -bb` it is an error to compare those with text, so the two kinds are kept apart.
+_CURRENT_TEST = {str: "PYTEST_CURRENT_TEST", bytes: b"PYTEST_CURRENT_TEST"}
 #: A Python file's path, and the names of a test in it.
 _NODE_ID = r"(?<![\w./-])[\w./-]+\.py\b(?:::\w+)*"
 #: The parameters of a concealed node id. `Masker.nodeid` leaves no bracket or line break in them.
@@ -41,9 +42,10 @@ class Masker:
         #: The same secrets, under the few characters without which a text cannot show them.
         self._by_clue: dict[str, list[Secret]] = {}
         self._words: set[str] = set()
-        self._seen: dict[Any, Any] = {}
+        #: The variables as they were last seen, by the class of their names.
+        self._seen: dict[type, dict[Any, Any]] = {}
         #: The names and values of variables that have not been looked at yet.
-        self._noted: dict[tuple[str | bytes, str | bytes], None] = {}
+        self._noted: dict[tuple[type, str | bytes, str | bytes], None] = {}
         self.learn(environ)
 
     def learn(self, environ: Mapping[str, Any]) -> None:
@@ -51,14 +53,15 @@ class Masker:
         # Reading os.environ itself would decode every variable.
         raw = getattr(environ, "_data", None)
         now: dict[Any, Any] = raw.copy() if type(raw) is dict else dict(environ)
-        for name in _CURRENT_TEST:
-            now.pop(name, None)
-        if now == self._seen:
+        kind = type(next(iter(now), ""))
+        now.pop(_CURRENT_TEST.get(kind), None)
+        seen = self._seen.get(kind, {})
+        if now == seen:
             return
         for name, value in now.items():
-            if self._seen.get(name) != value:
+            if seen.get(name) != value:
                 self.note(_text(name), _text(value))
-        self._seen = now
+        self._seen[kind] = now
 
     def note(self, name: str | bytes, value: str | bytes) -> None:
         """Hide a variable's value, if it looks secret.
@@ -66,8 +69,8 @@ class Masker:
         This may run in the middle of a test, under its mocks. So it calls nothing, and the value
         is judged when something is next masked.
         """
-        if name not in _CURRENT_TEST:
-            self._noted[name, value] = None
+        if name != _CURRENT_TEST.get(name.__class__):
+            self._noted[name.__class__, name, value] = None
 
     def known(self) -> list[str]:
         """List the secrets learnt so far, in the clear, for another process to `adopt`."""
@@ -125,7 +128,7 @@ class Masker:
 
     def _judge_noted(self) -> None:
         while self._noted:
-            (name, value), _ = self._noted.popitem()
+            (_, name, value), _ = self._noted.popitem()
             self.adopt(secrets_in(_text(name), _text(value).strip()))
 
     def _possible_in(self, text: str) -> Iterable[Secret]:

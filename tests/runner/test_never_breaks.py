@@ -1,6 +1,7 @@
 """Whatever the machine does to a run, its exit status is true and no old report is left."""
 
 import subprocess
+import sys
 from pathlib import Path
 
 import gauntlet
@@ -140,3 +141,25 @@ def test_reading_the_source_of_a_failure_adds_no_warning_to_the_run(pytester, tr
     )
     result = triaged()
     result.assert_outcomes(failed=2, warnings=1)  # the one from importing the file
+
+
+def test_a_python_that_refuses_to_compare_bytes_with_text_runs_as_usual(pytester):
+    pytester.makepyfile(
+        """
+        import os
+
+        def test_sets_a_secret(monkeypatch):
+            monkeypatch.setenv("API_TOKEN", "hunter2-hunter2")
+            assert os.environ["API_TOKEN"] == ""
+
+        def test_replaces_the_environment(monkeypatch):
+            monkeypatch.setattr(os, "environ", dict(os.environ))
+            assert 1 == 2
+        """
+    )
+    flags = ("--triage", "--junitxml=out.xml", "--triage-report=out.json")
+    result = pytester.run(sys.executable, "-bb", "-m", "pytest", *flags)
+    result.assert_outcomes(failed=2)
+    assert "BytesWarning" not in result.stdout.str() + result.stderr.str()
+    assert "failed: 2 failing from 2 causes" in result.stdout.str()
+    assert "hunter2" not in Path("out.json").read_text()
