@@ -251,6 +251,9 @@ class _Experiment:
         suspects = tuple(suspect._replace(proven=False) for suspect in card.suspects)
         doubted = tuple(suspect._replace(likely=False) for suspect in suspects)
         match finding.answer:
+            case Answer.PASSES_HERE if self._ran_stale_copy(card):
+                why_not = "it passes on the source, and failed on a copy that was installed earlier"
+                return Blamed((card,), (), why_not)
             case Answer.PASSES_HERE if self._was_edited_since(card):
                 why_not = "it passes now, and the code has changed since it failed; run it again"
                 return Blamed((card,), (), why_not)
@@ -278,6 +281,10 @@ class _Experiment:
     def _other_python(self, card: Card) -> str:
         python = environment_of(self._project.store.identity(card.run)).python
         return "" if python == environment_of(self._now).python else python
+
+    def _ran_stale_copy(self, card: Card) -> bool:
+        run = self._project.store.identity(card.run)
+        return bool(run and run.stale)
 
     def _was_edited_since(self, card: Card) -> bool:
         """Tell whether a module has changed since a run here. Other files may be its own output."""

@@ -169,7 +169,7 @@ class _Retry:
         seen = self._lab.run_in_place(world._replace(reruns=True, watch=Watch(output=self._output)))
         if not seen.complete and len(smaller := _split(cards, seen.last_started)) > 1:
             return smaller
-        snapshot = for_storage(snapshot, project.root, project.mask)
+        snapshot = for_storage(snapshot.with_stale(seen.stale), project.root, project.mask)
         now = snapshot.identity
         now = now._replace(conditions=_merged(now.conditions, conditions))
         self._record(cards, seen, snapshot._replace(identity=now))

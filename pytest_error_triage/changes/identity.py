@@ -61,6 +61,10 @@ class Snapshot(NamedTuple):
     #: The content of each uncommitted file that a baseline needs, by its digest.
     contents: dict[str, bytes]
 
+    def with_stale(self, modules: tuple[str, ...]) -> Snapshot:
+        """Add the modules of which the tests turned out to import an outdated copy."""
+        return self._replace(identity=self.identity._replace(stale=modules))
+
 
 def identify(root: Path) -> Snapshot:
     """Describe the project as it is now. This needs no git, and writes nothing."""
@@ -106,7 +110,7 @@ def for_storage(
     """
     identity = snapshot.identity
     edits = []
-    is_known = bool(identity.code)
+    is_known = bool(identity.code) and not identity.stale
     for edit in identity.edits:
         rewritten = not is_still(edit, root)
         if edit.path.endswith(".py"):

@@ -37,7 +37,7 @@ class Upgrade(NamedTuple):
 def installed() -> tuple[Package, ...]:
     """List the importable distributions by their folders' names: reading metadata is slow."""
     found: dict[str, str] = {}
-    for folder, name, version in _distributions():
+    for folder, name, version in distributions():
         found.setdefault(name, version + _commit_label(folder, version))
     return tuple(Package(*pair) for pair in sorted(found.items()))
 
@@ -54,13 +54,13 @@ def _commit_label(folder: str, version: str) -> str:
 def not_from_index() -> tuple[str, ...]:
     """Name the packages that came from a path, a URL or a repository, while that can be seen."""
     names = set()
-    for folder, name, _ in _distributions():
+    for folder, name, _ in distributions():
         if os.access(f"{folder}/direct_url.json", os.F_OK):
             names.add(name)
     return tuple(sorted(names))
 
 
-def _distributions() -> Iterator[tuple[str, str, str]]:
+def distributions() -> Iterator[tuple[str, str, str]]:
     """Give each distribution's folder of metadata, its normal name and its version."""
     for entry in sys.path:
         with suppress(OSError, TypeError):

@@ -24,6 +24,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from pytest_error_triage.changes.footprints import Mark
+from pytest_error_triage.system.layout import is_absolute, normal_path
 
 # The functions below find `len`, `sorted` and the rest in this copy, which no test patches.
 globals()["__builtins__"] = vars(builtins).copy()
@@ -54,7 +55,7 @@ _FLAG_BITS = {
 class Tracer:
     def __init__(self, root: Path, marks: Collection[Mark], whole: Collection[str] = ()) -> None:
         """Watch for these marks, and watch every line of the `whole` modules."""
-        self._roots = {_normal(str(top)).rstrip("/") + "/" for top in (root, root.resolve())}
+        self._roots = {normal_path(str(top)).rstrip("/") + "/" for top in (root, root.resolve())}
         self._whole = set(whole)
         self._lines: dict[str, set[int]] = {path: set() for path in whole}
         for mark in marks:
@@ -154,9 +155,9 @@ class Tracer:
             name = name.replace(_SEPARATOR, "/")
             if name.rpartition("/")[2] not in self._file_names:
                 return
-            if not _is_absolute(name):
+            if not is_absolute(name):
                 name = f"{self._getcwd()}/{name}"
-            if path := self._files.get(_normal(name)):
+            if path := self._files.get(normal_path(name)):
                 self._seen.add(Mark("file", path))
         except Exception:
             pass
@@ -203,7 +204,7 @@ class ModulePaths:
         _, installed, tail = filename.rpartition("site-packages/")
         if installed and tail in self._by_installed_path:
             return self._by_installed_path[tail]
-        return self._by_file.get(_normal(filename), "")
+        return self._by_file.get(normal_path(filename), "")
 
 
 def names_used(code: CodeType) -> Iterator[tuple[int, str]]:
@@ -235,23 +236,7 @@ def _within_package(root: Path, path: str) -> str:
 
 def _by_absolute_path(root: Path, paths: Iterable[str]) -> dict[str, str]:
     tops = {root, root.resolve()}
-    return {_normal(str(top / path)): path for path in paths for top in tops}
-
-
-def _is_absolute(path: str) -> bool:
-    return path.startswith("/") or path[1:3] == ":/"
-
-
-def _normal(path: str) -> str:
-    """Do what `os.path.normpath` does to an absolute path, and give it forward slashes."""
-    first, *rest = path.replace(_SEPARATOR, "/").split("/")
-    parts: list[str] = []
-    for part in rest:
-        if part == "..":
-            del parts[-1:]
-        elif part not in ("", "."):
-            parts.append(part)
-    return "/".join([first, *parts])
+    return {normal_path(str(top / path)): path for path in paths for top in tops}
 
 
 def _package(frame: FrameType | None) -> str:

@@ -10,6 +10,7 @@ from functools import lru_cache
 from pytest_error_triage.classify.patterns import regex
 from pytest_error_triage.classify.unpatched import io
 from pytest_error_triage.model import Frame
+from pytest_error_triage.system.layout import is_absolute, normal_path, sources_for
 
 _STDLIB = os.__file__.replace("\\", "/").rpartition("/")[0] + "/"
 _ENVIRONMENT = sys.prefix.replace("\\", "/") + "/"
@@ -88,12 +89,12 @@ def own_frames(frames: Iterable[Frame], root: str | None) -> tuple[Frame, ...]:
 
 @lru_cache(maxsize=4096)
 def _inside(path: str, root: str | None) -> str:
-    path = _normal(path.replace("\\", "/"))
+    path = normal_path(path.replace("\\", "/"))
     if path.startswith(("<", "../", _STDLIB)):
         return ""
     if root is not None and (source := source_of_installed(path, root)):
         return source
-    if root is not None and _is_absolute(path):
+    if root is not None and is_absolute(path):
         base = root.replace("\\", "/").rstrip("/") + "/"
         in_environment = path.startswith(_ENVIRONMENT) and not base.startswith(_ENVIRONMENT)
         if in_environment or not path.startswith(base):
@@ -105,15 +106,11 @@ def _inside(path: str, root: str | None) -> str:
 def source_of_installed(path: str, root: str) -> str:
     """Give the project's module of which an installed one is a copy, as under tox. Else give ""."""
     _, is_installed, tail = path.rpartition("/site-packages/")
-    for source in (f"src/{tail}", tail, f"lib/{tail}") if is_installed else ():
+    for source in sources_for(tail) if is_installed else ():
         own = _content(f"{root}/{source}")
-        if own and own == _content(path if _is_absolute(path) else f"{root}/{path}"):
+        if own and own == _content(path if is_absolute(path) else f"{root}/{path}"):
             return source
     return ""
-
-
-def _is_absolute(path: str) -> bool:
-    return path.startswith("/") or path[1:3] == ":/"
 
 
 def _content(path: str) -> bytes:
@@ -122,18 +119,6 @@ def _content(path: str) -> bytes:
             return file.readall()
     except (OSError, ValueError):
         return b""
-
-
-def _normal(path: str) -> str:
-    """Drop the "." and ".." of a path. `normpath` would call `os.fspath`, which may be a mock."""
-    kept: list[str] = []
-    for part in path.split("/"):
-        if part == ".." and kept and kept[-1] != "..":
-            kept.pop()
-        elif part not in ("", "."):
-            kept.append(part)
-    root = "/" if path.startswith("/") else ""
-    return root + "/".join(kept)
 
 
 def package_of(path: str) -> str:

@@ -117,6 +117,7 @@ class Child:
             loaded=frozenset(details.get("loaded", ())),
             ran=details.get("ran", {}),
             repairs=tuple(map(_candidate, details.get("repairs", ()))),
+            stale=tally.stale,
         )
 
     def _new_lines(self, path: Path) -> str:

@@ -118,6 +118,8 @@ class Observation(NamedTuple):
     #: By test and real path, the lines that ran in the test and in the fixtures that it set up.
     ran: Mapping[str, Mapping[str, Sequence[int]]] = {}
     repairs: tuple[Candidate, ...] = ()
+    #: The project's modules of which it imported an outdated, installed copy.
+    stale: tuple[str, ...] = ()
 
     def with_outcome(self, outcome: str) -> set[str]:
         return {name for name in self.outcomes if self.outcomes[name] == outcome}

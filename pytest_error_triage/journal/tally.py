@@ -48,6 +48,8 @@ class Tally:
         #: The changed lines, names and files that each test touched, and their baselines' ids.
         self.marks: dict[str, Sequence[Sequence[Any]]] = {}
         self.traced: Sequence[str] = ()
+        #: The modules of which it imports an outdated copy.
+        self.stale: tuple[str, ...] = ()
         #: What an experiment has asked its child for.
         self.details: dict[str, Any] = {}
         self._mark_sets: list[Sequence[Sequence[Any]]] = []
@@ -65,6 +67,16 @@ class Tally:
     def on_invocation(self, invocation: Invocation) -> None:
         """The command line can be read only once the conftests have added their options."""
         self.beginning = self.beginning._replace(invocation=invocation)
+
+    def on_stale(self, modules: Sequence[str]) -> None:
+        """Which copy of the project the tests import is known only once they are collected."""
+        self.stale = tuple(modules)
+        if identity := self.beginning.identity:
+            self.beginning = self.beginning._replace(identity=identity._replace(stale=self.stale))
+
+    def on_verbosity(self, verbosity: int) -> None:
+        """Until the conftests are loaded, pytest 8 counts each -q and -v twice."""
+        self.beginning = self.beginning._replace(verbosity=verbosity)
 
     def on_selected(self, tests: int) -> None:
         self.selected = tests

@@ -84,6 +84,8 @@ class RunIdentity(NamedTuple):
     not_from_index: tuple[str, ...] | None = None
     #: A digest of its `.env` files, which git seldom knows. It never leaves this machine.
     dotenv: str = ""
+    #: The modules of which the tests imported an installed copy from before their last edit.
+    stale: tuple[str, ...] = ()
 
 
 class History(NamedTuple):

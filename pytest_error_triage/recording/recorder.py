@@ -82,7 +82,7 @@ class Recorder:
             cards, report = self._plan_failures(runs)
         bases = {(run.base, run.baseline) for run in runs if run.base or run.baseline}
         base, baseline = bases.pop() if len(bases) == 1 else (lead.base, "")
-        notes = [note for run in runs for note in run.notes]
+        notes = [note for run in runs for note in (*_stale_copy(run), *run.notes)]
         report = report._replace(
             tests=sum(len(run.ran) for run in runs),
             notes=tuple(dict.fromkeys([*notes, *report.notes])),
@@ -167,6 +167,16 @@ class Recorder:
                     recording.keep_report(report, max(rows, key=lambda row: row.time))
                 added += len(rows)
         return added
+
+
+def _stale_copy(run: RunResults) -> Iterator[str]:
+    if run.identity and run.identity.stale:
+        first, *others = run.identity.stale
+        edited = f"{first} and {len(others):,} more" if others else first
+        yield (
+            f"The tests ran an installed copy of the project, without the last edit to {edited}."
+            " Install it again, as tox and nox do on each run."
+        )
 
 
 def _news_from_quarantine(cards: Sequence[Card], pasts: Sequence[Past]) -> Iterator[str]:

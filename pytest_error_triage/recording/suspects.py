@@ -50,7 +50,8 @@ def with_suspects(
     """
     failures = [f for f in past.failures() if _can_be_traced(f.record) and not f.at_base]
     failing = {f.record.nodeid: f.record for f in failures if f.record.outcome != "recovered"}
-    if not failing:
+    # The changes in the checkout are not those that an outdated copy of it has.
+    if not failing or (run.identity and run.identity.stale):
         return run._replace(suspects={})
     from pytest_error_triage.changes.search import SuspectSearch  # a green run needs none of it
 

@@ -133,7 +133,8 @@ class Publisher:
         run = self._run
         named = filter(None, (getattr(run.options, name, None) for name in _OUTPUTS))
         outputs = [run.path(str(name)) for name in named]
-        identity, contents = for_storage(code.snapshot, run.root, run.mask, outputs)
+        snapshot = code.snapshot.with_stale(run.journal.tally.stale)
+        identity, contents = for_storage(snapshot, run.root, run.mask, outputs)
         return results._replace(identity=identity, contents=contents)
 
     def _with_suspects(self, results: RunResults, code: Code, recorder: Recorder) -> RunResults:

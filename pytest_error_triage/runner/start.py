@@ -15,6 +15,7 @@ from typing import Any
 
 import pytest
 
+from pytest_error_triage.changes.installed import stale_modules
 from pytest_error_triage.model import Record
 from pytest_error_triage.model.nodeids import RUN_START
 from pytest_error_triage.runner import private, workers
@@ -182,6 +183,7 @@ class Life:
         self._results = ResultsPlugin(run, self._collection.collected)
         self._add(self._results, "error-triage-results")
         self._note_invocation()
+        run.journal.add("verbosity", getattr(run.options, "verbose", 0))
         run.journal.add("idle")
         if self._publisher:
             self._add(self._publisher, "error-triage-publish")
@@ -192,6 +194,18 @@ class Life:
     def _note_invocation(self) -> None:
         with self.run.faults.guard("reading the command line"):
             self.run.journal.add_value("invocation", invocation_of(self.run))
+
+    def _note_stale_modules(self) -> None:
+        with self.run.faults.guard(CHANGES):
+            if not self.run.is_worker and (stale := stale_modules(self.run.root)):
+                self.run.journal.add("stale", stale)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection(self) -> Generator[None, object, object]:
+        __tracebackhide__ = True
+        result = yield
+        self._note_stale_modules()
+        return result
 
     def _trace(self, code: Code) -> None:
         self._tracing = tracing = TracingPlugin(self.run, code.baselines)
@@ -243,6 +257,7 @@ class Life:
         """End a run whose first conftest.py cannot be imported."""
         run.journal.add_value("record", record)
         self._note_invocation()
+        self._note_stale_modules()
         self._leave(pytest.ExitCode.INTERRUPTED)
 
     def end_by(self, error: BaseException) -> None:

@@ -34,7 +34,7 @@ class Recording:
         ran.update(dict.fromkeys(run.passed, results.PASSED))
         ran.update(failures)
         known = identity.commit or identity.code or identity.edits or identity.packages
-        results.add(db, row, ran, baseline=bool(known))
+        results.add(db, row, ran, baseline=bool(known) and not identity.stale)
         if failures:  # only a card asks for the order
             results.add_orders(db, row.id, run.orders)
         self._added.append(row.id)

@@ -10,6 +10,7 @@ _BUILD_INPUT = re.compile(
     r"\.(c|cc|cpp|cxx|cu|m|mm|h|hh|hpp|pyx|pxd|pxi|rs|zig|go|f|f90|F90|i|proto|cmake|mk)(\.in)?$"
     r"|(^|/)(setup\.py|build\.py|Makefile|CMakeLists\.txt|meson\.build|Cargo\.(toml|lock))$"
 )
+_SEPARATOR = os.sep
 
 
 def is_test_code(path: str) -> bool:
@@ -32,3 +33,30 @@ def is_environment(folder: Path) -> bool:
     return folder.name in ("site-packages", "node_modules") or any(
         os.path.lexists(folder / marker) for marker in ("pyvenv.cfg", "conda-meta")
     )
+
+
+# These three are called in the middle of a test, which may have patched `os` or a builtin. So
+# they use only the methods of strings and lists.
+
+
+def sources_for(installed: str) -> tuple[str, ...]:
+    """List where a project may keep the module that has this path within site-packages."""
+    return f"src/{installed}", installed, f"lib/{installed}"
+
+
+def is_absolute(path: str) -> bool:
+    """Tell it of a path with forward slashes, from any platform."""
+    return path.startswith("/") or path[1:3] == ":/"
+
+
+def normal_path(path: str) -> str:
+    """Drop the "." and ".." of a path, and give it forward slashes."""
+    path = path.replace(_SEPARATOR, "/")
+    kept: list[str] = []
+    for part in path.split("/"):
+        if part == ".." and kept and kept[-1] != "..":
+            kept.pop()
+        elif part not in ("", "."):
+            kept.append(part)
+    root = "/" if path.startswith("/") else ""
+    return root + "/".join(kept)
