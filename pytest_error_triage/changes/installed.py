@@ -19,7 +19,7 @@ from pytest_error_triage.system.layout import sources_for
 
 def stale_modules(root: Path) -> list[str]:
     """Name the project's modules of which this process imports an older, installed copy."""
-    stale = []
+    stale: list[str] = []
     for folder, _, _ in distributions():
         with suppress(OSError, ValueError):  # most packages have no `direct_url.json`
             stale += _edited_since_install(Path(folder).absolute(), root)

@@ -23,7 +23,7 @@ MASK = "***"
 
 #: pytest changes this variable in every phase of every test. `os.environ` keeps names as bytes.
 #: Under `python -bb` it is an error to compare those with text, so the two kinds are kept apart.
-_CURRENT_TEST = {str: "PYTEST_CURRENT_TEST", bytes: b"PYTEST_CURRENT_TEST"}
+_CURRENT_TEST: dict[type, str | bytes] = {str: "PYTEST_CURRENT_TEST", bytes: b"PYTEST_CURRENT_TEST"}
 #: A Python file's path, and the names of a test in it.
 _NODE_ID = r"(?<![\w./-])[\w./-]+\.py\b(?:::\w+)*"
 #: The parameters of a concealed node id. `Masker.nodeid` leaves no bracket or line break in them.
