@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_error_triage.classify.frames import source_of_installed
+from pytest_error_triage.classify import frames as classify_frames
 from pytest_error_triage.model import Frame
 
 _THREAD = r"(?m)^(Current thread|Thread|Stack) .*most recent call first\):$"
@@ -43,18 +43,10 @@ def _unescaped(path: str) -> str:
 
 
 def own_frames(frames: Sequence[Frame], root: Path) -> tuple[Frame, ...]:
-    """Keep the project's frames, with their paths from the root."""
-    own = []
-    for frame in frames:
-        path = Path(frame.path)
-        if source := source_of_installed(path.as_posix(), str(root)):
-            own.append(frame._replace(path=source))
-        # pytest's own script may lie in the project too, in a virtual environment.
-        elif (
-            path.is_relative_to(root) and path.suffix == ".py" and "site-packages" not in path.parts
-        ):
-            own.append(frame._replace(path=path.relative_to(root).as_posix()))
-    return tuple(own)
+    """Keep the project's frames of a whole stack, with their paths from the root."""
+    # Unlike a traceback, it begins in pytest's script, which may lie in any environment.
+    in_modules = [f for f in frames if f.path.endswith(".py") and Path(f.path).is_absolute()]
+    return classify_frames.own_frames(in_modules, str(root))
 
 
 def as_text(frames: Sequence[Frame], root: Path) -> str:
