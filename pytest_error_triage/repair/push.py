@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pytest_error_triage.model import digest
 from pytest_error_triage.system.edits import Change, Changes
+from pytest_error_triage.system.git import environment
 from pytest_error_triage.text.phrases import one_line
 
 _SECONDS = 300
@@ -54,7 +55,8 @@ def push(root: Path, changes: Changes, message: str) -> str:
 def _git(
     root: Path, *words: str, data: bytes = b"", index: Path | None = None, failed: str = ""
 ) -> str:
-    env = {**os.environ, "GIT_INDEX_FILE": str(index)} if index else None
+    # Not `git.run`, which allows no transport and only a short time.
+    env = environment() | ({"GIT_INDEX_FILE": str(index)} if index else {})
     try:
         ran = subprocess.run(
             ["git", *words], cwd=root, env=env, input=data, capture_output=True, timeout=_SECONDS

@@ -33,18 +33,22 @@ class Entry(NamedTuple):
     id: str
 
 
+def environment() -> dict[str, str]:
+    """Give the variables under which git works on the checkout that it is started in."""
+    return {name: value for name, value in os.environ.items() if name not in _OF_ANOTHER_COMMAND}
+
+
 def run(
     folder: Path, *arguments: str, stdin: bytes = b"", protocol: str = ""
 ) -> subprocess.CompletedProcess[bytes]:
     """Run git, with no transport but `protocol`. The status is -1 if it hangs or is absent."""
-    environ = {name: value for name, value in os.environ.items() if name not in _OF_ANOTHER_COMMAND}
     # Otherwise `git status` would refresh the index, or start a monitor.
     command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments]
     try:
         return subprocess.run(
             command,
             cwd=folder,
-            env=environ | _OFFLINE | {"GIT_ALLOW_PROTOCOL": protocol},
+            env=environment() | _OFFLINE | {"GIT_ALLOW_PROTOCOL": protocol},
             input=stdin,
             capture_output=True,
             timeout=SECONDS,

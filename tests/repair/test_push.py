@@ -39,6 +39,13 @@ def test_only_the_repair_is_pushed_and_the_users_state_is_kept(git, tmp_path):
     assert git("status --short --branch") == before
 
 
+def test_a_hooks_variables_do_not_lead_to_another_repository(git, tmp_path, monkeypatch):
+    with monkeypatch.context() as in_a_hook:
+        in_a_hook.setenv("GIT_DIR", str(tmp_path / "another"))
+        pushed = push(tmp_path / "app", REPAIR, "Repair")
+    assert git(f"show {pushed}:app/a.py") == "new\n"
+
+
 def test_uncommitted_edits_are_not_published(git, tmp_path):
     with pytest.raises(KeptLocal, match="uncommitted edits"):
         push(tmp_path / "app", {"a.py": Change(b"mine\n", b"new\n")}, "Repair")
