@@ -1,20 +1,21 @@
 """A claim is held back where another change, or another environment, could be the reason."""
 
 BEFORE = """
-    def wait(limit):
+    def wait(limit, jitter=False):
         low = float(limit)
-        step = 1
-        high = 10
-        return low + step
+        if not jitter:
+            return 0
+        return low + 1
 """
 TESTS = """
-    import app
+    import app, pytest
 
-    def test_text():
-        assert app.wait("1") > 1
+    def test_jitter():
+        assert app.wait("1", jitter=True) > 1
 
-    def test_number():
-        assert app.wait(1) > 1
+    @pytest.mark.parametrize("limit", range(9))
+    def test_plain(limit):
+        assert app.wait(limit) == 0
 """
 
 
@@ -22,7 +23,7 @@ def test_a_line_that_raises_is_not_likely_if_another_change_set_its_value(projec
     project.write({"app.py": BEFORE, "test_app.py": TESTS})
     project.commit()
     project.edit("app.py", "float(limit)", "limit")
-    project.edit("app.py", "return low + step", "return min(low + step, high)")
+    project.edit("app.py", "low + 1", "min(low + 1, 10)")
     assert project.run() == 1
     [cause] = project.report["causes"]
     assert {suspect["line"] for suspect in cause["suspects"]} == {2, 5}
