@@ -33,13 +33,15 @@ def crashed(signal: str, during: str) -> Verdict:
     return _death(signal, cause, step)
 
 
-def stopped(signal: str, during: str, lasted: str, *, hung: bool) -> Verdict:
-    """Describe a test that was running when its process was told to stop."""
+def stopped(signal: str, during: str, lasted: str, *, hung: bool, in_test: bool) -> Verdict:
+    """Describe what was running when its process was told to stop."""
     if hung:
         cause = f"hung {during} for {lasted}; ended by {signal}"
         return _death(signal, cause, "Find what this line waits for, or why its loop goes on.")
     cause = f"was running when {signal} ended the run, after {lasted} {during}"
     step = "Run the test by itself. If it ends, the run as a whole was stopped or too slow."
+    if not in_test:
+        step = "No test was running. Run it again; if it stops here again, find what it waits for."
     return _death(signal, cause, step)
 
 
@@ -77,9 +79,11 @@ def _death(evidence: str, cause: str, step: str) -> Verdict:
     return Verdict(ErrorType.VALIDATION, _DEATH, evidence, cause, step, message=cause)
 
 
-def coverage_missed(total: float, wanted: float) -> Verdict:
+def coverage_missed(total: float, wanted: float, *, beside_failures: bool = False) -> Verdict:
     cause = f"coverage is {total:.2f}%, below the {wanted:g}% that --cov-fail-under asks for"
     step = "Add tests for the lines that the coverage report lists as missed."
+    if beside_failures:
+        step = "Mend the other failures first: a test that fails may leave lines unrun."
     return _gate(cause, step, "pytest-cov")
 
 

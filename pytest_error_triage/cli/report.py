@@ -13,6 +13,7 @@ from pytest_error_triage.model import Report
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.recording.current import current_report
 from pytest_error_triage.recording.dead_runs import still_running
+from pytest_error_triage.report.card import moment
 from pytest_error_triage.report.files import render, write_report
 from pytest_error_triage.report.terminal import print_report
 from pytest_error_triage.store.store import Store
@@ -42,6 +43,9 @@ def run(args: argparse.Namespace) -> int:
             raise Refusal(f"cannot write {args.report}: {error.strerror}") from error
     if args.format == "terminal":
         print_report(report, project.console, args.verbose)
+        if report.run and report.result == "success":
+            began = moment(report.run.time)
+            print(f"That run began at {began}. A pytest that cannot start is not recorded.")
     elif args.format == "junit":
         results = project.store.results_of(report.run) if report.run else None
         print(junit.render(report, results, strict=project.settings.junit.strict))

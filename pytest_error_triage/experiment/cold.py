@@ -22,7 +22,7 @@ class ColdExecutor:
             if child.has_nothing_to_run:
                 return child.observation(None, 0)
             program = ("-m", "pytest") if world.invocation.as_module else ("-c", _AS_SCRIPT)
-            argv = [world.python, *program, *child.arguments]
+            argv = [world.python, *world.invocation.python_options, *program, *child.arguments]
             began = time.monotonic()
             with child.output.open("wb") as output:
                 process = processes.start(

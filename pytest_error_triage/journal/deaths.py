@@ -54,8 +54,7 @@ class Death:
 
     def record(self, running: Running | None) -> Record:
         """Make the record of what was running, or else one of the whole run."""
-        during = DURING[running.phase] if running else "outside any test"
-        verdict, stop = self._verdict(during, running.timed_out if running else 0)
+        verdict, stop = self._verdict(running)
         frames, text = self.stack()
         if running is None:
             running = Running(RUN_END, "run", "call")
@@ -65,8 +64,10 @@ class Death:
         failure = Failure(phase, verdict, frames, f"{text}\n{verdict.cause}".strip())
         return Record(running.nodeid, (Attempt((failure,), self.lasted()),), stop, running.kind)
 
-    def _verdict(self, during: str, timed_out: float) -> tuple[Verdict, Stop | None]:
+    def _verdict(self, running: Running | None) -> tuple[Verdict, Stop | None]:
         """A test that was cut off from outside may be innocent, which its `Stop` then says."""
+        during = DURING[running.phase] if running else "outside any test"
+        timed_out = running.timed_out if running else 0
         lasted = duration(self.lasted())
         hung = self._time_of(".slow") is not None and self._is_recent(".slow")
         unsure = None if hung else Stop.INTERRUPTED
@@ -78,7 +79,8 @@ class Death:
         if endings.is_crash_signal(signal_name):
             return endings.crashed(signal_name, during), None
         if self.signal or signal_name not in ("", "SIGKILL"):
-            return endings.stopped(self.signal or signal_name, during, lasted, hung=hung), unsure
+            name, in_test = self.signal or signal_name, bool(running and running.kind == "test")
+            return endings.stopped(name, during, lasted, hung=hung, in_test=in_test), unsure
         if signal_name:
             return endings.killed(during, lasted if hung else ""), unsure
         if self._crash.startswith("Timeout") and self._ended_with(".crash"):

@@ -31,6 +31,12 @@ class Invocation(NamedTuple):
     needs_module: str = ""
     #: That of assertions. It decides how much of a value an error shows.
     verbosity: int = 0
+    #: The interpreter's own options that can change a result, such as -bb and -Werror.
+    python_options: tuple[str, ...] = ()
+    #: The folder of programs of tox's or nox's environment, from the root. It is on nobody's PATH.
+    scripts: str = ""
+    #: pytest-cov's options that say what to measure, and how much of it must run.
+    coverage_options: tuple[str, ...] = ()
 
 
 class Package(NamedTuple):

@@ -59,6 +59,8 @@ _FROM_ELSEWHERE = (
     rf"--({_PLAIN_SWITCHES})|--([a-z-]+-)?({_VARIANTS})=(\w[\w-]*|[\d.]+)|-m[\w ()]+|-Werror"
     r"|--hypothesis-profile=ci"
 )
+#: A filter that names a class would import its module.
+_PLAIN_PYTHON_OPTION = r"-bb?|-OO?|-Xdev|-Xwarn_default_encoding|-W[a-z]+(::[A-Za-z]+Warning)?"
 _PLAIN_VARIABLE = r"PYTHONHASHSEED=\d{1,10}|TZ=\w[\w/+:-]{0,60}"
 
 
@@ -148,6 +150,9 @@ def from_elsewhere(invocation: Invocation) -> Invocation:
         ),
         verbosity=invocation.verbosity,
         needs_module=invocation.needs_module,
+        python_options=tuple(
+            filter(re.compile(_PLAIN_PYTHON_OPTION).fullmatch, invocation.python_options)
+        ),
     )
 
 

@@ -9,7 +9,12 @@ from itertools import starmap
 from pathlib import Path
 
 from pytest_error_triage.model import Condition, Invocation, Record
-from pytest_error_triage.model.nodeids import file_of, is_concealed, without_parameters
+from pytest_error_triage.model.nodeids import (
+    RUN_COVERAGE,
+    file_of,
+    is_concealed,
+    without_parameters,
+)
 from pytest_error_triage.text.phrases import command_line
 
 
@@ -32,9 +37,21 @@ def pytest_command(
     targets = [_from_folder(nodeid, invocation.cwd) for nodeid in nodeids]
     variables, added = split_conditions(conditions)
     as_module = (exact and invocation.as_module) or _needs_module(targets, invocation)
-    program = ["python", "-m", "pytest"] if as_module else ["pytest"]
+    if as_module or invocation.python_options:
+        program = [program_in(invocation, "python"), *invocation.python_options, "-m", "pytest"]
+    else:
+        program = [program_in(invocation, "pytest")]
     command = command_line([*program, *options, *added, *filter(None, targets)])
     return "".join(starmap(_assignment, variables.items())) + command
+
+
+def program_in(invocation: Invocation, name: str) -> str:
+    """Name a program of the run's environment, so that a shell in its working folder finds it."""
+    is_inside = invocation.cwd == "." or _is_below_root(invocation.cwd)
+    # What CI prints is pasted on a machine that may have no such folder.
+    if not (invocation.scripts and is_inside) or os.environ.get("CI"):
+        return name
+    return _from_folder(f"{invocation.scripts}/{name}", invocation.cwd)
 
 
 def split_conditions(conditions: Sequence[Condition]) -> tuple[dict[str, str], list[str]]:
@@ -57,6 +74,9 @@ def command_for(record: Record, invocation: Invocation) -> str:
     options, tests = (*invocation.options, *invocation.own_options), [*record.needs, record.nodeid]
     if record.kind == "run":
         options, tests = (*options, *invocation.selection), []
+    if record.nodeid == RUN_COVERAGE:
+        # They go last, since a bare --cov would take a path for its value.
+        options = (*options, *invocation.coverage_options)
     variables = [Condition(*text.partition("=")[::2]) for text in invocation.variables]
     command = pytest_command(tests, invocation._replace(options=options), variables)
     if not _is_below_root(invocation.cwd):

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from pytest_error_triage.model import Card, RunResults
+from pytest_error_triage.model import Card, Invocation, RunResults
 from pytest_error_triage.model.nodeids import RUN_START, file_of
 from pytest_error_triage.plan.grouping import signature
 from pytest_error_triage.store.packing import to_blob
@@ -64,12 +64,21 @@ def was_exercised(card: Card, run: RunResults) -> bool:
         # A check on the whole run may hold for a few tests, and fail for more.
         chosen, before = set(run.invocation.selection), set(card.invocation.selection)
         return card.nodeid == RUN_START or not chosen or chosen == before
+    # A warning fails a test only where it is made an error.
+    is_as_strict = _warning_options(card.invocation) <= _warning_options(run.invocation)
+    if card.record.verdict.error_type.endswith("Warning") and not is_as_strict:
+        return False
     needed = [*card.record.needs, *(card.diagnosis.polluters if card.diagnosis else ())]
     if not needed or not all(_exists(test, Path(run.invocation.rootdir)) for test in needed):
         return True
     if card.record.kind == "collection":
         return set(needed).issubset(run.passed)
     return any(_ran_after(needed, card.nodeid, order) for order in run.orders.values())
+
+
+def _warning_options(invocation: Invocation) -> set[str]:
+    options = (*invocation.python_options, *invocation.options)
+    return {option for option in options if option.startswith(("-bb", "-Werror"))}
 
 
 def _ran_after(needed: Iterable[str], nodeid: str, order: Sequence[str]) -> bool:

@@ -66,7 +66,10 @@ class EndingPlugin:
             config, code = self._run.config, frame.f_code
             place = self._own([Frame(code.co_filename, frame.f_lineno, code.co_name)])
             if package == "pytest_cov":
-                verdict = endings.coverage_missed(*private.coverage(config))
+                total, wanted = private.coverage(config)
+                verdict = endings.coverage_missed(
+                    total, wanted, beside_failures=self._has_failures()
+                )
                 self._gates.append(_run_record(RUN_COVERAGE, verdict))
             elif package == "syrupy":
                 unused = count(private.unused_snapshots(config), "snapshot")
@@ -133,7 +136,8 @@ class EndingPlugin:
         running, lasted = self._journal.tally.running, self._journal.seconds_since_event()
         during = DURING[running.phase] if running else "outside any test"
         hung = 0 < self._run.settings.hangs.slow_after <= lasted
-        verdict = endings.stopped("SIGINT", during, duration(lasted), hung=hung)
+        in_test = running is not None and running.kind == "test"
+        verdict = endings.stopped("SIGINT", during, duration(lasted), hung=hung, in_test=in_test)
         if running is None:
             return _run_record(name, verdict, self._own(stack))
         frames = self._own(stack) or (Frame(file_of(running.nodeid), 0),)

@@ -17,6 +17,7 @@ from pytest_error_triage.runner import private
 from pytest_error_triage.runner.run import Run
 
 _SELECTING = ("keyword", "deselect", "ignore", "ignore_glob", "pyargs")
+_COVERAGE = ("cov_source", "cov_fail_under", "cov_config", "cov_branch")
 _DRAWN_SEEDS = ("randomly_seed", "random_order_seed")
 _VARIABLES = ("PYTHONHASHSEED", "TZ")
 _SECRET = r"(?i)secret|passw|token$|credential|(api|access|private)[-_]?key"
@@ -27,6 +28,7 @@ def invocation_of(run: Run) -> Invocation:
     config = run.config
     options, selection, left_out, masked = [], [], [], False
     own_options: list[str] = []
+    coverage_options: list[str] = []
     arguments = shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))
     arguments += map(str, config.invocation_params.args)
     for option in parse_options(arguments, config):
@@ -35,6 +37,8 @@ def invocation_of(run: Run) -> Invocation:
             selection.append(_portable(value, config.invocation_params.dir, run.root))
         elif option.destination in _SELECTING:
             selection += option.words
+        elif option.destination in _COVERAGE and run.mask(text) == text:
+            coverage_options += option.words
         elif is_irrelevant(option) or option.destination in _DRAWN_SEEDS:
             continue
         elif run.mask(text) != text or (
@@ -64,7 +68,36 @@ def invocation_of(run: Run) -> Invocation:
         own_options=tuple(own_options),
         variables=tuple(variables),
         needs_module=_needs_module(run, folder) if as_module else "",
+        python_options=tuple(_python_options()),
+        scripts=_scripts(run.root),
+        coverage_options=tuple(coverage_options),
     )
+
+
+def _python_options() -> Iterator[str]:
+    """Give the options that make an interpreter as strict as this one, however it was told to."""
+    flags, filters = sys.flags, list(sys.warnoptions)
+    # Each of the first two has added a filter of its own.
+    if flags.bytes_warning:
+        yield "-" + "b" * flags.bytes_warning
+        filters = [each for each in filters if not each.endswith("::BytesWarning")]
+    if flags.dev_mode:
+        yield "-Xdev"
+        filters = filters[1:]
+    if flags.optimize:
+        yield "-" + "O" * flags.optimize
+    if flags.warn_default_encoding:
+        yield "-Xwarn_default_encoding"
+    for each in filters:
+        yield f"-W{each}"
+
+
+def _scripts(root: Path) -> str:
+    """Name the folder of this Python, if tox or nox has made it within the project."""
+    environment, folder = Path(sys.prefix), Path(sys.executable).parent
+    if environment.parent.name in (".tox", ".nox") and folder.is_relative_to(root):
+        return folder.relative_to(root).as_posix()
+    return ""
 
 
 def parse_options(arguments: Sequence[str], config: pytest.Config) -> Iterator[Option]:

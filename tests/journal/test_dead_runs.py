@@ -220,3 +220,10 @@ def test_no_test_can_notice_the_watch(project):
     project.write({"test_a.py": tests, "conftest.py": conftest})
     assert project.run("-Werror") == 0
     assert project.report()["result"] == "success"
+
+
+def test_a_quiet_run_that_is_stopped_outside_any_test_has_a_plan_that_names_none(project):
+    stops = "def pytest_sessionfinish():\n    os.kill(os.getpid(), signal.SIGTERM)\n"
+    project.write({"conftest.py": f"import os, signal\n{stops}", "test_a.py": "def test_a(): pass"})
+    assert project.run("-q") == -signal.SIGTERM
+    assert "No test was running." in project.said

@@ -206,3 +206,18 @@ def test_a_run_that_could_not_be_recorded_is_taken_up_by_the_next_command(projec
     project.write({"conftest.py": fault, "test_a.py": "def test_a(): assert 1 == 2"})
     assert "triage: warning" in project.start().communicate(timeout=90)[0]
     assert list(project.causes(project.stored_report())) == ["test_a"]
+
+
+def test_missed_coverage_waits_for_the_failing_tests_and_its_command_measures_it(project):
+    project.write({"test_a.py": "def test_a():\n    assert 1 == 2\n    print('not run')\n"})
+    project.run("-ppytest_cov", "--cov", "--cov-fail-under=99", "test_a.py")
+    cause = project.causes()["pytest (coverage)"]
+    assert "Mend the other failures first" in project.said
+    assert cause["command"].endswith(" test_a.py --cov --cov-fail-under=99")
+
+
+def test_a_success_says_when_it_was_since_a_later_start_may_have_failed(project):
+    project.write(TESTS)
+    assert project.run() == 0
+    assert project.run("-pno_such_plugin") != 0
+    assert "That run began at 2" in project.command("report").stdout.str()

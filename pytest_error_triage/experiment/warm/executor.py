@@ -76,6 +76,9 @@ class WarmExecutor:
         # Scratch environments change from trial to trial, so what is loaded ahead goes unused.
         if world.python != sys.executable:
             return True
+        # Options such as -bb and -Werror would hold for a template's own work too.
+        if world.invocation.python_options:
+            return True
         # A control sets the time limits of later trials, and notes every file that is read.
         if world.watch.lines_in is not None and self._lists:
             return True
