@@ -16,7 +16,7 @@ def attributes(value: object) -> dict[str, Any]:
     """Read an object's own attributes, past any property or proxy."""
     try:
         found = object.__getattribute__(value, "__dict__")
-    except (AttributeError, TypeError):
+    except Exception:  # a proxy in C may hand even this on, to an object that has gone
         return {}
     return found if type(found) is dict else {}
 

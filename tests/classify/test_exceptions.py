@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from pytest_error_triage.classify import Classifier
+from pytest_error_triage.classify.objects import attributes
 from pytest_error_triage.model import ErrorType, Rule
 
 TRANSIENT, PERMANENT, VALIDATION, CONTEXT = ErrorType
@@ -275,3 +276,12 @@ def test_a_missing_form_field_is_named_by_its_key(verdict):
             return "400 Bad Request"
 
     assert "key 'colour'" in verdict(BadRequestKeyError("colour")).next_step
+
+
+def test_an_object_whose_attributes_cannot_be_read_has_none():
+    class DeadProxy:
+        @property
+        def __dict__(self):
+            raise ReferenceError("weakly-referenced object no longer exists")
+
+    assert attributes(DeadProxy()) == {}
