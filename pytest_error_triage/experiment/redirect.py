@@ -11,7 +11,7 @@ import os
 import shutil
 import sys
 from contextlib import suppress
-from importlib.machinery import PathFinder
+from importlib.machinery import EXTENSION_SUFFIXES, PathFinder
 from importlib.util import module_from_spec, spec_from_file_location
 from io import FileIO
 from itertools import takewhile
@@ -21,19 +21,28 @@ from typing import Any
 #: The variables that name the top of the checkout, and the same folder in the copy.
 PROJECT, COPY = "ERROR_TRIAGE_PROJECT", "ERROR_TRIAGE_COPY"
 #: A JSON file beside this one. It has the real paths of the `deleted` files, and of the `links` in
-#: the copy. `installed` gives, for each installed twin of a package, its source in the copy.
+#: the copy, of which some are `huge`. `installed` gives, for each installed twin of a package, its
+#: source in the copy.
 PLAN = "plan.json"
 #: A file beside this one. It names a program that was started in a way that loses this module.
 ESCAPED = "escaped"
 _WRITES = {"open", "sqlite3.connect", "os.truncate", "os.chmod", "os.utime"}
 _STARTS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"}
+#: Python's own native modules raise an audit event for the files that they open, but for these.
+_SILENT_MODULES = {"_dbm", "_gdbm"}
 # Read once, because a test may clear the environment.
 _project, _copy = (Path(os.environ.get(name, "")) for name in (PROJECT, COPY))
 _here = str(Path(__file__).parent)
 
 _deleted: set[str] = set()
 _links: set[str] = set()
+_huge: set[str] = set()
+#: The huge files whose links were removed, each with the project's file.
+_removed: dict[str, Path] = {}
 _installed: dict[str, str] = {}
+#: A warm interpreter sets this while it loads libraries, as the copy then serves another trial.
+is_loading_ahead = False
+has_native_code = False
 
 
 def _moved(path: str) -> str:
@@ -75,12 +84,17 @@ class _Finder:
 
 def _copy_before_writing(event: str, args: tuple[Any, ...]) -> None:
     """Turn a link to a project's file into a copy of it, just before something may change it."""
-    if not _links:
+    global has_native_code
+    if not (_links or _removed):
         return
     if event in _STARTS:  # What another program writes cannot be seen from here.
         while _links:
             replace_link(Path(_links.pop()))
-    elif event in _WRITES and (event != "open" or args[2] & (os.O_WRONLY | os.O_RDWR)):
+    elif _loads_native_code(event, args):  # Nor can what that writes.
+        has_native_code = True
+        if not is_loading_ahead:
+            _give_up_links()
+    elif event in _WRITES:
         try:
             name = os.fsdecode(args[0])
             if event == "sqlite3.connect":
@@ -88,9 +102,57 @@ def _copy_before_writing(event: str, args: tuple[Any, ...]) -> None:
             link = Path(name).parent.resolve() / Path(name).name
         except (OSError, TypeError, ValueError):
             return
-        if str(link) in _links:
+        if str(link) in _removed:
+            original = _removed.pop(str(link))
+            if not link.exists():
+                _copy_if_room(original, link)
+        elif str(link) in _links and (event != "open" or args[2] & (os.O_WRONLY | os.O_RDWR)):
             _links.discard(str(link))
             replace_link(link)
+
+
+def _loads_native_code(event: str, args: tuple[Any, ...]) -> bool:
+    if event == "ctypes.dlsym":
+        return bool(args[1] != "prctl")  # the supervisor of a trial calls that one
+    if event != "import" or not str(args[1]).endswith(tuple(EXTENSION_SUFFIXES)):
+        return False
+    return args[0] in _SILENT_MODULES or args[0] not in sys.stdlib_module_names
+
+
+def _give_up_links() -> None:
+    """Replace every link. Most tests want no huge file, so it is copied only if Python opens it."""
+    while _links:
+        name = _links.pop()
+        link = Path(name)
+        if name not in _huge:
+            replace_link(link)
+            continue
+        with suppress(OSError):  # another process of the run has been here
+            _removed[name] = link.readlink()
+            link.unlink()
+
+
+def replace_link(link: Path) -> None:
+    """Put a copy in a link's place, or nothing if the copy would fill the disk."""
+    if link.is_symlink() and not _copy_if_room(link, link):
+        link.unlink(missing_ok=True)
+
+
+def _copy_if_room(original: Path, twin: Path) -> bool:
+    if not original.exists() or 4 * original.stat().st_size >= shutil.disk_usage(twin.parent).free:
+        return False
+    draft = Path(f"{twin}.{os.getpid()}")
+    shutil.copy2(original, draft)
+    draft.replace(twin)
+    return True
+
+
+def begin_trial(*, loaded_native_code: bool) -> None:
+    """Take over the copy's links, in an interpreter that has loaded libraries ahead."""
+    global is_loading_ahead
+    is_loading_ahead = False
+    if loaded_native_code:
+        _give_up_links()
 
 
 def _note_escape(event: str, args: tuple[Any, ...]) -> None:
@@ -141,18 +203,6 @@ def _is_own_script(word: str, path: str) -> bool:
     return is_installed or Path(found).resolve().is_relative_to(_copy)
 
 
-def replace_link(link: Path) -> None:
-    """Put a copy in a link's place, or nothing if the copy would fill the disk."""
-    if not link.is_symlink():
-        return
-    if link.exists() and 4 * link.stat().st_size < shutil.disk_usage(link.parent).free:
-        draft = Path(f"{link}.{os.getpid()}")
-        shutil.copy2(link, draft)
-        draft.replace(link)
-    else:
-        link.unlink(missing_ok=True)
-
-
 def _start() -> None:
     # Set by a git hook, these would lead the tests' own git commands to the real repository.
     for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"):
@@ -161,6 +211,7 @@ def _start() -> None:
     plan = json.loads(Path(_here, PLAN).read_bytes())
     _deleted.update(plan["deleted"])
     _links.update(plan["links"])
+    _huge.update(plan["huge"])
     _installed.update(plan["installed"])
     if _links:
         sys.addaudithook(_copy_before_writing)

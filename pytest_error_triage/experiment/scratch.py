@@ -92,6 +92,7 @@ class Scratch:
         self.left_out = chosen.left_out
         #: The files that are kept from an external fixer, and those of them that are still links.
         self._private, self._linked = frozenset(chosen.linked), chosen.linked
+        self._huge = chosen.huge
         self._folders = {self.root}
         self.root.mkdir(parents=True)
         for path in chosen.taken:
@@ -155,7 +156,7 @@ class Scratch:
             return text.replace(str(self._top), str(self._checkout))
 
         records = {nodeid: masked(record, in_project) for nodeid, record in seen.records.items()}
-        return seen._replace(records=records)
+        return seen._replace(records=records, output=in_project(seen.output))
 
     def stand_in_for_installed(self) -> None:
         """From now on, have the tests import the copy where they import an installed project.
@@ -239,7 +240,8 @@ class Scratch:
                 if path.is_relative_to(source):
                     gone.append(str(twin / path.relative_to(source)))
         links = [str(self._place(path)) for path in self._linked]
-        plan = {"deleted": gone, "links": links, "installed": installed}
+        huge = sorted(str(self._place(path)) for path in self._huge)
+        plan = {"deleted": gone, "links": links, "huge": huge, "installed": installed}
         (self._hooks / redirect.PLAN).write_text(json.dumps(plan), encoding="utf-8")
 
     def _lend_history(self) -> None:

@@ -15,6 +15,8 @@ NEVER_TAKEN |= {".pytest_cache", ".mypy_cache", ".ruff_cache"}
 MOST_ENTRIES = 10_000
 #: Ignored files are copied up to so many bytes in all. The largest beyond that are linked to.
 MOST_BYTES = 100_000_000
+#: Links become copies before native code runs, up to so many bytes in all. The rest are removed.
+MOST_BYTES_FOR_NATIVE_CODE = 1_000_000_000
 _SECRET = re.compile(
     r"(^|/)(\.env[^/]*|\.?(secrets?|credentials?)\b.*|id_(rsa|ed25519)|\.netrc|\.pypirc|\.npmrc)$"
     r"|\.(env|pem|key|p12|pfx)$",
@@ -32,6 +34,8 @@ class Selection:
         self.taken: list[str] = []
         #: Those of them that are not in git, and are bulky or may hold a secret.
         self.linked: set[str] = set()
+        #: Those of the linked that are too large to be copied in case native code writes to them.
+        self.huge: set[str] = set()
         #: The folders with too many files, and the folders of installed packages.
         self.left_out: list[str] = []
         self._root, self._temporary = root, temporary
@@ -64,11 +68,13 @@ class Selection:
             self._extras += filter(self._is_file, paths)
 
     def _link_extras(self) -> None:
-        room = MOST_BYTES
+        total = 0
         for size, path in sorted(((self._root / p).stat().st_size, p) for p in self._extras):
-            room -= size
-            if _is_secret(path) or (room < 0 and not path.endswith(_CODE)):
+            total += size
+            if _is_secret(path) or (total > MOST_BYTES and not path.endswith(_CODE)):
                 self.linked.add(path)
+                if total > MOST_BYTES_FOR_NATIVE_CODE:
+                    self.huge.add(path)
 
     def _take_neighbours(self) -> None:
         """Add the rest of the checkout, where the project is one folder of it."""

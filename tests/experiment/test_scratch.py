@@ -190,3 +190,10 @@ def test_bytecode_is_kept_in_the_copy_alone_where_python_was_told_to_keep_none(r
         cached = {file.name.partition(".")[0] for file in lab.scratch.root.rglob("*.pyc")}
     assert cached == {"__init__", "cart", "test_it"}
     assert not [*root.rglob("__pycache__"), *library.rglob("__pycache__")]
+
+
+def test_what_a_pytest_that_cannot_start_prints_names_the_project(root):
+    (root / "conftest.py").write_text("def pytest_configure(unknown): pass")
+    with Lab(root) as lab:
+        seen = lab.run(World(root, Invocation()))
+    assert f"Plugin {str(root / 'conftest.py')!r}" in seen.output

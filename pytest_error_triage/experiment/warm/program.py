@@ -17,7 +17,7 @@ import sys
 from contextlib import suppress
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
 
 from pytest_error_triage.experiment import supervisor
 from pytest_error_triage.experiment.warm import imports
@@ -163,8 +163,10 @@ class _Redirect:
     """In the scratch copy, `redirect.py` reads a plan as Python starts. Each trial has its own."""
 
     def __init__(self) -> None:
-        self._module = sys.modules.get("sitecustomize")
+        self._module = cast(Any, sys.modules.get("sitecustomize"))
         self._plan = self._read_plan()
+        if self._plan:
+            self._module.is_loading_ahead = True
 
     def _read_plan(self) -> bytes:
         name = getattr(self._module, "PLAN", None)
@@ -172,9 +174,13 @@ class _Redirect:
         return Path(file).with_name(name).read_bytes() if file and name == "plan.json" else b""
 
     def refresh(self) -> None:
-        if self._module and self._read_plan() != self._plan:
+        if not self._plan:
+            return
+        loaded_native_code = self._module.has_native_code
+        if self._read_plan() != self._plan:
             sys.meta_path[:] = [f for f in sys.meta_path if f.__module__ != "sitecustomize"]
             importlib.reload(self._module)
+        self._module.begin_trial(loaded_native_code=loaded_native_code)
 
 
 def _serve(shelf: Shelf, request: Request) -> None:
