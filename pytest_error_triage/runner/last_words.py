@@ -16,6 +16,7 @@ from pathlib import Path
 
 from pytest_error_triage.journal.deaths import DURING, Death
 from pytest_error_triage.journal.reader import read_part, worker_parts
+from pytest_error_triage.journal.waits import can_take_signal
 from pytest_error_triage.text.phrases import duration, one_line
 
 #: A process gets this many hundredths of a second to print its stack.
@@ -25,7 +26,8 @@ _WAITS = 50
 def name_slow_test(part: Path) -> None:
     tally = read_part(part)
     if running := tally.running:
-        _ask_for_stacks([part])
+        if can_take_signal(tally.beginning.pid):
+            _ask_for_stacks([part])
         death = Death(part, Path(tally.beginning.invocation.rootdir), None)
         frames, stack = death.stack()
         lasted = duration(round(time.time() - death.began))
