@@ -43,6 +43,8 @@ class Publisher:
         self.quarantine: QuarantinePlugin | None = None
         #: None until the run has been published.
         self.report: Report | None = None
+        #: The run has a report, but there was too little memory left to store it.
+        self.lacked_memory = False
 
     def add_notes(self, session: pytest.Session) -> bool:
         """Add triage's own remarks. Tell whether they have turned the run red."""
@@ -161,6 +163,9 @@ class Publisher:
             except SetAside as corrupt:
                 self._run.faults.note(CARDS, corrupt)
                 recorder.store([planned])
+            except MemoryError:
+                self.lacked_memory = True
+                raise
 
     def _send(self, report: Report) -> None:
         run, self.report = self._run, report

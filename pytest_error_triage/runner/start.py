@@ -308,7 +308,8 @@ class Life:
         finally:
             # If recording failed, as for lack of memory, the next command takes the journal up.
             has_ended = run.journal.tally.status is not None
-            is_unrecorded = run.store and has_ended and publisher and publisher.report is None
+            has_failed = publisher and (publisher.report is None or publisher.lacked_memory)
+            is_unrecorded = run.store and has_ended and has_failed
             is_wanted = run.options.triage_observe or is_unrecorded
             is_green = bool(publisher and publisher.report and not status)
             self._progress.close(remove=run.is_worker or not is_wanted, is_green=is_green)
