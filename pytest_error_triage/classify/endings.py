@@ -81,7 +81,7 @@ def _death(evidence: str, cause: str, step: str) -> Verdict:
 
 def coverage_missed(total: float, wanted: float, *, beside_failures: bool = False) -> Verdict:
     cause = f"coverage is {total:.2f}%, below the {wanted:g}% that --cov-fail-under asks for"
-    step = "Add tests for the lines that the coverage report lists as missed."
+    step = "If all the tests ran, add some for the lines that the coverage report lists as missed."
     if beside_failures:
         step = "Mend the other failures first: a test that fails may leave lines unrun."
     return _gate(cause, step, "pytest-cov")

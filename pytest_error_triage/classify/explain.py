@@ -104,12 +104,14 @@ def _warning_package(warning: Evidence) -> str:
     if warning.name == "ResourceWarning" or "never awaited" in warning.message:
         return ""  # Python issues these wherever it happens to free the object
     for frame in reversed(warning.frames):
+        if not is_library(frame.path):
+            return ""
         package = package_of(frame.path)
         if package == "_pytest":
             # pytest's own warnings are about one test or one mark, each at its own place.
             return ""
         # typing_extensions only lends other packages its decorator for deprecations.
-        if package not in ("", "typing_extensions") or not is_library(frame.path):
+        if package not in ("", "typing_extensions"):
             return package
     return ""
 

@@ -18,6 +18,7 @@ _LIBRARY_FOLDERS = (
     *("/site-packages/", "/dist-packages/", "/node_modules/", "/lib/python2", "/lib/python3"),
     *("/.venv/", "/pkg/mod/", "/.cargo/", "/rustc/", "/_pytest/", "/pluggy/"),
 )
+_ENVIRONMENT_FOLDERS = ("/.tox/", "/.nox/", "/.venv/", "/venv/")
 #: The code of other languages' runtimes, runners and packages, and Python's on Windows.
 _OTHER_LIBRARIES = (
     r"/(?:vendor|gems)/.*\.(?:rb|php|go)$"
@@ -49,8 +50,17 @@ _CYTHON = r"""(?<![^\s"])(?![A-Za-z]:)\w[\w./\\-]{0,400}\.(?:pyx|pxi|pxd)(?:", l
 def is_library(path: str) -> bool:
     path = path.replace("\\", "/")
     if path.startswith(("<frozen", _STDLIB)) or any(f in f"/{path}" for f in _LIBRARY_FOLDERS):
-        return True
+        return not _is_copy_of_project(path)
     return bool(regex(_OTHER_LIBRARIES).search(f"/{path}"))
+
+
+def _is_copy_of_project(path: str) -> bool:
+    """Tell whether an installed module is one of the project in whose folder it was installed."""
+    for folder in _ENVIRONMENT_FOLDERS:
+        root, is_inside, _ = path.rpartition(folder)
+        if is_inside:
+            return is_absolute(path) and bool(source_of_installed(path, root))
+    return False
 
 
 def raised_by_environ(frame: Frame) -> bool:

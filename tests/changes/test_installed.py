@@ -80,3 +80,33 @@ def test_an_outdated_copy_that_the_checkout_hides_does_not_matter(project, insta
     assert project.run("-o", "pythonpath=.") == 1
     assert project.suspects() == {"test_double": "shop/core.py:2"}
     assert NOTE not in project.printed
+
+
+def test_errors_in_the_copy_that_tox_has_installed_are_judged_as_the_projects_own(
+    project, monkeypatch
+):
+    source = """
+        import warnings
+
+        def old():
+            warnings.warn("use new()", DeprecationWarning)
+
+        def pay():
+            try:
+                raise ConnectionResetError(104, "Connection reset by peer")
+            except OSError:
+                return {}["total"]
+    """
+    tests = "import shop\ndef test_old(): shop.old()\ndef test_pay(): shop.pay()\n"
+    project.write({"src/shop/__init__.py": source, "tests/test_shop.py": tests})
+    site = project.root / ".tox/py/lib/python3/site-packages"
+    shutil.copytree(project.root / "src", site)
+
+    def causes_when_imported_from(folder):
+        monkeypatch.setenv("PYTHONPATH", str(folder))
+        project.run("-Werror", "--triage-state=off", "--triage-delay=0")
+        return [(c["category"], c["where"], c["summary"]) for c in project.report["causes"]]
+
+    from_source = causes_when_imported_from(project.root / "src")
+    assert len(from_source) == 2
+    assert causes_when_imported_from(site) == from_source
