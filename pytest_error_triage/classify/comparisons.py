@@ -15,6 +15,8 @@ _EXTRA = (
     r"(?:.*:\n)?.*"
 )
 _ELEMENTS = r"^First differing element (\d+):\n(.*)\n(.*)"
+#: pytest's line for a key that has another value in each of two dictionaries.
+_DIFFERING_ITEMS = r"(?m)^(\{.+?\}) != (\{.+\})$"
 _MISMATCHED = r"^(?:comparison failed\. )?Mismatched elements: (\d+) / (\d+)"
 #: An assertion that shows no more than a truth value, and the expression that gave it.
 _TRUTH = r"assert (?:not )?(?:np\.)?(False|True|None)_?\n\+ +where \S+ = (.+)"
@@ -73,6 +75,9 @@ def _where_they_differ(lines: list[str]) -> str:
         return first
     if regex(r"^(?:assert )?(?![^\n]* (?:==|!=) )").match(first):
         return first
+    if differing := regex(_DIFFERING_ITEMS).findall(details):
+        # pytest lists them in the order of a set, and one error must read the same in every run.
+        return _unequal(*min(differing))
     if found := regex(_ELEMENTS).search(details):
         return f"at index {found[1]}: {_unequal(found[2], found[3])}"
     if found := regex(r"^(?![-+?] )(?:At (index \d+) diff: )?(.+?) != (.+)").search(details):

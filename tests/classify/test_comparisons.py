@@ -46,6 +46,20 @@ def test_the_cause_shows_where_two_values_differ(pytester, triaged, verbosity):
         assert "8888" in summary.partition("7777")[2], summary
 
 
+def test_two_dictionaries_differ_in_the_same_words_under_any_hash_seed(
+    pytester, triaged, monkeypatch
+):
+    keys = [f"a_rather_long_key_{n}" for n in range(4)]
+    pytester.makepyfile(
+        f"def test_it(): assert dict.fromkeys({keys}, 1) == dict.fromkeys({keys}, 2)"
+    )
+    for seed in "12":
+        monkeypatch.setenv("PYTHONHASHSEED", seed)
+        triaged("--triage-report=out.json")
+        [cause] = json.loads((pytester.path / "out.json").read_text())["causes"]
+        assert cause["summary"] == "{'a_rather_long_key_0': 1} != {'a_rather_long_key_0': 2}"
+
+
 def test_the_fields_of_an_error_that_node_prints_lose_their_commas(verdict):
     found = verdict("AssertionError: not equal\n  actual: 5,\n  expected: 6,\n  operator: '=='")
     assert found.cause == "actual: 5, expected: 6"
