@@ -121,7 +121,9 @@ def stopped_early(reason: str) -> Verdict:
 
 def bad_usage(message: str) -> Verdict:
     step = "Correct the command line, or pytest's settings."
-    return _gate(f"pytest refused to run: {message}", step, "exit status 4")
+    verdict = _gate(f"pytest refused to run: {message}", step, "exit status 4")
+    # A trial knows this error again by pytest's own words.
+    return verdict._replace(message=message)
 
 
 def collections_differ(test: str, *, only_in_order: bool) -> Verdict:

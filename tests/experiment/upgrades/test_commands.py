@@ -34,3 +34,16 @@ def test_a_plugin_that_keeps_pytest_from_starting_is_proven(shop, monkeypatch):
     assert (cause["tests"], cause["why_not"]) == ([RUN_START], "")
     assert [suspect["name"] for suspect in cause["suspects"]] == ["extra"]
     assert cause["step"].endswith("`pip install extra==1.0`")
+
+
+def test_a_plugin_that_no_longer_takes_an_option_is_proven(shop, monkeypatch):
+    monkeypatch.setenv("PYTEST_PLUGINS", "pytest_error_triage.plugin,extra")
+    plugin = "def pytest_addoption(parser): parser.addoption('--{}', action='store_true')"
+    shop.install("extra", "1.0", plugin.format("fast"))
+    shop.commit({"test_it.py": "def test_it(): pass", "pytest.ini": "[pytest]\naddopts = --fast"})
+    assert shop.pytest() == 0
+    shop.install("extra", "2.0", plugin.format("quick"))
+    assert shop.pytest() == 4
+    [cause] = json.loads(shop.cli("blame", "--install", "--json").stdout)
+    assert (cause["tests"], cause["why_not"]) == ([RUN_START], "")
+    assert [suspect["name"] for suspect in cause["suspects"]] == ["extra"]
