@@ -24,7 +24,7 @@ from pytest_error_triage.experiment.blame.prover import Answer, Finding, Lead, P
 from pytest_error_triage.experiment.lab import Lab, OutOfBudget
 from pytest_error_triage.experiment.upgrades.prover import prove_upgrades
 from pytest_error_triage.experiment.world import World, seeds
-from pytest_error_triage.model import Card, Condition, RunIdentity
+from pytest_error_triage.model import Card, Condition, RunIdentity, Suspect
 from pytest_error_triage.model.environments import environment_of
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.model.nodeids import RUN_START
@@ -64,7 +64,7 @@ def blame(
     for card in cards:
         if card.id not in done:
             # What an earlier experiment has shown still stands.
-            why_not = f"the {duration(lab.budget)} ran out before it was tried; see --budget"
+            why_not = f"the {duration(lab.budget)} ran out before there was an answer; see --budget"
             unfinished = Blamed((card,), card.suspects, why_not, card.origin)
             found.append(unfinished if card.origin else record_finding(project, unfinished))
     return sorted(_merged(found), key=lambda blamed: (bool(blamed.why_not), -len(blamed.cards)))
@@ -185,7 +185,7 @@ class _Experiment:
         for finding in prover.findings():
             found = tuple(cards[test] for test in finding.tests)
             if finding.answer is Answer.PROVEN:
-                blamed = self._with_commits(_proof(found, finding.hunks))
+                blamed = self._with_commits(_proof(found, finding))
             elif finding.answer is Answer.UNMET:
                 blamed = self._with_commits(self._unmet(found[0], finding, prover))
             else:
@@ -303,7 +303,7 @@ class _Experiment:
             return Blamed((card,), card.suspects, problem)
         # The experiment has cleared the code.
         suspects = tuple(suspect for suspect in card.suspects if suspect.kind != "code")
-        text = f"it does not pass with every change since {self._commit} undone"
+        text = f"it still fails when the changes since {self._commit} are undone"
         if not self._diff.hunks:
             text = f"there is no change to undo since {self._commit or 'it last passed'}"
         if is_from_outside(card.record) and not suspects:
@@ -344,34 +344,42 @@ class _Experiment:
         suspects = []
         for hunk in list(dict.fromkeys(filter(None, (*ranked, *finding.hunks))))[:MOST_SUSPECTS]:
             first_run = prover.reach.first_line_run(hunk, card.nodeid)
-            suspect = suspect_of(hunk, _known_line(card, hunk) or first_run)
-            reason = "the test ran it" if first_run else "the old code gives another error"
+            suspect = _described(card, hunk, first_run)
+            # Tests are tried one by one, and then share a row.
+            reason = (
+                "it runs before the failure" if first_run else "the old code gives another error"
+            )
             likely = bool(first_run) and len(finding.hunks) == 1
             suspects.append(suspect._replace(likely=likely, reason=reason))
-        places = ", ".join(map(str, suspects))
-        if len(finding.hunks) > len(suspects):
-            places += f" and {len(finding.hunks) - len(suspects):,} more"
-        why_not = (
-            "a new expectation is unmet: the test does not pass on the old code either."
-            f" The changed code that it used: {places}"
-        )
+        # The tests of one cause say this in the same words, so that it is printed once.
+        why_not = "a new expectation is unmet: the test does not pass on the old code either"
         return Blamed((card,), tuple(suspects), why_not, "change")
 
 
-def _proof(cards: tuple[Card, ...], hunks: Sequence[Hunk]) -> Blamed:
-    together = " with the others" if len(hunks) > 1 else ""
+def _proof(cards: tuple[Card, ...], finding: Finding) -> Blamed:
+    used = []
+    for hunk in finding.used[:MOST_SUSPECTS]:
+        # Its diff follows the proof's, and so is kept short.
+        suspect = suspect_of(hunk, _described(cards[0], hunk).line)
+        reason = "it is new, and the proven change uses it"
+        used.append(suspect._replace(likely=False, reason=reason, used_by_proof=True))
+    together = " with the others" if len(finding.hunks) > 1 else ""
     reason = f"undoing it{together} turns {count(len(cards), 'test')} green"
-    suspects = (suspect_of(hunk, _known_line(cards[0], hunk)) for hunk in hunks)
+    if used:
+        places = " and ".join(map(str, used))
+        reason += f"; the slip may be in the new code that it uses, at {places}"
+    suspects = (_described(cards[0], hunk) for hunk in finding.hunks)
     proof = tuple(suspect._replace(proven=True, reason=reason) for suspect in suspects)
-    return Blamed(cards, proof, origin="change")
+    return Blamed(cards, (*proof, *used), origin="change")
 
 
-def _known_line(card: Card, hunk: Hunk) -> int:
-    """Give the line of a long hunk that the run has singled out, or 0."""
-    for suspect in card.suspects:
-        if hunk_of(suspect, [hunk]) and hunk.start <= suspect.line <= hunk.end:
-            return suspect.line
-    return 0
+def _described(card: Card, hunk: Hunk, line: int = 0) -> Suspect:
+    """Describe a hunk by the lines that the run has singled out in it, or else by `line`."""
+    for known in card.suspects:
+        if hunk_of(known, [hunk]) and hunk.start <= known.line <= hunk.end:
+            suspect = suspect_of(hunk, known.line)
+            return suspect._replace(diff=known.diff) if known.diff and suspect.diff else suspect
+    return suspect_of(hunk, line)
 
 
 def _needs_build(card: Card, inputs: Sequence[Hunk]) -> Blamed:

@@ -179,6 +179,14 @@ def adds_test(change: Hunk | Upgrade, nodeids: Iterable[str]) -> bool:
     return not names.isdisjoint(new - old)
 
 
+def renames_test(hunk: Hunk, nodeid: str) -> bool:
+    """Tell whether a hunk does no more than give this test its name."""
+    old = re.search(r"def (\w+)", hunk.removed_text)
+    if not (old and adds_test(hunk, [nodeid])):
+        return False
+    return hunk.removed_text.replace(old[0], f"def {function_of(nodeid)}") == hunk.added_text
+
+
 def _code(lines: Iterable[bytes]) -> list[bytes]:
     return [line.strip() for line in lines if is_code(line)]
 

@@ -55,21 +55,34 @@ class Ranker:
 
     def best_mark(self, found: TiedChange, tests: Collection[str]) -> tuple[float, Mark | None]:
         """Find the mark of a change that most failing tests, and fewest passing ones, have."""
+        marks, scores = found.footprint.marks, self._mark_scores(found, tests)
+        if not scores:
+            return 0, None
+        best = max(scores, key=lambda mark: (scores[mark], mark.kind == "line", -marks[mark], mark))
+        return scores[best], best
+
+    def telling_lines(self, found: TiedChange, tests: Collection[str]) -> list[int]:
+        """List the lines of a hunk that failing tests ran, first those that few others did."""
+        marks, scores = found.footprint.marks, self._mark_scores(found, tests)
+        lines = [mark for mark in scores if mark.kind == "line"]
+        lines.sort(key=lambda mark: (-scores[mark], marks[mark]))
+        return list(dict.fromkeys(marks[mark] for mark in lines))
+
+    def _mark_scores(self, found: TiedChange, tests: Collection[str]) -> dict[Mark, float]:
         marks, change = found.footprint.marks, found.footprint.change
         sets = Counter(self._trace.marks.get(test) for test in tests if test in found.ties)
         failing: Counter[Mark] = Counter()
         for seen, number in sets.items():
             failing.update(dict.fromkeys(marks.keys() & (seen or ()), number))
         if not failing:
-            return 0, None
+            return {}
         new_lines = self._priors.new_lines(change) if isinstance(change, Hunk) else frozenset()
         scores = {}
         for mark, number in failing.items():
             scores[mark] = number / math.sqrt(number + found.passing_by_mark[mark])
             if new_lines and marks[mark] not in new_lines:
                 scores[mark] *= 0.8  # the line was there before, and has only been moved or renamed
-        best = max(scores, key=lambda mark: (scores[mark], mark.kind == "line", -marks[mark], mark))
-        return scores[best], best
+        return scores
 
     def _taken_by(self, best: TiedChange, tests: frozenset[str]) -> frozenset[str]:
         """Give a change its tests, but for those that have a better tie to another change."""

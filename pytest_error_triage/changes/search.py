@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from pytest_error_triage.changes.baselines import MOST_BASELINES, Baselines
 from pytest_error_triage.changes.comparison import Comparison
 from pytest_error_triage.changes.footprints import Mark
 from pytest_error_triage.changes.packages import is_lock_file
+from pytest_error_triage.changes.priors import renames_test
 from pytest_error_triage.changes.trace import Trace, read_trace
 from pytest_error_triage.model import Card, ErrorType, Record, RunIdentity, Suspect
 from pytest_error_triage.system.budget import Budget, OutOfTime
@@ -54,6 +56,9 @@ class SuspectSearch:
         """`cards` are the open ones, by id. `unchanged` are those that recur, by node id."""
         earlier = {test: card.suspects for test, card in unchanged.items()}
         failed_before = {test for test, record in failing.items() if record.id in cards}
+        # A new test is compared with the last run, in which it may have failed by another name.
+        with suppress(OutOfTime), self._budget.spend():
+            failed_before |= self._renamed(failing, failed_before)
         groups = list(islice(self._baselines.of(failing, failed_before).items(), MOST_BASELINES))
         self.commit = max(groups, key=lambda group: len(set(group[1]) - set(earlier)))[0].commit
         for baseline, tests in groups:
@@ -67,6 +72,15 @@ class SuspectSearch:
                 self.problems.append(
                     "ranking the changes took too long; `error-triage why` searches further"
                 )
+
+    def _renamed(self, failing: Collection[str], failed_before: Collection[str]) -> set[str]:
+        """Pick the tests that have been renamed since the newest baseline."""
+        baseline, tests = next(iter(self._baselines.of(failing, failed_before).items()))
+        renamed: set[str] = set()
+        for hunk in self._baselines.changes(baseline)[0].hunks:
+            if "def " in hunk.removed_text:
+                renamed.update(test for test in tests if renames_test(hunk, test))
+        return renamed
 
     def _compare(
         self,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from pytest_error_triage.changes import clues
@@ -20,7 +21,7 @@ from pytest_error_triage.changes.footprints import Footprint, is_prose
 from pytest_error_triage.changes.hunks import Hunk, is_code
 from pytest_error_triage.changes.package_clues import swallowed_import
 from pytest_error_triage.changes.packages import Upgrade
-from pytest_error_triage.changes.priors import Priors, adds_test
+from pytest_error_triage.changes.priors import Priors, adds_test, renames_test
 from pytest_error_triage.changes.ranking import Group, Ranker
 from pytest_error_triage.changes.trace import Trace
 from pytest_error_triage.model import Record, Suspect
@@ -31,6 +32,8 @@ from pytest_error_triage.text.phrases import count
 
 #: How many removed lines a suspect shows, and how many added ones, and how much of each.
 DIFF_LINES, DIFF_WIDTH = 4, 200
+#: How many more added lines it shows, of those that the failing tests ran.
+_TELLING_LINES = 4
 #: Among more upgrades than this, one will always happen to fit the failing tests best.
 FEW_UPGRADES = 3
 #: A change that is tied to a test at least this well comes before that test's own changes.
@@ -60,15 +63,17 @@ def find_suspects(
     return found
 
 
-def suspect_of(hunk: Hunk, line: int = 0) -> Suspect:
-    """Describe a hunk, with the part of its diff that is around `line`."""
+def suspect_of(hunk: Hunk, line: int = 0, telling: Sequence[int] = ()) -> Suspect:
+    """Describe a hunk, with its diff around `line` and the first few of the `telling` lines."""
     first_code = next((n for n, text in enumerate(hunk.added) if is_code(text)), 0)
     line = line or hunk.start + first_code
     suspect = Suspect("code", hunk.path, line, change=hunk.id, end_line=hunk.end)
     if hunk.renamed_from:
         return suspect._replace(line=1, diff=(f"- {hunk.renamed_from}", f"+ {hunk.path}"))
     is_binary = any(b"\0" in text for text in (*hunk.removed[:1], *hunk.added[:1]))
-    return suspect if hunk.private or is_binary else suspect._replace(diff=_diff(hunk, line))
+    if hunk.private or is_binary:
+        return suspect
+    return suspect._replace(diff=_diff(hunk, line, telling))
 
 
 def hunk_of(suspect: Suspect, hunks: Iterable[Hunk]) -> Hunk | None:
@@ -79,42 +84,57 @@ def hunk_of(suspect: Suspect, hunks: Iterable[Hunk]) -> Hunk | None:
     return None
 
 
-def _diff(hunk: Hunk, line: int) -> tuple[str, ...]:
+def _diff(hunk: Hunk, line: int, telling: Sequence[int]) -> tuple[str, ...]:
     """Show a few lines of each side, and say how many more there are."""
-    position = len(_worth_showing(hunk.added[: line - hunk.start], hunk.added))
-    sides = []
-    for sign, side in (("-", hunk.removed), ("+", hunk.added)):
-        lines = _worth_showing(side, side)
-        first = max(0, min(position - 1, len(lines) - DIFF_LINES))
-        shown = [raw.decode("utf-8", "replace").rstrip() for raw in lines[first:][:DIFF_LINES]]
-        sides.append((sign, shown, sum(bool(raw.strip()) for raw in side) - len(shown)))
-    texts = [text for _, shown, _ in sides for text in shown]
+    removed, added = _worth_showing(hunk.removed, 0), _worth_showing(hunk.added, hunk.start)
+    position = sum(number < line for number in added)
+    shown_removed, shown_added = _around(position, removed), _around(position, added)
+    elsewhere = []
+    for number in telling:
+        # A test that enters a function counts as having run its first line.
+        if number in added and number not in shown_added and "def " not in added[number]:
+            elsewhere.append(number)
+    shown_added = sorted([*shown_added, *elsewhere[:_TELLING_LINES]])
+    texts = [*(removed[n] for n in shown_removed), *(added[n] for n in shown_added)]
     indent = min((len(text) - len(text.lstrip()) for text in texts), default=0)
 
     diff = []
-    for sign, shown, left_out in sides:
-        for text in shown:
-            ellipsis = "..." if len(text) - indent > DIFF_WIDTH else ""
-            diff.append(f"{sign} {text[indent:][:DIFF_WIDTH]}{ellipsis}")
-        if left_out:
+    sides = (("-", hunk.removed, removed, shown_removed), ("+", hunk.added, added, shown_added))
+    for sign, side, lines, shown in sides:
+        line_before = {later: earlier for earlier, later in pairwise(lines)}
+        for number in shown:
+            if number != shown[0] and line_before[number] not in shown:
+                diff.append(f"{sign} ...")
+            text = lines[number][indent:]
+            diff.append(f"{sign} {text[:DIFF_WIDTH]}{'...' if len(text) > DIFF_WIDTH else ''}")
+        if left_out := sum(bool(raw.strip()) for raw in side) - len(shown):
             diff.append(f"{sign} ... ({count(left_out, 'more line')})")
     return tuple(diff)
 
 
-def _worth_showing(lines: Sequence[bytes], side: Sequence[bytes]) -> list[bytes]:
-    """Leave out blank lines, and also comments where their side of the hunk is long."""
-    if len(side) > DIFF_LINES:
-        return list(filter(is_code, lines))
-    return [line for line in lines if line.strip()]
+def _worth_showing(side: Sequence[bytes], start: int) -> dict[int, str]:
+    """Number a side's lines. Leave out blank ones, and also comments where it is long."""
+    lines = {}
+    for number, raw in enumerate(side, start):
+        if is_code(raw) if len(side) > DIFF_LINES else raw.strip():
+            lines[number] = raw.decode("utf-8", "replace").rstrip()
+    return lines
+
+
+def _around(position: int, lines: Collection[int]) -> list[int]:
+    first = max(0, min(position - 1, len(lines) - DIFF_LINES))
+    return list(lines)[first : first + DIFF_LINES]
 
 
 def _standing(
     suspects: Sequence[Suspect], hunks: Mapping[str, Hunk], upgrades: Sequence[Upgrade]
 ) -> tuple[Suspect, ...]:
     """Keep a proof for as long as all its changes are as they were."""
+    if not any(suspect.proven for suspect in suspects):
+        return ()
     standing = []
     for suspect in suspects:
-        if not suspect.proven:
+        if not (suspect.proven or suspect.used_by_proof):
             continue
         if hunk := hunks.get(suspect.change):
             moved_by = hunk.end - suspect.end_line
@@ -187,6 +207,8 @@ class _SuspectNamer:
                     is_own[key] = is_expectation(hunk, [test], self._comparison.files)
                 if is_own[key]:
                     tie = evidence.ties.pop(test, ChangeTie())
+                    if renames_test(hunk, test):
+                        continue  # it expects what it did before
                     if is_doctest(test) or self._priors.weight(evidence.footprint):
                         self._expectations.setdefault(test, []).append((hunk, tie))
 
@@ -239,7 +261,8 @@ class _SuspectNamer:
 
         reason = suspect.reason
         if group.rivals and is_seen:
-            reason += f", but {count(group.rivals, 'other change')} may fit as well"
+            # The report lists other suspects by another measure, so a count would not match.
+            reason += f", but {'other changes' if group.rivals > 1 else 'another'} may fit as well"
         elif all_changed:
             reason += f", and {'are' if len(group.tests) > 1 else 'is'} new or changed too"
         # An error that points at the change outweighs a package that nothing points at.
@@ -260,7 +283,8 @@ class _SuspectNamer:
         if isinstance(change, Upgrade):
             suspect = Suspect("dependency", name=change.name, was=change.was, now=change.now)
         else:
-            suspect = suspect_of(change, self._line_to_name(change, evidence, tests))
+            line = self._line_to_name(change, evidence, tests)
+            suspect = suspect_of(change, line, self._ranker.telling_lines(evidence, tests))
         if change is self._comparison.python and not any(tie.named for tie in ties):
             reason = f"{'they' if len(tests) > 1 else 'it'} last passed on {suspect.was}"
         else:

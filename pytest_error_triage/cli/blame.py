@@ -71,7 +71,8 @@ def _what_cures(cause: Blamed) -> str:
     if cause.origin == "dependency":
         first = cause.suspects[0]
         return f"{first.name}; {first.reason}"
-    these = "this change" if len(cause.suspects) == 1 else "these changes together"
+    proven = sum(suspect.proven for suspect in cause.suspects)
+    these = "this change" if proven == 1 else "these changes together"
     return f"undoing {these} turns {count(len(cause.cards), 'test')} green"
 
 
@@ -83,7 +84,8 @@ def _show(project: CliProject, causes: list[Blamed]) -> None:
         project.say(f"\nProven: {_what_cures(cause)}.", "bold")
         for suspect in cause.suspects:
             commit = f"  {suspect.commit[:7]} by {suspect.author}" if suspect.commit else ""
-            project.say(f"  {suspect}{commit}")
+            used = "The slip may be in new code that it uses: " if suspect.used_by_proof else ""
+            project.say(f"  {used}{suspect}{commit}")
             for line in suspect.diff:
                 project.say(f"    {line}", "green" if line.startswith("+") else "red")
         if _step(cause):
@@ -92,6 +94,8 @@ def _show(project: CliProject, causes: list[Blamed]) -> None:
     for cause in unproven[:UNPROVEN_SHOWN]:
         project.say(f"\nNot proven: {_tests(cause)}", "bold")
         project.say(f"  {sentence(capitalised(cause.why_not))}")
+        if cause.origin == "change" and cause.suspects:
+            project.say(f"  Suspects: {', '.join(map(str, cause.suspects))}")
     if more := unproven[UNPROVEN_SHOWN:]:
         project.say(
             f"\n... and {count(len(more), 'more cause')} without a proof; --json has them all"

@@ -6,6 +6,7 @@ import argparse
 
 from pytest_error_triage.cli.project import CliProject
 from pytest_error_triage.model import ErrorType
+from pytest_error_triage.plan.suspected import used_by_proof
 from pytest_error_triage.recording.current import open_causes
 from pytest_error_triage.report.card import command_to_type
 from pytest_error_triage.report.console import CATEGORY_STYLES
@@ -68,7 +69,9 @@ def _show_cause(project: CliProject, group: list[Heading]) -> None:
         if cause.origin == "base":
             project.say("  It fails at the base too.")
         for suspect in cause.suspects[:1]:
-            project.say(f"  {suspect.certainty.capitalize()}: {suspect}")
+            used = " and ".join(map(str, used_by_proof(cause.suspects)))
+            also = f", or the new code that it uses, at {used}" if used else ""
+            project.say(f"  {suspect.certainty.capitalize()}: {suspect}{also}")
         if category is ErrorType.TRANSIENT and cause.escalation:
             project.say(f"  {one_line(' '.join(cause.escalation.remedies))}")
         project.say(f"  {command_to_type(cause)}", "cyan")

@@ -74,6 +74,9 @@ class Suspect(NamedTuple):
     just_typed: bool = False
     #: For a proven package: the line that has to adapt, and the pin to paste.
     step: str = ""
+    #: It is new code that a proven change uses. Undoing that change takes this out of play too,
+    #: so the slip may be in either.
+    used_by_proof: bool = False
 
     @property
     def certainty(self) -> str:

@@ -24,13 +24,20 @@ def suspect_id(suspects: Sequence[Suspect]) -> str:
     return digest(changes, suspects[0].certainty)
 
 
+def used_by_proof(suspects: Sequence[Suspect]) -> list[Suspect]:
+    """Pick the new code that a proof uses, for as long as the proof stands."""
+    is_proven = any(suspect.proven for suspect in suspects)
+    return [suspect for suspect in suspects if is_proven and suspect.used_by_proof]
+
+
 def shared_suspects(of_each_test: Sequence[Sequence[Suspect]]) -> tuple[Suspect, ...]:
     """Choose the suspects of a cause, whose tests all have the same first one."""
     if not of_each_test[0]:
         return ()
     [(commonest, _)] = Counter(map(tuple, of_each_test)).most_common(1)
     # Part of a proof would be a false one.
-    return commonest[: max(MOST_SUSPECTS, sum(suspect.proven for suspect in commonest))]
+    of_proof = sum(suspect.proven for suspect in commonest) + len(used_by_proof(commonest))
+    return commonest[: max(MOST_SUSPECTS, of_proof)]
 
 
 def still_present(suspects: Sequence[Suspect], run: RunIdentity | None) -> tuple[Suspect, ...]:
@@ -65,6 +72,8 @@ def with_suspects(cause: Cause, suspects: tuple[Suspect, ...]) -> Cause:
     if first.proven:
         others = sum(suspect.proven for suspect in suspects) - 1
         summary = "proven: this change" + (f", with {others} more" if others else "")
+        if used_by_proof(suspects):
+            summary += ", or the new code that it uses"
     return cause._replace(step=step, summary=summary)
 
 
@@ -79,6 +88,8 @@ def suspect_step(suspects: Sequence[Suspect], lead: Record, *, alone: bool = Tru
     example = f"{test}{'' if alone else ', for one'}: {one_line(lead.verdict.cause, 110)}"
     if first.proven:
         places = " and ".join(str(suspect) for suspect in suspects if suspect.proven)
+        if used := used_by_proof(suspects):
+            places += f", or mend the new code that it uses, at {' and '.join(map(str, used))}"
         return Step(f"Mend or undo the change at {places}. {example}")
     return Step(f"Look at the change at {first}. {example}")
 

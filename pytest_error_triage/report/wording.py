@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pytest_error_triage.classify import meanings
 from pytest_error_triage.model import Cause, Escalation, Failure, Record, Report, Step
 from pytest_error_triage.plan.leftovers import earlier_error, leftovers_step
+from pytest_error_triage.plan.suspected import used_by_proof
 from pytest_error_triage.text.phrases import (
     capitalised,
     command_line,
@@ -43,7 +44,9 @@ def headline(report: Report) -> str:
     origins = _origins(report)
     new = sum(cause.new or 0 for cause in report.causes)
     if new and not origins:
-        origins = [f"{new:,} new" + (f" since {report.baseline[:7]}" if report.baseline else "")]
+        # No run need ever have tested a base that was named, and the test may fail there too.
+        is_dated = report.baseline and not report.base
+        origins = [f"{new:,} new" + (f" since {report.baseline[:7]}" if is_dated else "")]
     return "; ".join([line, *origins])
 
 
@@ -138,8 +141,9 @@ def next_command(cause: Cause) -> str:
 
 
 def shown_diff(cause: Cause) -> list[str]:
-    """Give the first suspect's lines, and those of any other that its proof needs."""
-    suspects = [s for s in cause.suspects if s.proven] or cause.suspects[:1]
+    """Give the first suspect's lines, and those of any other that its proof needs or uses."""
+    proof = [s for s in cause.suspects if s.proven]
+    suspects = [*proof, *used_by_proof(cause.suspects)[:1]] or cause.suspects[:1]
     # A whole new test is no news, but an edit to an old one may be the slip.
     edits = [s for s in suspects if not s.new_test or any(line[:1] == "-" for line in s.diff)]
     return [line for suspect in edits for line in suspect.diff]
@@ -159,7 +163,8 @@ def cause_details(cause: Cause) -> list[str]:
     if cause.environments.differences:
         lines.append(f"Where it fails: {'; '.join(cause.environments.differences)}")
     lines += [sentence(capitalised(text)) for text in cause.not_tried[:_DETAILS]]
-    if others := [str(suspect) for suspect in cause.suspects[1:] if not suspect.proven]:
+    in_step = used_by_proof(cause.suspects)
+    if others := [str(s) for s in cause.suspects[1:] if not (s.proven or s in in_step)]:
         lines.append(f"Other suspects: {', '.join(others[:_DETAILS])}")
     if cause.left_out and not cause.suspects:
         lines.append(f"The pytest command lacks your {', '.join(cause.left_out)}.")

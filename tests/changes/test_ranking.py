@@ -97,7 +97,7 @@ def test_only_a_change_with_no_close_rival_is_likely(project):
         project.edit("shop.py", old, new)
     project.run()
     assert firsts(project) == {"test_gross": ("shop.py:1", False), "test_fee": ("shop.py:5", True)}
-    assert "1 other change may fit as well" in " ".join(project.printed.split())
+    assert "but another may fit as well" in " ".join(project.printed.split())
 
 
 def test_an_expectation_comes_after_the_code_that_it_ran(project):

@@ -435,3 +435,44 @@ def test_another_commit_of_a_package_is_an_upgrade(project, monkeypatch, tmp_pat
     project.run()
     was = old[:7] if known_by == "the last run" else "earlier"
     assert project.suspects() == {"test_slug": f"slugs 1.0+commit.{was} 1.0+commit.{new[:7]}"}
+
+
+def test_a_failure_is_not_called_new_since_a_base_that_was_never_tested(project):
+    project.write({"test_it.py": "def test_it(): assert True\n"})
+    project.commit()
+    project.run()
+    project.edit("test_it.py", "True", "False")
+    project.commit()
+    project.git("checkout", "-q", "-b", "topic")
+    project.write({"notes.md": "Unrelated.\n"})
+    project.run("--triage-base=main")
+    assert "1 failing from 1 cause; 1 new\n" in project.printed
+
+
+@needs_tracing
+def test_a_failing_test_keeps_its_suspect_when_it_is_renamed(shop):
+    shop.run()
+    shop.edit("prices.py", "return -amount", "return amount")
+    shop.run()
+    shop.edit("test_prices.py", "def test_refund(", "def test_money_back(")
+    shop.run()
+    assert shop.suspects() == {"test_money_back": "prices.py:35"}
+
+
+@needs_tracing
+def test_a_long_hunk_shows_the_lines_that_only_failing_tests_ran(project):
+    project.write({"test_fees.py": ""})
+    project.commit()
+    steps = "".join(f"    fee += {n}\n" for n in range(10))
+    abroad = "    if abroad:\n        fee {}\n"
+    body = f"{abroad.format('+= 5')}{steps}{abroad.format('*= -2')}    return fee\n"
+    tests = """
+        import fees
+        def test_home(): assert fees.total(0, False) == 45
+        def test_abroad(): assert fees.total(0, True) == 100
+    """
+    project.write({"fees.py": f"def total(fee, abroad):\n{body}", "test_fees.py": tests})
+    project.run()
+    [cause] = project.report["causes"]
+    shown = [" ".join(line.split()) for line in cause["suspects"][0]["diff"]]
+    assert shown.index("+ fee += 5") < shown.index("+ ...") < shown.index("+ fee *= -2")

@@ -90,7 +90,8 @@ def test_each_cause_of_a_pull_request_gets_its_own_origin(project):
     assert found["test_double"]["suspects"][0]["commit"] == guilty
     assert found["test_red_on_main"]["suspects"] == []
     assert "in another way" in found["test_red_in_a_new_way"]["not_tried"][0]
-    assert found["test_user"]["not_tried"][0].endswith("app.py:14.")
+    assert "expectation is unmet" in found["test_user"]["not_tried"][0]
+    assert [suspect["line"] for suspect in found["test_user"]["suspects"]] == [14]
     assert "Only the test changed" in found["test_wrong"]["not_tried"][0]
     assert "test_pollutes" in found["test_victim"]["command"]
     assert status == 1
@@ -200,3 +201,42 @@ def test_a_polluters_other_victims_need_no_diagnosis_each_and_a_crash_is_proven(
     found = {cause["origin"]: (len(cause["tests"]), proof(cause)) for cause in causes}
     assert (result.ret, found) == (0, {"flaky": (3, []), "change": (1, ["app.py:6"])})
     assert result.stderr.str().count("trying other conditions") == 1
+
+
+def test_a_proven_call_names_the_new_code_that_may_hold_the_slip(project):
+    branch(project, {"app.py": APP, "test_app.py": TESTS})
+    project.write({"sums.py": "def times(x, n):\n    return x * n + 1\n"})
+    project.edit("app.py", "def double(x):", "import sums\n\n\ndef double(x):")
+    project.edit("app.py", "x * 2", "sums.times(x, 2)")
+    project.edit("app.py", '{"id": 1}', '{"id": 2}')
+    arguments = ("--triage-base=main", "-k", "double or user")
+    project.run(*arguments)
+    _, causes = why(project)
+    assert proof(causes["test_double"]) == ["app.py:5"]
+    assert [s["path"] for s in causes["test_double"]["suspects"]] == ["app.py", "sums.py"]
+    assert [s["proven"] for s in causes["test_user"]["suspects"]] == [True]
+    assert "Proven: app.py:5, or the new code that it uses" in project.command().stdout.str()
+
+    # It outlasts the next run, as the proof does.
+    project.run(*arguments)
+    said = " ".join(project.printed.split())
+    assert "or mend the new code" in said
+    assert "at sums.py:1" in said
+    assert "return x * n + 1" in said
+
+
+def test_the_tests_of_a_new_feature_share_one_note(project):
+    branch(project, {"app.py": APP, "test_app.py": "import app\n"})
+    project.edit("app.py", "def old(x):", "def triple(x):\n    return x * 4\n\n\ndef old(x):")
+    project.edit("app.py", '{"id": 1}', "dict(id=1)")
+    tests = """
+        import app
+        def test_one(): assert app.triple(1) == 3
+        def test_two(): assert app.user() and app.triple(2) == 6
+    """
+    project.write({"test_app.py": tests})
+    project.run("--triage-base=main")
+    _, causes = why(project)
+    assert all(len(cause["not_tried"]) == 1 for cause in causes.values())
+    assert causes["test_one"]["not_tried"] == causes["test_two"]["not_tried"]
+    assert causes["test_one"]["suspects"][0]["reason"] == "it runs before the failure"

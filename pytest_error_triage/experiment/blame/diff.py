@@ -18,6 +18,8 @@ from pytest_error_triage.system.syntax import parse_quietly
 
 T = TypeVar("T")
 
+_ASSIGNMENT = re.compile(r"^\w+(: [^=\n]+)? = ", re.MULTILINE)
+
 
 class Diff:
     def __init__(self, root: Path, comparison: Comparison) -> None:
@@ -90,6 +92,10 @@ class Diff:
         functions = set(re.findall(r"def (\w+)", hunk.added_text))
         functions -= set(re.findall(r"def (\w+)", hunk.removed_text))
         return any(not functions.isdisjoint(re.findall(r"\w+", user.added_text)) for user in users)
+
+    def sets_a_value(self, hunk: Hunk) -> bool:
+        """Tell whether a hunk assigns to a name of its module."""
+        return hunk.path.endswith(".py") and bool(_ASSIGNMENT.search(hunk.added_text))
 
     @cached_property
     def _companions(self) -> dict[Hunk, list[Hunk]]:

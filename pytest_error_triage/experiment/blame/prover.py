@@ -48,6 +48,8 @@ class Finding(NamedTuple):
     hunks: tuple[Hunk, ...] = ()
     #: What a trial that showed nothing ran into.
     reason: str = ""
+    #: The new code that a proof uses, which the experiment cannot tell from the proof.
+    used: tuple[Hunk, ...] = ()
 
 
 class Lead(NamedTuple):
@@ -181,7 +183,8 @@ class Prover:
             cured = self._passing(hunks, cured)
         confirmed = self._confirm(hunks, [test, *cured])
         if test in confirmed:
-            return Finding(Answer.PROVEN, tuple(confirmed), tuple(hunks))
+            used = tuple(self._new_code_used(test, hunks))
+            return Finding(Answer.PROVEN, tuple(confirmed), tuple(hunks), used=used)
         if self._lab.may_fork:
             # The forks may have misled the search. Only the control is known to have run cold.
             self._known = {key: self._known[key] for key in self._known if not key[0]}
@@ -242,6 +245,25 @@ class Prover:
             if is_run and any(self._diff.defines_for(each, [hunk]) for each in hunks):
                 callers.append(hunk)
         return callers if callers and self._cures_exactly(test, [*callers, *hunks]) else []
+
+    def _new_code_used(self, test: str, proof: Sequence[Hunk]) -> list[Hunk]:
+        """Find the new functions and values that a test reached by way of a proof, nearest first.
+
+        Undoing a sound call cures a slip in what it calls, and that cannot be undone without it.
+        """
+        in_play = []
+        for hunk in self._undoable:
+            nearness = self.reach.nearness(hunk, test)
+            is_value = nearness is Nearness.ON_LOAD and self._diff.sets_a_value(hunk)
+            if hunk not in proof and (nearness is Nearness.RAN or is_value):
+                in_play.append(hunk)
+        used: list[Hunk] = []
+        users = list(proof)
+        while users:
+            users = [hunk for hunk in in_play if self._diff.defines_for(hunk, users)]
+            in_play = [hunk for hunk in in_play if hunk not in users]
+            used += users
+        return used
 
     def _also_cured(self, hunks: Sequence[Hunk], others: Sequence[str]) -> list[str]:
         """Pick the tests that need all these hunks undone. The rest get a proof of their own."""
@@ -352,4 +374,9 @@ class Prover:
 def _named(hunks: Collection[Hunk]) -> str:
     if len(hunks) > 2:
         return count(len(hunks), "hunk")
-    return " and ".join(f"{hunk.path}:{hunk.start}" for hunk in hunks) or "nothing"
+    places = []
+    for hunk in hunks:
+        # The report may name any one of its lines.
+        last_line = f"-{hunk.end}" if hunk.end > hunk.start else ""
+        places.append(f"{hunk.path}:{hunk.start}{last_line}")
+    return " and ".join(places) or "nothing"
