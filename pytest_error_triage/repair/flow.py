@@ -195,6 +195,9 @@ class Repair:
             known = {*self._open} | {record.nodeid for job in self._jobs for record in job.records}
             hidden = [r for test, r in records.items() if test not in known]
             new += jobs.from_records(hidden, invocation, None)
+        if runs and (program := trials.prover.lab.scratch.escaped()):
+            result = "no proof, as it gets no PYTHONPATH of ours, and so may not meet the repair"
+            trials.note(f"run the tests that start {program}", result)
         for outcomes, failed in learnt:
             self._outcomes |= outcomes
             self._records = {t: r for t, r in self._records.items() if t not in outcomes}

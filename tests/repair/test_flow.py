@@ -36,6 +36,17 @@ def test_a_repair_is_applied_logged_and_can_be_undone(circle):
     assert circle.command("fix", "--undo")[0] == 2
 
 
+def test_an_isolated_child_does_not_vouch_for_a_repair(circle):
+    circle.write(
+        "--- test_cli.py\nimport subprocess, sys\ndef test_cli():\n"
+        "    subprocess.run([sys.executable, '-I', '-c', 'pass'], check=True)\n"
+    )
+    circle.test()
+    status, said = circle.command("fix", "--yes")
+    assert status == 0
+    assert "may not meet the repair" in " ".join(said.split())
+
+
 def test_a_repair_that_two_causes_share_is_planned_once(project):
     project.write(
         "--- area.py\ndef area(r):\n    return math.pi * r\n"
