@@ -124,6 +124,8 @@ class Cause(NamedTuple):
     environments: Environments = Environments()
     #: The flags of the run that its command lacks.
     left_out: tuple[str, ...] = ()
+    #: What to type, in the root, for `error-triage` in the environment where it failed.
+    program: str = "error-triage"
 
 
 class Moves(NamedTuple):

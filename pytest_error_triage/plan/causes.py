@@ -11,6 +11,7 @@ from pytest_error_triage.model import Card, Cause, ErrorType, Invocation, Origin
 from pytest_error_triage.plan.diagnosed import diagnosed_step
 from pytest_error_triage.plan.escalate import escalate
 from pytest_error_triage.plan.grouping import where_to_look
+from pytest_error_triage.plan.reproduce import program_in
 from pytest_error_triage.plan.suspected import with_suspects
 from pytest_error_triage.text.phrases import count
 
@@ -57,6 +58,7 @@ def cause_of(cards: Sequence[Card]) -> Cause:
         escalation=escalate(records, lead.command) if lead.record.outcome == "escalated" else None,
         owners=lead.owners,
         left_out=_lacking(lead.invocation),
+        program=program_in(lead.invocation._replace(cwd="."), "error-triage"),
         not_tried=tuple(dict.fromkeys(text for card in cards for text in card.not_tried)),
     )
     proven = (card for card in cards if card.suspects and card.suspects[0].proven)

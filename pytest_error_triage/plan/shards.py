@@ -55,6 +55,7 @@ class SavedPlans:
         if tests == len(cause.records):
             return best._replace(
                 records=cause.records,
+                program=cause.program,  # a file does not choose what is run here
                 owners=cause.owners,
                 origin=cause.origin,
                 environments=cause.environments if cause.environments.failed else best.environments,

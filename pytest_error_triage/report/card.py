@@ -18,7 +18,7 @@ from pytest_error_triage.model import (
 )
 from pytest_error_triage.plan.escalate import describe_attempts, describe_stops
 from pytest_error_triage.report.wording import environments_text, next_command, step_text
-from pytest_error_triage.text.phrases import capitalised, count, one_line, sentence
+from pytest_error_triage.text.phrases import capitalised, command_line, count, one_line, sentence
 
 _MEANINGS = {
     ErrorType.TRANSIENT: "waiting may end it, so it is worth running the same thing again",
@@ -223,7 +223,7 @@ def command_to_type(cause: Cause) -> str:
     if cause.category is ErrorType.TRANSIENT and lead.kind not in ("foreign", "run"):
         verb = "retry"
     which = "--all" if verb == "retry" and len(cause.records) > 1 else lead.id
-    return next_command(cause._replace(command=f"error-triage {verb} {which}"))
+    return next_command(cause._replace(command=command_line([cause.program, verb, which])))
 
 
 def _command_for(card: Card) -> str:

@@ -125,19 +125,19 @@ def next_command(cause: Cause) -> str:
     """Give the one command that takes a cause further."""
     lead, first = cause.records[0], cause.suspects[0] if cause.suspects else None
     if cause.step and cause.step.automatic:
-        return "error-triage fix"
+        return command_line([cause.program, "fix"])
     if cause.diagnosed or not lead.is_pytest or lead.needs or cause.origin == "base":
         return cause.command
     if meanings.is_from_another_test(lead.verdict):
-        return command_line(["error-triage", "diagnose", lead.nodeid])
+        return command_line([cause.program, "diagnose", lead.nodeid])
     if first and (first.proven or first.just_typed):
         return cause.command
     if first and first.kind == "dependency" and first.name != "python":
-        return "error-triage why --install"
+        return command_line([cause.program, "why", "--install"])
     # A service or a setting needs a person, and an experiment that has been run needs no second.
     if cause.not_tried or (cause.escalation and not first):
         return cause.command
-    return "error-triage why"
+    return command_line([cause.program, "why"])
 
 
 def shown_diff(cause: Cause) -> list[str]:

@@ -57,5 +57,6 @@ def test_under_tox_the_printed_command_works_in_a_shell_that_has_no_pytest(pytes
     subprocess.run([environment / "bin/python", "-m", "pytest", *flags], capture_output=True)
     [cause] = causes()
     assert cause["command"] == ".tox/unit/bin/python -m pytest tests/test_a.py::test_a"
+    assert cause["next_command"] == ".tox/unit/bin/error-triage why"
     pasted = subprocess.run(cause["command"], shell=True, env={}, capture_output=True, text=True)
     assert "1 failed" in pasted.stdout
