@@ -17,7 +17,7 @@ from pytest_error_triage.changes.comparison import Comparison
 from pytest_error_triage.changes.expectations import is_expectation
 from pytest_error_triage.changes.hunks import Hunk
 from pytest_error_triage.changes.identity import identify
-from pytest_error_triage.changes.suspects import hunk_of, suspect_of
+from pytest_error_triage.changes.suspects import IN_A_BUILD, hunk_of, suspect_of
 from pytest_error_triage.classify import endings
 from pytest_error_triage.experiment.blame.diff import Diff
 from pytest_error_triage.experiment.blame.prover import Answer, Finding, Lead, Prover
@@ -29,7 +29,7 @@ from pytest_error_triage.model.environments import environment_of
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.model.nodeids import RUN_START
 from pytest_error_triage.plan.suspected import MOST_SUSPECTS
-from pytest_error_triage.system.layout import is_test_code
+from pytest_error_triage.system.layout import is_build_input, is_compiled_source, is_test_code
 from pytest_error_triage.text.phrases import count, duration
 
 #: Seconds for a trial before any has been timed, besides what follows from the recorded run.
@@ -141,6 +141,7 @@ class _Experiment:
         self._project, self._lab, self._now, self._is_base = project, lab, now, is_base
         self._baseline, self._comparison = baseline, comparison
         self._install = install
+        self._has_build = bool(project.settings.experiments.build)
         self._commit = baseline.commit[:7]
         self._diff = Diff(project.root, comparison)
 
@@ -225,9 +226,13 @@ class _Experiment:
         """Describe the run in which these cards failed, as far as it can be had again."""
         invocation = cards[0].invocation
         seconds = sum(card.record.attempts[-1].seconds for card in cards)
-        # A test that hung would use all that it is given, and so gets what it had.
+        # A test that hung would use all that it is given. It gets what it had, as far as that
+        # leaves time for the other trials.
         hung = any(endings.is_death(card.record.verdict) for card in cards)
-        allowance = seconds if hung else 2 * invocation.seconds + 10 * seconds
+        if hung:
+            allowance = min(seconds, self._lab.budget / 10)
+        else:
+            allowance = 2 * invocation.seconds + 10 * seconds
         return World(
             self._project.root,
             # Only errors are read, and showing a traceback takes longer than running most tests.
@@ -253,6 +258,12 @@ class _Experiment:
         match finding.answer:
             case Answer.PASSES_HERE if self._ran_stale_copy(card):
                 why_not = "it passes on the source, and failed on a copy that was installed earlier"
+                return Blamed((card,), (), why_not)
+            case Answer.PASSES_HERE if source := self._built_since(card):
+                why_not = (
+                    f"it passes with a new build, and failed with one that was older than {source};"
+                    " build, and run it again"
+                )
                 return Blamed((card,), (), why_not)
             case Answer.PASSES_HERE if self._was_edited_since(card):
                 why_not = "it passes now, and the code has changed since it failed; run it again"
@@ -286,6 +297,14 @@ class _Experiment:
         run = self._project.store.identity(card.run)
         return bool(run and run.stale)
 
+    def _built_since(self, card: Card) -> str:
+        """Name the source that a card's run had not built, if the trials have another build."""
+        run = self._project.store.identity(card.run)
+        if run is None or run.stale_build is None:
+            return ""
+        is_rebuilt = self._has_build or run.stale_build != self._now.stale_build
+        return run.stale_build.path if is_rebuilt else ""
+
     def _was_edited_since(self, card: Card) -> bool:
         """Tell whether a module has changed since a run here. Other files may be its own output."""
         store, now = self._project.store, self._now
@@ -293,7 +312,8 @@ class _Experiment:
         if run is None or store.is_imported(card.run):
             return False
         edited = {*run.edits} ^ {*now.edits}
-        return run.commit != now.commit or any(edit.path.endswith(".py") for edit in edited)
+        is_code = any(edit.path.endswith(".py") or is_build_input(edit.path) for edit in edited)
+        return run.commit != now.commit or is_code
 
     def _fails_unchanged(self, card: Card) -> Blamed:
         """Say what it means that a test has its error on the baseline's code."""
@@ -313,6 +333,9 @@ class _Experiment:
             return Blamed((card,), suspects, text + self._old_packages())
         if python := self._comparison.python:
             return Blamed((card,), suspects, f"{text}; it last passed on Python {python.was}")
+        if (stale := self._now.stale_build) and not self._has_build:
+            unbuilt = f"{text}, but {stale.path} is newer than its build; build, and run it again"
+            return Blamed((card,), suspects, unbuilt)
         if self._is_base:
             why_not = f"it fails in the same way at the base, {self._commit}"
             return Blamed((card,), (), why_not, "base")
@@ -346,9 +369,12 @@ class _Experiment:
             first_run = prover.reach.first_line_run(hunk, card.nodeid)
             suspect = _described(card, hunk, first_run)
             # Tests are tried one by one, and then share a row.
-            reason = (
-                "it runs before the failure" if first_run else "the old code gives another error"
-            )
+            if first_run:
+                reason = "it runs before the failure"
+            elif is_compiled_source(hunk.path):
+                reason = IN_A_BUILD
+            else:
+                reason = "the old code gives another error"
             likely = bool(first_run) and len(finding.hunks) == 1
             suspects.append(suspect._replace(likely=likely, reason=reason))
         # The tests of one cause say this in the same words, so that it is printed once.

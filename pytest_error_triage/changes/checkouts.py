@@ -11,7 +11,7 @@ import os
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -40,6 +40,8 @@ class Status(NamedTuple):
     untracked: list[Path]
     #: The commit of each checkout within it, unless that is the one which its parent records.
     inner_commits: dict[Path, str]
+    #: What git ignores. An ignored folder stands for all that is in it.
+    ignored: Sequence[Path] = ()
 
 
 def status_of(folder: Path, *, whole_checkout: bool = True) -> Status | None:
@@ -60,14 +62,17 @@ def status_of(folder: Path, *, whole_checkout: bool = True) -> Status | None:
     headers: dict[str, str] = {}
     edited: list[Path] = []
     untracked: list[Path] = []
+    ignored: list[Path] = []
     # Each with the commit that this checkout records for it, if it is a submodule.
     inner_checkouts: dict[Path, str] = {}
     for entry in git.fields(answer):
         kind, rest = entry[0], entry[2:]
         if kind == "#":
             name, _, headers[name] = rest.partition(" ")
-        elif kind == "!" and folder.is_relative_to(top / rest):
-            return None
+        elif kind == "!":
+            if folder.is_relative_to(top / rest):
+                return None
+            ignored.append(top / rest)
         elif kind in "1u":
             columns = rest.split(" ", 7 if kind == "1" else 9)
             if columns[1].startswith("S"):
@@ -83,7 +88,7 @@ def status_of(folder: Path, *, whole_checkout: bool = True) -> Status | None:
         return None
 
     branch = headers["branch.head"].replace("(detached)", "")
-    status = Status(headers["branch.oid"], branch, edited, untracked, {})
+    status = Status(headers["branch.oid"], branch, edited, untracked, {}, ignored)
     for checkout, recorded in inner_checkouts.items():
         inner = status_of(checkout) if git.top_of(checkout) == checkout else None
         if inner:

@@ -22,10 +22,11 @@ from pytest_error_triage.changes.package_clues import PackageClues, points_at_py
 from pytest_error_triage.changes.packages import Upgrade
 from pytest_error_triage.changes.references import References
 from pytest_error_triage.changes.trace import Trace
+from pytest_error_triage.classify import endings
 from pytest_error_triage.model import ErrorType, Record
 from pytest_error_triage.model.nodeids import file_of
 from pytest_error_triage.system import budget, git
-from pytest_error_triage.system.layout import is_build_input, is_test_module
+from pytest_error_triage.system.layout import is_build_input, is_compiled_source, is_test_module
 
 #: The weight of what the run showed.
 SEEN = 1.0
@@ -76,6 +77,11 @@ class TiedChange(NamedTuple):
     #: How many passing tests touched the change, and how many touched each of its marks.
     passing: float
     passing_by_mark: Mapping[Mark, int]
+
+    @property
+    def is_compiled(self) -> bool:
+        change = self.footprint.change
+        return isinstance(change, Hunk) and is_compiled_source(change.path)
 
 
 class Gatherer:
@@ -133,6 +139,7 @@ class Gatherer:
             tied = (evidence.ties for evidence in found)
             if loose := set(self._records).difference(self._outside, *tied):
                 self._tie_loosely(found, sorted(loose))
+        self._tie_crashes(found)
         if python := self._comparison.python:
             found.append(self._of_python(python))
         return found
@@ -170,6 +177,19 @@ class Gatherer:
             if weight:
                 ties[test] = ChangeTie(weight, *place, named=named, ran=test in ran)
         return TiedChange(change, ties, self._passing_tests_of(change), self._by_mark)
+
+    def _tie_crashes(self, found: Sequence[TiedChange]) -> None:
+        """Lay a crash at changed native code first. Its stack shows only the Python that called."""
+        if not any(evidence.is_compiled for evidence in found):
+            return
+        crashed = [test for test, each in self._records.items() if endings.is_crash(each.verdict)]
+        for evidence in found:
+            for test in crashed:
+                if evidence.is_compiled:
+                    evidence.ties[test] = ChangeTie(_IN_PLACE_OF_A_TRACE, raised=True)
+                elif tie := evidence.ties.get(test):
+                    weight = min(tie.weight, _BESIDE_A_TRACE)
+                    evidence.ties[test] = tie._replace(weight=weight, raised=False)
 
     def _is_in_play(self, hunk: Hunk, change: Footprint) -> bool:
         """Tell whether a file had any part in the run, so that a word may tie it to an error."""

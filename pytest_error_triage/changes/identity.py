@@ -15,9 +15,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_error_triage.changes import checkouts
+from pytest_error_triage.changes.builds import stale_build
 from pytest_error_triage.changes.credentials import is_credential_file, without_secrets
 from pytest_error_triage.changes.packages import installed, not_from_index
-from pytest_error_triage.model import Condition, EditedFile, RunIdentity, digest
+from pytest_error_triage.model import Condition, EditedFile, RunIdentity, StaleBuild, digest
 from pytest_error_triage.system import git
 from pytest_error_triage.system.layout import is_test_code
 
@@ -76,6 +77,7 @@ def identify(root: Path) -> Snapshot:
     checkouts.add_editable_packages(status, root)
     edits, contents = _read_edits(root, status)
     is_complete = len(status.edited) + len(status.untracked) <= MOST_FILES
+    stale = stale_build(root, status.ignored)
 
     environ = os.environ
     conditions = {name: environ.get(name, "") for name in CONDITIONS}
@@ -90,15 +92,21 @@ def identify(root: Path) -> Snapshot:
         commit=status.commit,
         branch=status.branch or next(filter(None, map(environ.get, _BRANCHES)), ""),
         edits=edits,
-        code=digest(status.commit, edits) if is_complete else "",
+        code=_code_digest(status.commit, edits, stale) if is_complete else "",
         python=sys.version.split()[0],
         packages=installed(),
         not_from_index=not_from_index(),
         dotenv=_dotenv_digest(root),
         ci_job=" ".join(environ[name] for name in job),
         conditions=tuple(map(Condition._make, conditions.items())),
+        stale_build=stale,
     )
     return Snapshot(identity, contents)
+
+
+def _code_digest(commit: str, edits: tuple[EditedFile, ...], stale: StaleBuild | None) -> str:
+    """A fresh build follows from the files. A stale one is code of its own."""
+    return digest(commit, edits, stale.time) if stale else digest(commit, edits)
 
 
 def for_storage(
@@ -125,7 +133,7 @@ def for_storage(
         harmless = without_secrets(snapshot.contents[key], mask)
         if harmless is not None:
             contents[key] = harmless
-    code = digest(identity.commit, tuple(edits)) if is_known else ""
+    code = _code_digest(identity.commit, tuple(edits), identity.stale_build) if is_known else ""
     return Snapshot(identity._replace(edits=tuple(edits), code=code), contents)
 
 

@@ -146,6 +146,7 @@ class Ranker:
         # A change that broke other tests, and that all these ran too, may be the only bug.
         accused = {id(other.suspects[0]) for other in groups}
         feeding = {id(found) for _, found in others if _feeds(found, first, group.tests)}
+        feeding |= _unseen_rivals(others, group)  # these are rivals whatever they score, too
         rivals = 0
         for score, found in others:
             explains_all = id(found) in accused and _could_explain(found, group)
@@ -179,6 +180,21 @@ def _feeds(other: TiedChange, first: TiedChange, tests: frozenset[str]) -> bool:
     lines = [text for number, text in enumerate(victim.added, victim.start) if number in raising]
     read = set(re.findall(rb"\w+", b" ".join(lines)))
     return not read.isdisjoint(re.findall(rb"(\w+) =[^=]", b"".join(source.added)))
+
+
+def _unseen_rivals(others: Sequence[tuple[float, TiedChange]], group: Group) -> set[int]:
+    """Pick the best change to native code, unless the errors point at the group's own suspect.
+
+    Passing tests cannot clear it, since no run shows which of them ran it.
+    """
+    first = group.suspects[0]
+    ties = [first.ties[test] for test in group.tests & first.ties.keys()]
+    if first.is_compiled or any(tie.is_pointed_at for tie in ties):
+        return set()
+    for _, found in others:
+        if found.is_compiled and group.tests <= found.ties.keys():
+            return {id(found)}
+    return set()
 
 
 def _fit(failing: int, passing: float) -> float:

@@ -27,7 +27,7 @@ from pytest_error_triage.changes.trace import Trace
 from pytest_error_triage.model import Record, Suspect
 from pytest_error_triage.model.nodeids import file_of, without_parameters
 from pytest_error_triage.system import budget
-from pytest_error_triage.system.layout import is_build_input
+from pytest_error_triage.system.layout import is_build_input, is_compiled_source
 from pytest_error_triage.text.phrases import count
 
 #: How many removed lines a suspect shows, and how many added ones, and how much of each.
@@ -38,6 +38,7 @@ _TELLING_LINES = 4
 FEW_UPGRADES = 3
 #: A change that is tied to a test at least this well comes before that test's own changes.
 _WELL_TIED = 0.2
+IN_A_BUILD = "it goes into a build, where no test can be seen to run it"
 
 
 def find_suspects(
@@ -317,6 +318,8 @@ def _reason(footprint: Footprint, ties: Sequence[ChangeTie], tests: int) -> str:
             return "the error names it"
         if any(tie.raised for tie in ties):
             return "the error was raised in it"
+    elif is_compiled_source(change.path) and any(tie.raised for tie in ties):
+        return "it is native code, where a crash happens"
     if ran := sum(tie.ran for tie in ties):
         kinds = {mark.kind for mark in footprint.marks}
         verb = "ran" if "line" in kinds else "used"
@@ -337,5 +340,5 @@ def _reason(footprint: Footprint, ties: Sequence[ChangeTie], tests: int) -> str:
     if max(tie.weight for tie in ties) > NOT_RULED_OUT:
         return f"the {'tests refer' if tests > 1 else 'test refers'} to it"
     if isinstance(change, Hunk) and is_build_input(change.path):
-        return "it goes into a build, where no test can be seen to run it"
+        return IN_A_BUILD
     return "no other change is closer"

@@ -24,6 +24,8 @@ class Result(NamedTuple):
     reason: str = ""
     #: The error that it had instead of the card's.
     other: Failure | None = None
+    #: It was still running when the trial's time was up.
+    overran: bool = False
 
     @property
     def passes(self) -> bool:
@@ -53,6 +55,7 @@ def results_of(
     failed = seen.records.get(nodeid)
     if record is None and file_of(nodeid) in seen.records:  # its file cannot be imported
         return [FAILS]
+    overran = seen.status is None and seen.last_started == nodeid
     results = []
     for outcome in seen.results.get(nodeid) or [seen.outcomes.get(nodeid, "")]:
         if outcome == "passed":
@@ -62,9 +65,9 @@ def results_of(
         elif outcome != "failed":
             results.append(Result(None, seen.why_absent(nodeid) or "there is no such test"))
         elif record is None or (failed and _has_error_of(record, failed, seen, same)):
-            results.append(FAILS)
-        elif seen.status is None and seen.last_started == nodeid:
-            results.append(Result(None, seen.why_unfinished()))
+            results.append(Result(True, overran=overran))
+        elif overran:
+            results.append(Result(None, seen.why_unfinished(), overran=True))
         elif failed:
             reason = f"it fails in another way: {one_line(failed.verdict.cause)}"
             results.append(Result(None, reason, failed.failure))

@@ -41,6 +41,7 @@ from pytest_error_triage.model.runs import (
     Invocation,
     Package,
     RunIdentity,
+    StaleBuild,
 )
 
 __all__ = [
@@ -70,6 +71,7 @@ __all__ = [
     "Rule",
     "RunIdentity",
     "RunResults",
+    "StaleBuild",
     "Status",
     "Step",
     "Stop",

@@ -62,6 +62,15 @@ class Condition(NamedTuple):
     value: str
 
 
+class StaleBuild(NamedTuple):
+    """The project's compiled modules are older than a source, so they may hold other code."""
+
+    #: The newest source.
+    path: str
+    #: When the newest module was built. It tells one such build from another.
+    time: float
+
+
 class RunIdentity(NamedTuple):
     """Which run this was, and on what. A field is empty where it could not be known."""
 
@@ -88,6 +97,7 @@ class RunIdentity(NamedTuple):
     job: str = ""
     #: The packages that were installed from a path, a URL or a repository. None if not recorded.
     not_from_index: tuple[str, ...] | None = None
+    stale_build: StaleBuild | None = None
     #: A digest of its `.env` files, which git seldom knows. It never leaves this machine.
     dotenv: str = ""
     #: The modules of which the tests imported an installed copy from before their last edit.

@@ -80,7 +80,7 @@ class Past:
             comparable = row.revision == to_blob(base) and row.environment == self._environment
             if comparable and result.outcome != "skipped":
                 then = self._identity_of(row.id)
-                if then and not then.edits:
+                if then and not (then.edits or then.stale_build):
                     seen.add(None if result.passed else result.signature)
         return bool(seen) and None not in seen and signature(record.failure) in seen
 

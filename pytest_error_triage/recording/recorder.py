@@ -82,7 +82,9 @@ class Recorder:
             cards, report = self._plan_failures(runs)
         bases = {(run.base, run.baseline) for run in runs if run.base or run.baseline}
         base, baseline = bases.pop() if len(bases) == 1 else (lead.base, "")
-        notes = [note for run in runs for note in (*_stale_copy(run), *run.notes)]
+        notes = [
+            note for run in runs for note in (*_stale_copy(run), *_stale_build(run), *run.notes)
+        ]
         report = report._replace(
             tests=sum(len(run.ran) for run in runs),
             notes=tuple(dict.fromkeys([*notes, *report.notes])),
@@ -177,6 +179,12 @@ def _stale_copy(run: RunResults) -> Iterator[str]:
             f"The tests ran an installed copy of the project, without the last edit to {edited}."
             " Install it again, as tox and nox do on each run."
         )
+
+
+def _stale_build(run: RunResults) -> Iterator[str]:
+    # Only the files' times speak for it, which is too little to disturb a green run.
+    if run.records and run.identity and (stale := run.identity.stale_build):
+        yield f"The tests may have run older code: {stale.path} is newer than the last build."
 
 
 def _news_from_quarantine(cards: Sequence[Card], pasts: Sequence[Past]) -> Iterator[str]:

@@ -6,8 +6,11 @@ from pathlib import Path
 
 _TEST_CODE = re.compile(r"(^|/)(tests?/|test_[^/]*$|(conftest|tests|[^/]*_tests?)\.py$)")
 _TEST_MODULE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
-_BUILD_INPUT = re.compile(
-    r"\.(c|cc|cpp|cxx|cu|m|mm|h|hh|hpp|pyx|pxd|pxi|rs|zig|go|f|f90|F90|i|proto|cmake|mk)(\.in)?$"
+_COMPILED_SOURCE = re.compile(
+    r"\.(c|cc|cpp|cxx|cu|m|mm|h|hh|hpp|pyx|pxd|pxi|rs|zig|go|f|f90|F90|i)(\.in)?$"
+)
+_BUILD_SCRIPT = re.compile(
+    r"\.(proto|cmake|mk)(\.in)?$"
     r"|(^|/)(setup\.py|build\.py|Makefile|CMakeLists\.txt|meson\.build|Cargo\.(toml|lock))$"
 )
 _SEPARATOR = os.sep
@@ -25,7 +28,12 @@ def is_test_module(path: str) -> bool:
 
 def is_build_input(path: str) -> bool:
     """Tell whether a file is compiled into something that Python imports, or says how."""
-    return bool(_BUILD_INPUT.search(path))
+    return is_compiled_source(path) or bool(_BUILD_SCRIPT.search(path))
+
+
+def is_compiled_source(path: str) -> bool:
+    """Tell whether a file becomes native code, which no test can be seen to run."""
+    return bool(_COMPILED_SOURCE.search(path))
 
 
 def is_environment(folder: Path) -> bool:

@@ -19,7 +19,8 @@ from pytest_error_triage.experiment.trial import Result, Trial, run_trial, same_
 from pytest_error_triage.experiment.world import Watch, World
 from pytest_error_triage.model import Failure, Record
 from pytest_error_triage.plan import same_error
-from pytest_error_triage.system.layout import is_test_code
+from pytest_error_triage.recording.past import is_cut_off
+from pytest_error_triage.system.layout import is_compiled_source, is_test_code
 from pytest_error_triage.text.phrases import count
 
 #: How often a proof is switched off and on again, and how often for a test that has been flaky.
@@ -155,7 +156,14 @@ class Prover:
         return bool(self._result(self._diff.hunks, test).fails)
 
     def _at_base(self, test: str) -> Finding:
-        return self._not_really_undone(test) or Finding(Answer.FAILS_AT_BASE, (test,))
+        if finding := self._not_really_undone(test):
+            return finding
+        record, limit = self._leads[test].record, self._world.time_limit
+        had_less_time = limit is not None and limit < record.attempts[-1].seconds
+        if self._result(self._diff.hunks, test).overran and (is_cut_off(record) or had_less_time):
+            reason = "it outlasts a trial with every change undone too, so it may merely be slow"
+            return Finding(Answer.UNTRIED, (test,), reason=reason)
+        return Finding(Answer.FAILS_AT_BASE, (test,))
 
     def _not_really_undone(self, test: str) -> Finding | None:
         """Tell why undoing the hunks may not have changed the code that really runs."""
@@ -305,6 +313,9 @@ class Prover:
         product = [hunk for hunk in self._undoable if not is_test_code(hunk.path)]
         nearness = {hunk: self.reach.nearness(hunk, test) for hunk in product}
         nearest = min(nearness.values(), default=Nearness.RAN)
+        # No run shows which native code a test has run, so all of it stays in question.
+        if compiled := [hunk for hunk in product if is_compiled_source(hunk.path)]:
+            return [hunk for hunk in product if nearness[hunk] is Nearness.RAN] + compiled
         if nearest is not Nearness.RAN and self._result(self._undoable, test).fails:
             return []
         return [hunk for hunk in product if nearness[hunk] is nearest]
@@ -357,6 +368,11 @@ class Prover:
         records = [self._leads[test].record for test in tests]
         world = world._replace(changes=self._diff.undo(hunks))
         trial = run_trial(self._lab, world, records, self._is_same)
+        for record in records:
+            # A test that was cut off may be innocent, but not if it outlasts a whole trial too,
+            # and ends without some hunks.
+            if is_cut_off(record) and trial.results[record.nodeid].overran:
+                trial.results[record.nodeid] = Result(True, overran=True)
         passed = sum(result.passes for result in trial.results.values())
         untried = sum(result.fails is None for result in trial.results.values())
         outcome = f"{passed:,} of {count(len(tests), 'test')} passed"

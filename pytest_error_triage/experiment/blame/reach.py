@@ -12,13 +12,7 @@ from pytest_error_triage.experiment.blame.diff import Diff
 from pytest_error_triage.experiment.scratch import Scratch
 from pytest_error_triage.experiment.scratch_files import ignored_among
 from pytest_error_triage.experiment.world import Observation
-from pytest_error_triage.system.layout import is_test_code
-
-#: Sources that only run once they are compiled, perhaps into a file far from the project.
-_COMPILED = (
-    *(".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".cu", ".m", ".f", ".f90"),
-    *(".pyx", ".pxd", ".pxi", ".rs", ".go", ".zig"),
-)
+from pytest_error_triage.system.layout import is_compiled_source, is_test_code
 
 
 class Nearness(IntEnum):
@@ -72,7 +66,8 @@ class Reach:
         unread = [hunk for hunk in hunks if hunk.path not in self._loaded]
         if self._loads_something_built():
             return [hunk for hunk in unread if _could_feed_a_build(hunk.path)]
-        return [hunk for hunk in unread if hunk.path.endswith(_COMPILED)]
+        # These only run once they are compiled, perhaps into a file far from the project.
+        return [hunk for hunk in unread if is_compiled_source(hunk.path)]
 
     def _loads_something_built(self) -> bool:
         """Look for a file that git ignores, or that only an installed copy of the project has."""
@@ -96,4 +91,5 @@ def _is_hidden(path: str) -> bool:
 
 
 def _could_feed_a_build(path: str) -> bool:
-    return not (is_prose(path) or is_test_code(path) or _is_hidden(path))
+    is_stub = path.endswith(".pyi")
+    return not (is_prose(path) or is_stub or is_test_code(path) or _is_hidden(path))
