@@ -55,14 +55,15 @@ class Baselines:
 
     @cached_property
     def _last_passes(self) -> LastPasses:
-        """Let the newest run stand for the others that had the same code and packages."""
+        """Let the newest run stand for the others that had the same code, Python and packages."""
         alike: dict[object, tuple[RunIdentity, set[str]]] = {}
         stale = self._now.stale_build
         for run, tests in self._read():
             # Its pass says nothing of the sources that it had not built, and that are built now.
             if run.stale_build and not (stale and stale.time == run.stale_build.time):
                 continue
-            alike.setdefault((run.code or run.id, run.packages), (run, set()))[1].update(tests)
+            key = run.code or run.id, run.python, run.packages
+            alike.setdefault(key, (run, set()))[1].update(tests)
         return list(alike.values())
 
     def of(

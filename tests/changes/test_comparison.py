@@ -198,3 +198,12 @@ def test_a_committed_change_has_its_commit_and_author(project):
         (deletion, "tests"),
         ("", ""),
     ]
+
+
+def test_a_run_of_the_same_code_on_another_python_stays_a_baseline_of_its_own(edited):
+    now = identify(edited.root).identity
+    on_old_python = now._replace(id="old", python="3.9.1")
+    passes = [(now, ["passes_on_both"]), (on_old_python, ["fails_on_the_new"])]
+    baselines = Baselines(edited.root, now, None, lambda: passes, {}.get)
+    [baseline] = baselines.of(["fails_on_the_new"])
+    assert baselines.changes(baseline)[0].python.was == "3.9.1"
