@@ -253,7 +253,7 @@ class _Experiment:
         return [each for each in restored if each != ("PYTHONHASHSEED", "random")]
 
     def _unproven(self, card: Card, finding: Finding) -> Blamed:
-        suspects = tuple(suspect._replace(proven=False) for suspect in card.suspects)
+        suspects = tuple(suspect._replace(proven=False) for suspect in self._still_there(card))
         doubted = tuple(suspect._replace(likely=False) for suspect in suspects)
         match finding.answer:
             case Answer.PASSES_HERE if self._ran_stale_copy(card):
@@ -288,6 +288,13 @@ class _Experiment:
         # A stored failure of the base still stands.
         origin = card.origin if card.origin == "base" else None
         return Blamed((card,), suspects, f"it could not be tried: {finding.reason}", origin)
+
+    def _still_there(self, card: Card) -> list[Suspect]:
+        """Leave out the changes that have been undone since, or that another branch has."""
+        if self._comparison.problem or not self._was_edited_since(card):
+            return list(card.suspects)
+        hunks = self._diff.hunks
+        return [each for each in card.suspects if each.kind != "code" or hunk_of(each, hunks)]
 
     def _other_python(self, card: Card) -> str:
         python = environment_of(self._project.store.identity(card.run)).python

@@ -142,11 +142,13 @@ def next_command(cause: Cause) -> str:
 
 def shown_diff(cause: Cause) -> list[str]:
     """Give the first suspect's lines, and those of any other that its proof needs or uses."""
-    proof = [s for s in cause.suspects if s.proven]
-    suspects = [*proof, *used_by_proof(cause.suspects)[:1]] or cause.suspects[:1]
+    suspects = [s for s in cause.suspects if s.proven] or cause.suspects[:1]
     # A whole new test is no news, but an edit to an old one may be the slip.
     edits = [s for s in suspects if not s.new_test or any(line[:1] == "-" for line in s.diff)]
-    return [line for suspect in edits for line in suspect.diff]
+    lines = [line for suspect in edits for line in suspect.diff]
+    for used in used_by_proof(cause.suspects)[:1]:
+        lines += [f"@@ {used}", *used.diff]
+    return lines
 
 
 def cause_details(cause: Cause) -> list[str]:

@@ -240,3 +240,15 @@ def test_the_tests_of_a_new_feature_share_one_note(project):
     assert all(len(cause["not_tried"]) == 1 for cause in causes.values())
     assert causes["test_one"]["not_tried"] == causes["test_two"]["not_tried"]
     assert causes["test_one"]["suspects"][0]["reason"] == "it runs before the failure"
+
+
+def test_a_change_that_is_gone_is_no_suspect_of_a_test_that_cannot_be_tried(project):
+    branch(project, {"app.py": APP, "test_app.py": TESTS})
+    project.edit("app.py", "x * 2", "x * 3")
+    project.run("--triage-base=main", "-k", "double")
+    assert project.suspects() == {"test_double": "app.py:2"}
+    project.edit("app.py", "x * 3", "x * 2")
+    project.edit("test_app.py", "def test_double", "def test_twice")
+    _, causes = why(project)
+    assert "no such test" in causes["test_double"]["not_tried"][0]
+    assert causes["test_double"]["suspects"] == []
