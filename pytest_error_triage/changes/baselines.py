@@ -62,6 +62,9 @@ class Baselines:
             # Its pass says nothing of the sources that it had not built, and that are built now.
             if run.stale_build and not (stale and stale.time == run.stale_build.time):
                 continue
+            # A switch may have kept it from the code that fails now.
+            if not set(run.switches) <= set(self._now.switches):
+                continue
             key = run.code or run.id, run.python, run.packages
             alike.setdefault(key, (run, set()))[1].update(tests)
         return list(alike.values())

@@ -36,6 +36,8 @@ CONDITIONS = (
     *("PYTHONHASHSEED", "PYTHONUTF8", "TZ"),
     *("LANG", "LC_ALL", "LC_CTYPE", "LC_COLLATE", "LC_NUMERIC", "LC_TIME"),
 )
+#: The values of a variable that is a switch. None of them is a secret, or new in each run.
+_ON_OR_OFF = ("0", "1", "true", "false", "yes", "no", "on", "off")
 #: For each CI service, the variables that together name a job.
 _JOBS = (
     ("GITHUB_WORKFLOW", "GITHUB_JOB", "GITHUB_RUN_ID"),
@@ -79,6 +81,7 @@ def identify(root: Path) -> Snapshot:
     is_complete = len(status.edited) + len(status.untracked) <= MOST_FILES
     stale = stale_build(root, status.ignored)
 
+    own_packages = not_from_index()
     environ = os.environ
     conditions = {name: environ.get(name, "") for name in CONDITIONS}
     conditions |= {
@@ -95,7 +98,8 @@ def identify(root: Path) -> Snapshot:
         code=_code_digest(status.commit, edits, stale) if is_complete else "",
         python=sys.version.split()[0],
         packages=installed(),
-        not_from_index=not_from_index(),
+        not_from_index=own_packages,
+        switches=_switches(own_packages),
         dotenv=_dotenv_digest(root),
         ci_job=" ".join(environ[name] for name in job),
         conditions=tuple(map(Condition._make, conditions.items())),
@@ -165,6 +169,15 @@ def is_still(edit: EditedFile, root: Path) -> bool:
         return True
     limit = -1 if edit.digest.startswith(_BY_SIZE_AND_TIME) else LARGEST_FILE
     return _read(root / edit.path, limit)[0] == edit.digest
+
+
+def _switches(packages: Iterable[str]) -> tuple[str, ...]:
+    prefixes = tuple(f"{name.upper().replace('-', '_')}_" for name in packages)
+    switches = []
+    for name, value in sorted(os.environ.items()):
+        if name.startswith(prefixes) and value.lower() in _ON_OR_OFF:
+            switches.append(f"{name}={value.lower()}")
+    return tuple(switches)
 
 
 def _dotenv_digest(root: Path) -> str:

@@ -102,6 +102,8 @@ class RunIdentity(NamedTuple):
     dotenv: str = ""
     #: The modules of which the tests imported an installed copy from before their last edit.
     stale: tuple[str, ...] = ()
+    #: The on-or-off variables that are named after the project, such as SHOP_NO_EXTENSIONS=1.
+    switches: tuple[str, ...] = ()
 
 
 class History(NamedTuple):

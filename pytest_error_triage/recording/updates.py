@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 
 from pytest_error_triage.model import Card, ErrorType, HiddenError, Record, RunResults, Stop
 from pytest_error_triage.model.nodeids import card_id, is_concealed
@@ -41,6 +42,7 @@ class CardUpdate:
 
     def __init__(self, recording: Recording, row: RunRow, run: RunResults, here: str) -> None:
         self._recording, self._row, self._run, self._here = recording, row, run, here
+        self._identity_of = cache(recording.identity)
         self._history: dict[str, list[tuple[RunRow, Result]]] = {}
 
     def apply(self, cards: Sequence[Card]) -> None:
@@ -74,9 +76,22 @@ class CardUpdate:
     def _note_pass(self, row: CardRow) -> None:
         if row.card.status == "resolved" or self._is_older_than(row):
             return
+        if self._had_other_switches(row.card):
+            return
         if resolving.was_exercised(row.card, self._run) and self._resolves(self._row, row.card):
             resolved = row.card._replace(status="resolved")
             self._recording.write_card(row._replace(card=resolved, time=self._row.time))
+
+    def _had_other_switches(self, card: Card) -> bool:
+        """A bug in a compiled module is not mended by a pass of its pure Python twin."""
+        # Any other kind of failure may be asking for just that variable.
+        if card.record.verdict.category is not ErrorType.VALIDATION:
+            return False
+        failing, then = self._recording.run(card.run), self._identity_of(card.run)
+        now = self._run.identity
+        if not (failing and then and now) or failing.is_imported or self._row.is_imported:
+            return False
+        return then.switches != now.switches
 
     def _resolves(self, passing: RunRow, card: Card) -> bool:
         history = self._history.get(card.nodeid, ())

@@ -40,6 +40,9 @@ class Recording:
         self._added.append(row.id)
         return row
 
+    def identity(self, run: int | None) -> RunIdentity | None:
+        return runs.identities(self._db, [run]).get(run) if run else None
+
     def results(self, nodeids: Iterable[str]) -> dict[str, list[tuple[RunRow, Result]]]:
         return results.read(self._db, nodeids, details=True)
 

@@ -56,7 +56,7 @@ def bare_identity(time: float) -> RunIdentity:
 def variant_of(identity: RunIdentity, invocation: Invocation) -> str:
     """Digest what may rightly give the same code another result: no flake is blamed for these."""
     options = sorted(word for word in invocation.options if not word.startswith(_INCIDENTAL))
-    options += invocation.python_options
+    options += (*invocation.python_options, *identity.switches)
     where = dict(identity.conditions).get("platform", "") + identity.environment + identity.job
     return digest(
         identity.python, json.dumps([identity.packages, options]), where + identity.dotenv

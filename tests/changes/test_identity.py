@@ -124,3 +124,24 @@ def test_a_result_that_follows_an_ignored_env_file_is_no_flake(project):
     assert project.run() == 1
     assert not project.report["causes"][0]["tests"][0]["flaky"]
     assert json.loads(project.command("flaky", "--json").stdout.str()) == []
+
+
+def test_a_pass_with_a_switch_of_the_project_resolves_nothing_and_makes_no_flake(
+    project, monkeypatch
+):
+    test = "import os\ndef test_it(): assert 1 + len(os.getenv('FAST_SHOP_PURE', '')) == 2\n"
+    project.write({"test_it.py": test, "site/fast_shop-1.0.dist-info/direct_url.json": "{}"})
+    project.commit()
+    monkeypatch.setenv("PYTHONPATH", str(project.root / "site"))
+    monkeypatch.syspath_prepend(project.root / "site")
+    assert project.run() == 1
+    with monkeypatch.context() as switched:
+        switched.setenv("FAST_SHOP_PURE", "1")
+        assert project.run() == 0
+    assert "test_it" in project.command("list").stdout.str()
+    assert json.loads(project.command("flaky", "--json").stdout.str()) == []
+
+    project.edit("test_it.py", "1 + ", "2 + ")
+    monkeypatch.setenv("FAST_SHOP_BUILD_ID", "4711")
+    assert project.run() == 0
+    assert "test_it" not in project.command("list").stdout.str()
