@@ -305,7 +305,8 @@ class Prover:
         is_new = at_base.fails is None and at_base.other is None
         if self._leads[test].expectations and (at_base.passes or is_new):
             return Finding(Answer.UNMET, (test,), tuple(self._product_code_met(test)))
-        reason = at_base.reason or "it passes only without a change to another failing test"
+        # One pass may have been luck, so the other test's change is not called the reason.
+        reason = at_base.reason or "it passed once, with another failing test's change undone too"
         return Finding(Answer.OTHER_AT_BASE, (test,), reason=reason)
 
     def _product_code_met(self, test: str) -> list[Hunk]:
