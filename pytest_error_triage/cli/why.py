@@ -9,12 +9,13 @@ from pytest_error_triage.cards.why import BUDGET, why
 from pytest_error_triage.cli.blame import INSTALL_HELP
 from pytest_error_triage.cli.project import ID_HELP, CliProject
 from pytest_error_triage.config.flags import seconds
-from pytest_error_triage.model import Report
+from pytest_error_triage.model import Card, Report
 from pytest_error_triage.model.errors import Refusal
 from pytest_error_triage.recording.current import current_report, open_causes
+from pytest_error_triage.recording.resolving import is_defined
 from pytest_error_triage.report.files import render
 from pytest_error_triage.report.terminal import print_report
-from pytest_error_triage.text.phrases import one_line
+from pytest_error_triage.text.phrases import count, one_line
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,10 +40,7 @@ def run(args: argparse.Namespace) -> int:
     store = project.store
     if not store.has_runs():
         project.refuse_without_cards()
-    if args.ids:
-        cards = project.find(args.ids)
-    else:
-        cards = [card for card in store.cards() if card.status != "skipped"]
+    cards = project.find(args.ids) if args.ids else _failing_here(project)
     for card in cards:
         if card.status == "resolved":
             raise Refusal(f"card {card.id} is resolved; `error-triage diagnose` tries any test")
@@ -74,3 +72,22 @@ def run(args: argparse.Namespace) -> int:
         if cause.origin == "environment":
             explained.update(record.id for record in cause.records)
     return int(len(explained) < len(cards))
+
+
+def _failing_here(project: CliProject) -> list[Card]:
+    """List the open cards, but for those whose test was renamed, or is on another branch."""
+    report = current_report(project.store) or Report()
+    recent = {record.id for cause in report.causes for record in cause.records}
+    cards, absent = [], 0
+    for card in project.store.cards():
+        if card.status == "skipped":
+            continue
+        is_old_test = card.record.kind == "test" and card.id not in recent
+        if is_old_test and not is_defined(card.nodeid, project.root):
+            absent += 1
+        else:
+            cards.append(card)
+    if absent:
+        whose = f"{count(absent, 'older card')} whose test is not in this checkout"
+        print(f"why: leaving out {whose}; `error-triage list` has all", file=sys.stderr)
+    return cards

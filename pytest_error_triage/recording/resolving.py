@@ -69,7 +69,7 @@ def was_exercised(card: Card, run: RunResults) -> bool:
     if card.record.verdict.error_type.endswith("Warning") and not is_as_strict:
         return False
     needed = [*card.record.needs, *(card.diagnosis.polluters if card.diagnosis else ())]
-    if not needed or not all(_exists(test, Path(run.invocation.rootdir)) for test in needed):
+    if not needed or not all(is_defined(test, Path(run.invocation.rootdir)) for test in needed):
         return True
     if card.record.kind == "collection":
         return set(needed).issubset(run.passed)
@@ -89,7 +89,7 @@ def _ran_after(needed: Iterable[str], nodeid: str, order: Sequence[str]) -> bool
     return files.union(order[: order.index(nodeid) + 1]).issuperset(needed)
 
 
-def _exists(nodeid: str, root: Path) -> bool:
+def is_defined(nodeid: str, root: Path) -> bool:
     """Return False once a test's file is gone, or no longer has the test's outermost name."""
     path, _, names = nodeid.partition("::")
     try:
