@@ -44,6 +44,7 @@ _SETTINGS = re.compile(
 )
 #: How C, pybind11, nanobind and PyO3 name the module that they make.
 _EXTENSION_NAME = re.compile(rb"(?:PyInit_|_MODULE\(\s*|#\[pymodule\]\s*(?:pub )?(?:fn|mod) )(\w+)")
+_CACHE = re.compile(rb"@[\w.]*(cache|memo)|^\w*(cache|memo)\b", re.IGNORECASE | re.MULTILINE)
 _STARTS_A_PROCESS = ("subprocess", "multiprocessing", "pexpect")
 #: Git is asked about this many data files, whether any of the project's code names them.
 _MOST_INPUTS = 20
@@ -95,7 +96,11 @@ class Gatherer:
         failing: Sequence[Record],
         passed: Collection[str],
         trace: Trace,
+        *,
+        may_be_older: bool,
     ) -> None:
+        """The failures `may_be_older` than the changes where a branch is compared with its base."""
+        self._may_be_older = may_be_older
         self._root, self._comparison, self._changes, self._trace = root, comparison, changes, trace
         self._records = {record.nodeid: record for record in failing}
         self._passed = [nodeid for nodeid in passed if "::" in nodeid]
@@ -332,8 +337,7 @@ class Gatherer:
         for evidence in found:
             change = evidence.footprint
             if self._is_traced(change) and change.marks:
-                # An earlier test may have filled a cache, or an import may have run the function.
-                may_be_hidden = evidence.passing or evidence.ties or self._runs_early(change)
+                may_be_hidden = self._may_be_cached(evidence) or self._runs_early(change)
                 weights = self._weights(change, tests if may_be_hidden else untraced)
                 for test, weight in weights.items():
                     evidence.ties[test] = ChangeTie(_HIDDEN * weight)
@@ -345,6 +349,16 @@ class Gatherer:
                 unexcluded = self._with_a_child.intersection(bugs if change.definitions else ())
             for test in unexcluded:
                 evidence.ties.setdefault(test, ChangeTie(NOT_RULED_OUT))
+
+    def _may_be_cached(self, evidence: TiedChange) -> bool:
+        """Tell whether an earlier test may have run a change, and left its result in a cache."""
+        change = evidence.footprint.change
+        if not (evidence.passing or evidence.ties):
+            return False
+        if not (self._may_be_older and isinstance(change, Hunk)):
+            return True
+        # A red base explains the trace more simply, unless there is a cache to be seen.
+        return bool(_CACHE.search(self._comparison.files[change.path] or b""))
 
     def _runs_early(self, change: Footprint) -> bool:
         names = (name for found in change.definitions for name in found.names)

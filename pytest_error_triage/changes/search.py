@@ -92,8 +92,9 @@ class SuspectSearch:
         comparison, changes = self._baselines.changes(baseline)
         changes = [c for c in changes if getattr(c.change, "path", "") not in self._written]
         trace = read_trace(self._marks, self._traced, baseline.id, changes)
+        is_branch = bool(self._baselines.base)
         found = suspects.find_suspects(
-            self._root, comparison, changes, records, passed, trace, earlier
+            self._root, comparison, changes, records, passed, trace, earlier, may_be_older=is_branch
         )
         self.suspects |= self._with_commits(found, comparison, baseline)
         of_the_code = [r.nodeid for r in records if r.verdict.category is ErrorType.VALIDATION]

@@ -49,6 +49,8 @@ def find_suspects(
     passed: Collection[str],
     trace: Trace,
     proofs: Mapping[str, Sequence[Suspect]],
+    *,
+    may_be_older: bool,
 ) -> dict[str, tuple[Suspect, ...]]:
     """Give each test that has any its suspects. `proofs` are those that `blame` made earlier."""
     found = {}
@@ -58,7 +60,9 @@ def find_suspects(
             found[record.nodeid] = standing
     failing = [record for record in failing if record.nodeid not in found]
     if failing and (changes or comparison.python):
-        evidence = Gatherer(root, comparison, changes, failing, passed, trace).gather()
+        evidence = Gatherer(
+            root, comparison, changes, failing, passed, trace, may_be_older=may_be_older
+        ).gather()
         unseen = swallowed_import(root, comparison.upgrades)
         found |= _SuspectNamer(comparison, evidence, failing, trace, unseen).suspects()
     return found

@@ -1,5 +1,10 @@
 """A claim is held back where another change, or another environment, could be the reason."""
 
+import json
+import sys
+
+import pytest
+
 BEFORE = """
     def wait(limit, jitter=False):
         low = float(limit)
@@ -46,3 +51,46 @@ def test_a_failure_is_compared_with_the_last_pass_in_its_own_environment(project
     assert project.run("--triage-env=strict") == 1
     assert project.run("--triage-env=lenient", "-p", "lenient") == 0
     assert project.blame() == {"test_it": ["app.py:2"]}
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="older Pythons leave no trace")
+@pytest.mark.parametrize(("decorator", "suspect"), [("", None), ("@functools.cache", "app.py:4")])
+def test_a_branch_is_not_suspected_by_a_test_that_did_not_run_it(project, decorator, suspect):
+    app = f"""
+        import functools
+
+        def rate():
+            return 2
+
+        {decorator}
+        def price(taxed):
+            return rate() if taxed else 0
+    """
+    tests = f"""
+        import app
+
+        def test_first():
+            assert app.price(True)
+
+        def test_second():
+            assert app.price({bool(decorator)}) == 2
+    """
+    project.write({"app.py": app, "test_app.py": tests})
+    project.commit()
+    project.git("checkout", "-q", "-b", "topic")
+    project.edit("app.py", "return 2", "return 3")
+    assert project.run("--triage-base=main") == 1
+    assert project.suspects() == {"test_second": suspect}
+
+
+def test_why_does_not_count_the_old_name_of_a_renamed_test(project):
+    test = "import app\n\ndef test_old():\n    assert app.ONE == 1\n"
+    project.write({"app.py": "ONE = 1\n", "test_app.py": test})
+    project.commit()
+    project.edit("app.py", "1", "2")
+    assert project.run() == 1
+    project.edit("test_app.py", "test_old", "test_new")
+    assert project.run() == 1
+    result = project.command("why", "--json")
+    assert (result.ret, json.loads(result.stdout.str())["counts"]["failing"]) == (0, 1)
+    assert "leaving out 1 older card" in result.stderr.str()
