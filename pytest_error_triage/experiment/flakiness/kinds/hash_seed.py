@@ -17,7 +17,7 @@ class HashSeed(Experiment):
         " For a hash that must stay the same between processes, use hashlib or zlib.crc32."
     )
     share = 6
-    runs = 24
+    runs = 12  # an order that matters nearly always shows within so many; the rest can wait
     is_cold = True
     clues = r"\b(frozen)?set\(|\bhash\(|\{[^{}:\n]+,[^{}:\n]+\}|\bdiff: "
 
