@@ -176,7 +176,8 @@ def resets(checkout: Checkout) -> Iterator[str]:
     due = {test: chance.choice(["setup", "before", "after"]) for test in chosen}
     (checkout.home / "resets.json").write_text(json.dumps(due))
     results, rerun = checkout.triage("resets", "-pinject_resets", *checkout.suite.arguments)
-    recovered = sum(test["outcome"] == "recovered" and test["nodeid"] in due for test in rerun)
+    # Not by node id, since the report conceals one that holds a password.
+    recovered = sum(test["outcome"] == "recovered" for test in rerun)
     differ = [(test, due.get(test)) for test in bare if bare[test] != results.get(test)]
     yield f"{recovered} of {len(due)} recovered, differing: {differ}"
 
