@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 
-from pytest_error_triage.experiment import redirect
+from pytest_error_triage.experiment import escapes, link_guard, redirect
 from pytest_error_triage.experiment.installed import installed_twins
 from pytest_error_triage.experiment.scratch_files import (
     NEVER_TAKEN,
@@ -80,6 +80,8 @@ class Scratch:
         self._hooks = folder / "hooks"
         self._hooks.mkdir()
         shutil.copyfile(redirect.__file__, self._hooks / "sitecustomize.py")
+        shutil.copyfile(link_guard.__file__, self._hooks / f"{redirect.LINKS}.py")
+        shutil.copyfile(escapes.__file__, self._hooks / f"{redirect.ESCAPES}.py")
         #: By path: each file as it was in the project when it was copied, and as the copy has it.
         self._originals: dict[str, tuple[int, ...]] = {}
         self._stamps: dict[str, tuple[int, ...]] = {}
@@ -168,11 +170,11 @@ class Scratch:
     def replace_links(self) -> None:
         """Leave no way from the copy to the project, before a program that may write runs there."""
         for path in self._linked & self._stamps.keys():
-            redirect.replace_link(self.root / path)
+            link_guard.replace_link(self.root / path)
 
     def escaped(self) -> str:
         """Name a program that a run has started in a way that does not lead it to the copy."""
-        return os.fsdecode(content(self._hooks / redirect.ESCAPED) or b"")
+        return os.fsdecode(content(self._hooks / escapes.ESCAPED) or b"")
 
     def path_of(self, real_path: str) -> str:
         """Name a file in the copy from the root. Give "" for any other."""

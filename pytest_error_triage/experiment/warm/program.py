@@ -166,7 +166,7 @@ class _Redirect:
         self._module = cast(Any, sys.modules.get("sitecustomize"))
         self._plan = self._read_plan()
         if self._plan:
-            self._module.is_loading_ahead = True
+            sys.modules[self._module.LINKS].load_ahead()
 
     def _read_plan(self) -> bytes:
         name = getattr(self._module, "PLAN", None)
@@ -176,11 +176,10 @@ class _Redirect:
     def refresh(self) -> None:
         if not self._plan:
             return
-        loaded_native_code = self._module.has_native_code
         if self._read_plan() != self._plan:
             sys.meta_path[:] = [f for f in sys.meta_path if f.__module__ != "sitecustomize"]
             importlib.reload(self._module)
-        self._module.begin_trial(loaded_native_code=loaded_native_code)
+        sys.modules[self._module.LINKS].begin_trial()
 
 
 def _serve(shelf: Shelf, request: Request) -> None:
