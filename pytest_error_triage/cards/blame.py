@@ -385,7 +385,7 @@ class _Experiment:
             likely = bool(first_run) and len(finding.hunks) == 1
             suspects.append(suspect._replace(likely=likely, reason=reason))
         # The tests of one cause say this in the same words, so that it is printed once.
-        why_not = "a new expectation is unmet: the test does not pass on the old code either"
+        why_not = "the test is new or was edited, and does not pass on the old code either"
         return Blamed((card,), tuple(suspects), why_not, "change")
 
 
@@ -394,13 +394,13 @@ def _proof(cards: tuple[Card, ...], finding: Finding) -> Blamed:
     for hunk in finding.used[:MOST_SUSPECTS]:
         # Its diff follows the proof's, and so is kept short.
         suspect = suspect_of(hunk, _described(cards[0], hunk).line)
-        reason = "it is new, and the proven change uses it"
+        reason = "it is new, and undoing the proven change takes it out of play"
         used.append(suspect._replace(likely=False, reason=reason, used_by_proof=True))
     together = " with the others" if len(finding.hunks) > 1 else ""
     reason = f"undoing it{together} turns {count(len(cards), 'test')} green"
     if used:
         places = " and ".join(map(str, used))
-        reason += f"; the slip may be in the new code that it uses, at {places}"
+        reason += f"; the slip may be in the new code that goes with it, at {places}"
     suspects = (_described(cards[0], hunk) for hunk in finding.hunks)
     proof = tuple(suspect._replace(proven=True, reason=reason) for suspect in suspects)
     return Blamed(cards, (*proof, *used), origin="change")

@@ -81,13 +81,17 @@ class _Flakiness:
             return card.diagnosis
         if share < 1:
             spent = duration(self._lab.budget)
-            self._note(card, f"no change explains it, and the {spent} ran out; see --budget")
+            self._note(
+                card, f"no change was shown to cause it, and the {spent} ran out; see --budget"
+            )
             return None
-        self._lab.progress(f"no change explains {card.nodeid}; trying other conditions")
+        self._lab.progress(f"no proof for {card.nodeid}; trying other conditions")
         try:
             found = Diagnoser(self._project, self._lab, budget=share).card(card)
         except Refusal as refusal:
-            self._note(card, f"no change explains it, and it could not be diagnosed: {refusal}")
+            self._note(
+                card, f"no change was shown to cause it, and it could not be diagnosed: {refusal}"
+            )
             return None
         self._record(card, found)
         return found
@@ -127,7 +131,9 @@ class _Flakiness:
             self._project.store.change(card.id, lambda card: with_diagnosis(card, found))
             return
         late = f"; not tried: {'; '.join(found.not_tried)}" if found.not_tried else ""
-        self._note(card, f"no change and no other condition explains it: {found.detail}{late}")
+        self._note(
+            card, f"no change and no other condition was shown to cause it: {found.detail}{late}"
+        )
 
     def _note(self, card: Card, text: str) -> None:
         record_finding(self._project, Blamed((card,), card.suspects, text))

@@ -84,7 +84,9 @@ def _show(project: CliProject, causes: list[Blamed]) -> None:
         project.say(f"\nProven: {_what_cures(cause)}.", "bold")
         for suspect in cause.suspects:
             commit = f"  {suspect.commit[:7]} by {suspect.author}" if suspect.commit else ""
-            used = "The slip may be in new code that it uses: " if suspect.used_by_proof else ""
+            used = (
+                "The slip may be in new code that goes with it: " if suspect.used_by_proof else ""
+            )
             project.say(f"  {used}{suspect}{commit}")
             for line in suspect.diff:
                 project.say(f"    {line}", "green" if line.startswith("+") else "red")

@@ -70,7 +70,7 @@ def _show_cause(project: CliProject, group: list[Heading]) -> None:
             project.say("  It fails at the base too.")
         for suspect in cause.suspects[:1]:
             used = " and ".join(map(str, used_by_proof(cause.suspects)))
-            also = f", or the new code that it uses, at {used}" if used else ""
+            also = f", or the new code that goes with it, at {used}" if used else ""
             project.say(f"  {suspect.certainty.capitalize()}: {suspect}{also}")
         if category is ErrorType.TRANSIENT and cause.escalation:
             project.say(f"  {one_line(' '.join(cause.escalation.remedies))}")

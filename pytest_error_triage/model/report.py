@@ -74,8 +74,8 @@ class Suspect(NamedTuple):
     just_typed: bool = False
     #: For a proven package: the line that has to adapt, and the pin to paste.
     step: str = ""
-    #: It is new code that a proven change uses. Undoing that change takes this out of play too,
-    #: so the slip may be in either.
+    #: It is new code that goes with a proven change. Undoing that change takes this out of play
+    #: too, so the slip may be in either.
     used_by_proof: bool = False
 
     @property

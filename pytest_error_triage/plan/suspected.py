@@ -73,7 +73,7 @@ def with_suspects(cause: Cause, suspects: tuple[Suspect, ...]) -> Cause:
         others = sum(suspect.proven for suspect in suspects) - 1
         summary = "proven: this change" + (f", with {others} more" if others else "")
         if used_by_proof(suspects):
-            summary += ", or the new code that it uses"
+            summary += ", or the new code that goes with it"
     return cause._replace(step=step, summary=summary)
 
 
@@ -89,7 +89,7 @@ def suspect_step(suspects: Sequence[Suspect], lead: Record, *, alone: bool = Tru
     if first.proven:
         places = " and ".join(str(suspect) for suspect in suspects if suspect.proven)
         if used := used_by_proof(suspects):
-            places += f", or mend the new code that it uses, at {' and '.join(map(str, used))}"
+            places += f", or mend the new code that goes with it, at {' and '.join(map(str, used))}"
         return Step(f"Mend or undo the change at {places}. {example}")
     return Step(f"Look at the change at {first}. {example}")
 

@@ -68,7 +68,7 @@ def _origins(report: Report) -> list[str]:
     parts = {
         f"{proven:,} from {ours}, proven": proven,
         f"{likely:,} likely from {ours}": likely,
-        f"{unmet:,} with a new expectation that is unmet": unmet,
+        f"{unmet:,} new or edited in {ours}": unmet,
         f"{at_base:,} also fail{'s' if at_base == 1 else ''} {_at_base(report)}": at_base,
     }
     return [text for text, tests in parts.items() if tests]

@@ -94,3 +94,81 @@ def test_why_does_not_count_the_old_name_of_a_renamed_test(project):
     result = project.command("why", "--json")
     assert (result.ret, json.loads(result.stdout.str())["counts"]["failing"]) == (0, 1)
     assert "leaving out 1 older card" in result.stderr.str()
+
+
+def proven_and_other(project):
+    [cause] = json.loads(project.command("why", "--json", "--base=main").stdout.str())["causes"]
+    proven = [suspect["line"] for suspect in cause["suspects"] if suspect["proven"]]
+    return (
+        proven,
+        [suspect["line"] for suspect in cause["suspects"] if not suspect["proven"]],
+        cause,
+    )
+
+
+def test_a_proof_names_the_place_to_which_its_code_has_moved(project):
+    app = """
+        def serve(enabled, length, wanted):
+            if not enabled or not length or not wanted:
+                return "all"
+            part = "part"
+            return part
+    """
+    test = "import app\n\ndef test_it():\n    assert app.serve(True, 9, False) == 'all'\n"
+    project.write({"app.py": app, "test_app.py": test})
+    project.commit()
+    project.edit("app.py", " or not length or not wanted", "")
+    project.edit(
+        "app.py",
+        "    return part",
+        "    if not (length or wanted):\n        return 'all'\n    return part",
+    )
+    assert project.run() == 1
+    proven, others, cause = proven_and_other(project)
+    assert (proven, others) == ([2], [5])
+    assert "or the new code that goes with it" in cause["summary"]
+
+
+def test_a_new_test_that_passes_nowhere_keeps_the_constant_that_it_used(project):
+    app = "DIGITS = '01'\n\n\ndef parse(text):\n    assert not text.strip(DIGITS)\n"
+    project.write({"app.py": app, "test_app.py": "import app\n"})
+    project.commit()
+    project.edit("app.py", "'01'", "'01a'")
+    project.edit("app.py", "parse(text)", "parse(text, base=2)")
+    project.edit("test_app.py", "app\n", "app\n\ndef test_hex():\n    app.parse('A', 16)\n")
+    assert project.run() == 1
+    _, others, cause = proven_and_other(project)
+    assert sorted(others) == [1, 4]
+    assert not any(suspect["likely"] for suspect in cause["suspects"])
+
+
+def test_a_leak_between_failing_tests_is_proven_with_all_of_them(project):
+    app = """
+        OPEN = []
+
+        def name():
+            return "shop"
+
+        def use():
+            OPEN.append(name())
+            count = len(OPEN)
+            OPEN.clear()
+            return count
+    """
+    tests = """
+        import app
+
+        def test_first():
+            app.use()
+            assert not app.OPEN
+
+        def test_second():
+            assert app.use() == 1
+    """
+    project.write({"app.py": app, "test_app.py": tests})
+    project.commit()
+    project.edit("app.py", '"shop"', "'shop'.lower()")
+    project.edit("app.py", "    OPEN.clear()\n", "")
+    assert project.run() == 1
+    found = project.blame("test_app.py::test_first", "test_app.py::test_second")
+    assert found == {"test_first": ["app.py:9"], "test_second": ["app.py:9"]}

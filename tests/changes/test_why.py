@@ -90,7 +90,7 @@ def test_each_cause_of_a_pull_request_gets_its_own_origin(project):
     assert found["test_double"]["suspects"][0]["commit"] == guilty
     assert found["test_red_on_main"]["suspects"] == []
     assert "in another way" in found["test_red_in_a_new_way"]["not_tried"][0]
-    assert "expectation is unmet" in found["test_user"]["not_tried"][0]
+    assert "does not pass on the old code either" in found["test_user"]["not_tried"][0]
     assert [suspect["line"] for suspect in found["test_user"]["suspects"]] == [14]
     assert "Only the test changed" in found["test_wrong"]["not_tried"][0]
     assert "test_pollutes" in found["test_victim"]["command"]
@@ -215,7 +215,7 @@ def test_a_proven_call_names_the_new_code_that_may_hold_the_slip(project):
     assert proof(causes["test_double"]) == ["app.py:5"]
     assert [s["path"] for s in causes["test_double"]["suspects"]] == ["app.py", "sums.py"]
     assert [s["proven"] for s in causes["test_user"]["suspects"]] == [True]
-    assert "Proven: app.py:5, or the new code that it uses" in project.command().stdout.str()
+    assert "Proven: app.py:5, or the new code that goes with it" in project.command().stdout.str()
 
     # It outlasts the next run, as the proof does.
     project.run(*arguments)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import keyword
 import re
 from collections.abc import Callable, Collection, Iterable
 from functools import cache, cached_property
@@ -60,14 +61,21 @@ class Diff:
         return range(hunk.start, hunk.end + 1)
 
     def may_reorder_a_set(self, hunk: Hunk) -> bool:
-        """Tell whether a hunk lies in a set, or in a function that makes one or takes a hash."""
+        """Tell whether a hunk's function makes a set, or takes a hash, with one of its names."""
         source = self._files.get(hunk.path) if hunk.path.endswith(".py") else None
         module = parse_quietly(source) if source else None
-        lines = self.function_of(hunk)
-        for node in ast.walk(module) if module else ():
+        if not (source and module):
+            return False
+        function, lines = self.function_of(hunk), source.splitlines()
+        names = _names(hunk.added_text + hunk.removed_text)
+        for node in ast.walk(module):
             match node:
                 case ast.Set() | ast.SetComp() | ast.Call(ast.Name("set" | "frozenset" | "hash")):
-                    if node.lineno < lines.stop and lines.start <= (node.end_lineno or 0):
+                    first, last = node.lineno, node.end_lineno or node.lineno
+                    if first >= function.stop or last < function.start:
+                        continue
+                    text = b"\n".join(lines[first - 1 : last]).decode("utf-8", "replace")
+                    if (first <= hunk.end and hunk.start <= last) or names & _names(text):
                         return True
         return False
 
@@ -100,6 +108,18 @@ class Diff:
     @cached_property
     def _companions(self) -> dict[Hunk, list[Hunk]]:
         return companions(self._by_file, self._files)
+
+
+def has_moved(source: Hunk, target: Hunk) -> bool:
+    """Tell whether several of the names that one hunk stopped using have turned up in another."""
+    lost = _names(source.removed_text) - _names(source.added_text)
+    gained = _names(target.added_text) - _names(target.removed_text)
+    return len(lost & gained) > 1
+
+
+def _names(code: str) -> set[str]:
+    words = re.findall(r"[^\W\d]\w*", re.sub(r"#.*", "", code))
+    return set(words) - {"self", "cls", *keyword.kwlist}
 
 
 def _grouped(hunks: Iterable[Hunk], key: Callable[[Hunk], T]) -> dict[T, list[Hunk]]:

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from pytest_error_triage.changes.hunks import Hunk
-from pytest_error_triage.experiment.blame.diff import Diff
+from pytest_error_triage.experiment.blame.diff import Diff, has_moved
 from pytest_error_triage.experiment.blame.reach import Nearness, Reach
 from pytest_error_triage.experiment.confirm import confirm_in_forks
 from pytest_error_triage.experiment.lab import Lab, time_limit_after
@@ -49,7 +49,7 @@ class Finding(NamedTuple):
     hunks: tuple[Hunk, ...] = ()
     #: What a trial that showed nothing ran into.
     reason: str = ""
-    #: The new code that a proof uses, which the experiment cannot tell from the proof.
+    #: The new code that goes with a proof, which the experiment cannot tell from the proof.
     used: tuple[Hunk, ...] = ()
 
 
@@ -86,6 +86,8 @@ class Prover:
         self._unsteady: list[Failure] = []
         self._trials_left = MOST_TRIALS
         self._has_tried_base = False
+        #: A test that fails only after another of them. Once there is one, every trial runs all.
+        self._needs_company = ""
         self.reach: Reach
 
     def findings(self) -> Iterator[Finding]:
@@ -193,15 +195,21 @@ class Prover:
         if test in confirmed:
             used = tuple(self._new_code_used(test, hunks))
             return Finding(Answer.PROVEN, tuple(confirmed), tuple(hunks), used=used)
+        # It may have failed in the control only because another of the tests ran before it.
+        may_need_company = len(self._leads) > 1 and not self._needs_company
+        if may_need_company and self._run((), [test], self._world).results[test].passes:
+            self._needs_company = test
+            self._forget_trials()
+            return self._explain(tests)
         if self._lab.may_fork:
-            # The forks may have misled the search. Only the control is known to have run cold.
-            self._known = {key: self._known[key] for key in self._known if not key[0]}
+            self._forget_trials()  # the forks may have misled the search
             with self._lab.cold():
                 return self._explain(tests)
-        # It may have failed in the control only because another of the tests ran before it.
-        if len(self._leads) > 1 and self._trial((), [test]).results[test].passes:
-            return Finding(Answer.PASSES_HERE, (test,))
-        return Finding(Answer.FLAKY, (test,))
+        return Finding(Answer.PASSES_HERE if test == self._needs_company else Answer.FLAKY, (test,))
+
+    def _forget_trials(self) -> None:
+        """Keep only the control, which is known to have run cold and with all the tests."""
+        self._known = {key: self._known[key] for key in self._known if not key[0]}
 
     def _candidates(self, test: str) -> Iterator[list[Hunk]]:
         """Give sets of hunks whose undoing may turn a test green, the likeliest first."""
@@ -255,9 +263,10 @@ class Prover:
         return callers if callers and self._cures_exactly(test, [*callers, *hunks]) else []
 
     def _new_code_used(self, test: str, proof: Sequence[Hunk]) -> list[Hunk]:
-        """Find the new functions and values that a test reached by way of a proof, nearest first.
+        """Find the new code that a test reached, and that undoing a proof takes out of play.
 
-        Undoing a sound call cures a slip in what it calls, and that cannot be undone without it.
+        Undoing a sound call cures a slip in what it calls. Where code has moved, to put the old
+        copy back hides a slip in the new one.
         """
         in_play = []
         for hunk in self._undoable:
@@ -265,8 +274,9 @@ class Prover:
             is_value = nearness is Nearness.ON_LOAD and self._diff.sets_a_value(hunk)
             if hunk not in proof and (nearness is Nearness.RAN or is_value):
                 in_play.append(hunk)
-        used: list[Hunk] = []
-        users = list(proof)
+        used = [hunk for hunk in in_play if any(has_moved(each, hunk) for each in proof)]
+        in_play = [hunk for hunk in in_play if hunk not in used]
+        users = [*proof, *used]
         while users:
             users = [hunk for hunk in in_play if self._diff.defines_for(hunk, users)]
             in_play = [hunk for hunk in in_play if hunk not in users]
@@ -319,7 +329,10 @@ class Prover:
             return [hunk for hunk in product if nearness[hunk] is Nearness.RAN] + compiled
         if nearest is not Nearness.RAN and self._result(self._undoable, test).fails:
             return []
-        return [hunk for hunk in product if nearness[hunk] is nearest]
+        # No trial has cleared what the run suspected, such as a constant that the test used.
+        suspects = [hunk for hunk in self._leads[test].suspects if hunk in nearness]
+        standing = [hunk for hunk in suspects if nearness[hunk] <= Nearness.ON_LOAD]
+        return [hunk for hunk in product if nearness[hunk] is nearest or hunk in standing]
 
     def _cures(self, test: str, hunks: Sequence[Hunk]) -> bool | None:
         return self._cures_exactly(test, self._with_companions(test, hunks))
@@ -366,6 +379,8 @@ class Prover:
     def _run(
         self, hunks: Collection[Hunk], tests: Sequence[str], world: World, again: str = ""
     ) -> Trial:
+        if self._needs_company:
+            tests = list(self._leads)
         records = [self._leads[test].record for test in tests]
         world = world._replace(changes=self._diff.undo(hunks))
         trial = run_trial(self._lab, world, records, self._is_same)
