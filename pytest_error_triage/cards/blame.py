@@ -381,7 +381,7 @@ class _Experiment:
             elif is_compiled_source(hunk.path):
                 reason = IN_A_BUILD
             else:
-                reason = "the old code gives another error"
+                reason = "no trial has cleared it"
             likely = bool(first_run) and len(finding.hunks) == 1
             suspects.append(suspect._replace(likely=likely, reason=reason))
         # The tests of one cause say this in the same words, so that it is printed once.

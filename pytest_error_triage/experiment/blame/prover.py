@@ -389,6 +389,8 @@ class Prover:
             # and ends without some hunks.
             if is_cut_off(record) and trial.results[record.nodeid].overran:
                 trial.results[record.nodeid] = Result(True, overran=True)
+        if self._needs_company:
+            self._doubt_passes_after_a_gap(trial.results)
         passed = sum(result.passes for result in trial.results.values())
         untried = sum(result.fails is None for result in trial.results.values())
         outcome = f"{passed:,} of {count(len(tests), 'test')} passed"
@@ -398,6 +400,14 @@ class Prover:
             outcome += f", {untried:,} could not be tried"
         self._lab.progress(f"{again}with {_named(hunks)} undone: {outcome}")
         return trial
+
+    def _doubt_passes_after_a_gap(self, results: dict[str, Result]) -> None:
+        """A test that breaks in a new way may stop before it does its harm, which is no cure."""
+        has_gap = False
+        for test, result in results.items():
+            if has_gap and result.passes:
+                results[test] = Result(None, "a test before it fails in another way")
+            has_gap |= result.fails is None and self._known[frozenset(), test].fails is not None
 
     def _is_same(self, card: Failure, now: Failure) -> bool:
         return same_check(card, now) if card in self._unsteady else same_error(card, now)
