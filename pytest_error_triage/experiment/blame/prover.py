@@ -29,6 +29,7 @@ PAIRS, PAIRS_WHEN_FLAKY = 3, 5
 MOST_TRIALS = 250
 #: Where the old code cannot pass a test, so many of the functions that it ran are undone singly.
 MOST_SINGLES = 12
+_AFTER_A_GAP = Result(None, "a test before it fails in another way")
 
 
 class Answer(Enum):
@@ -311,6 +312,9 @@ class Prover:
     def _without_cure(self, test: str) -> Finding:
         if finding := self._not_really_undone(test):
             return finding
+        if self._result(self._undoable, test) == _AFTER_A_GAP:
+            reason = "the tests had to run together, and one before it cannot run on the old code"
+            return Finding(Answer.UNTRIED, (test,), reason=reason)
         at_base = self._result(self._diff.hunks, test)
         is_new = at_base.fails is None and at_base.other is None
         if self._leads[test].expectations and (at_base.passes or is_new):
@@ -406,7 +410,7 @@ class Prover:
         has_gap = False
         for test, result in results.items():
             if has_gap and result.passes:
-                results[test] = Result(None, "a test before it fails in another way")
+                results[test] = _AFTER_A_GAP
             has_gap |= result.fails is None and self._known[frozenset(), test].fails is not None
 
     def _is_same(self, card: Failure, now: Failure) -> bool:
