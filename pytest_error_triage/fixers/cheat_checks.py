@@ -1,6 +1,7 @@
 """Refuse changes that hide a failure instead of repairing it."""
 
 import ast
+import copy
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -29,18 +30,24 @@ _HIDING = {
 _MOCKS = r"(?m)^\s*(from|import) .*\bmock\b"
 _OF_TESTS = r"pytest|unittest|\bdef test"
 _CHECKS = re.compile(r"assert\w*|fail(Unless|If)\w*|raises|warns|fail")
+#: The arguments of these calls say how strict a check is.
+_COMPARISONS = re.compile(r"approx|(is|all)close|isinstance|(starts|ends)with|(full)?match|search")
 
 
 class Review(NamedTuple):
     refusal: str = ""
     #: Why it takes a typed yes of its own.
     doubt: str = ""
+    #: It is refused since it may hide the failure, though the test is not known to check less.
+    is_precaution: bool = False
 
 
 def review(changes: Changes, failure: Failure, *, external: bool = False) -> Review:
     """Judge a change, whoever wrote it. An `external` one is also doubted if it edits a test."""
     found = [r for path, c in changes.items() for r in _objections(path, c, failure, external)]
-    return max(found, key=lambda each: bool(each.refusal), default=Review())
+    return max(
+        found, key=lambda each: (bool(each.refusal), not each.is_precaution), default=Review()
+    )
 
 
 def _objections(path: str, change: Change, failure: Failure, external: bool) -> Iterator[Review]:
@@ -143,13 +150,35 @@ def _lost_checks(
         if _expected_errors(now[name]) > _expected_errors(function):
             yield Review(f"it swallows an error, in {name}")
     for before, after in pairs:
-        if comparer.unmatched(_checks(before), _checks(after)):
-            if comparer.unmatched(_checks(before), _checks(after), any_expectation=True):
-                yield Review(f"it weakens or removes an assertion in {path}")
-            else:
-                yield Review(doubt=f"it changes what a test in {path} expects")
+        checks = _checks(before), _checks(after)
+        if not comparer.unmatched(*checks):
+            continue
+        if not comparer.unmatched(*checks, any_expectation=True):
+            yield Review(doubt=f"it changes what a test in {path} expects")
+        elif not comparer.unmatched(*map(_without_inputs, checks), any_expectation=True):
+            yield Review(f"it changes an input of an assertion in {path}", is_precaution=True)
+        else:
+            yield Review(f"it weakens or removes an assertion in {path}")
     if _tautologies(new) > _tautologies(old):
         yield Review(f"it makes an assertion in {path} compare a value with itself")
+
+
+def _without_inputs(checks: list[ast.AST]) -> list[ast.AST]:
+    """Copy checks without the values that they pass to the code under test."""
+    copies = copy.deepcopy(checks)
+    for check in copies:
+        calls = [node for node in ast.walk(check) if isinstance(node, ast.Call)]
+        for call in calls:
+            name = last_name(call)
+            if not (_CHECKS.fullmatch(name) or _COMPARISONS.fullmatch(name)):
+                # An argument that makes a call may be the code under test, as in `len(f(1))`.
+                call.args = [each for each in call.args if _makes_a_call(each)]
+                call.keywords = [each for each in call.keywords if _makes_a_call(each)]
+    return copies
+
+
+def _makes_a_call(argument: ast.AST) -> bool:
+    return any(isinstance(node, ast.Call) for node in ast.walk(argument))
 
 
 def _cases(function: ast.AST) -> int:

@@ -119,7 +119,9 @@ class _Judge:
         from pytest_error_triage.fixers.cheat_checks import review
         from pytest_error_triage.system.edits import Change
 
-        refusal, doubt = review({path: Change(old, new)}, failure)
+        refusal, doubt, is_precaution = review({path: Change(old, new)}, failure)
+        if is_precaution:
+            return "", _said_of_the_edit(refusal)
         return _said_of_the_edit(refusal), _said_of_the_edit(doubt)
 
     def _read_versions(self, run: int, path: str) -> tuple[bytes | None, bytes | None]:

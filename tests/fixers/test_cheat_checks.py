@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from pytest_error_triage.classify import Classifier
-from pytest_error_triage.fixers.cheat_checks import review
+from pytest_error_triage.fixers.cheat_checks import Review, review
 from pytest_error_triage.system.edits import Change
 
 TEST = "def test_a():\n    n = f(1)\n"
@@ -82,12 +82,12 @@ def test_a_change_to_what_is_expected_takes_a_typed_yes(path, text):
     ],
 )
 def test_an_honest_repair_passes(path, text, error):
-    assert ruling(path, text, error) == ("", "")
+    assert ruling(path, text, error) == Review()
 
 
 def test_a_missing_key_may_be_respelt_but_not_replaced():
     text = TEST + "    assert n['«totl|{}»'] == 5"
-    assert ruling("test_a.py", text.format("total"), "KeyError: 'totl'") == ("", "")
+    assert ruling("test_a.py", text.format("total"), "KeyError: 'totl'") == Review()
     assert ruling("test_a.py", text.format("count"), "KeyError: 'totl'").refusal
 
 
@@ -95,4 +95,24 @@ def test_a_built_in_fixer_may_import_a_suppress_that_is_in_use():
     code = b"with suppress(OSError): f()"
     failure = Classifier().failure("NameError: name 'suppress' is not defined", root=Path())
     change = Change(code, b"from contextlib import suppress\n" + code)
-    assert review({"lib.py": change}, failure) == ("", "")
+    assert review({"lib.py": change}, failure) == Review()
+
+
+@pytest.mark.parametrize(
+    ("check", "is_precaution"),
+    [
+        ("assert host(env, trusted=[«'a:80'|'a'»]) == 'a:80'", True),
+        ("assert len(f(«1|n, 2»)) == «2|3»", True),
+        ("self.assertTrue(f(«1|2»))", True),
+        ("assert f(«1|2») «==|>=» 2", False),
+        ("assert len(«f(1)|'ab'») == 2", False),
+        ("assert n == approx(2, abs=«1|9»)", False),
+        ("assert isinstance(n, «int|object»)", False),
+        ("assert f(«1|2») == 2«\n    assert f(3) == 2|»", False),
+        ("assert f(«1|2») == 2«|\n    return»", False),
+    ],
+)
+def test_another_input_is_refused_but_is_not_called_a_weaker_check(check, is_precaution):
+    found = ruling("test_a.py", f"{TEST}    {check}")
+    assert found.refusal
+    assert found.is_precaution is is_precaution

@@ -45,6 +45,7 @@ def test_a_failure_that_goes_away_is_fixed_only_if_its_test_still_checks_it(proj
         "skipped",
         "weakened",
         "adjusted",
+        "other_input",
         "renamed",
         "left_out",
     )
@@ -61,18 +62,20 @@ def test_a_failure_that_goes_away_is_fixed_only_if_its_test_still_checks_it(proj
         "skipped": "@pytest.mark.xfail\n" + tests["skipped"],
         "weakened": "def test_weakened():\n    assert prices.net(100)\n",
         "adjusted": check.format("adjusted", 100, 90),
+        "other_input": tests["other_input"].replace("net(100)", "net(1006)"),
         "renamed": tests["renamed"].replace("renamed", "left_out_too"),
     }
     project.write({"prices.py": PRICES.format(10), "test_a.py": head + "".join(tests.values())})
     project.run("-k", "not left_out")
     moved = project.report()["since_last"]
     assert {key: [name[16:] for name in tests] for key, tests in moved.items()} == {
-        "fixed": ["adjusted", "fixed"],
+        "fixed": ["adjusted", "fixed", "other_input"],
         "failing": ["failing"],
         "broken": ["broken"],
         "silenced": ["deleted", "skipped", "weakened"],
     }
     assert "test_adjusted: it was edited, and it changes what a test in" in project.said
+    assert "test_other_input: it was edited, and it changes an input of" in project.said
     project.run("-k", "not left_out")
     assert project.report()["since_last"]["silenced"] == []
 
