@@ -27,6 +27,7 @@ _NETWORK = ("connection-refused", "connection-reset", "response-truncated", "unr
 _RAISED_BY_PROJECT = (
     "Check {code} for a bug before you look at the network: it raises this {name} itself."
 )
+_NO_SERVICE_IN_SIGHT = "Find out why {code} raises this {name}: {message}."
 #: The sentence inside a JSON body, a repr or a gRPC error.
 _INNER_MESSAGE = (
     r"(?:[\"'](?:message|detail|error|msg)[\"']: ?|details = )"
@@ -81,8 +82,12 @@ def explain(decided: ChainMatch, where: Frame | None, root: str | None) -> Verdi
     brief = {"subject": f".../{subject.rpartition('/')[2]}"} if "/" in subject[:-40] else {}
     facts["cause"] = clipped_line(_fill(rule.cause or "{error}", facts | brief), _CAUSE_WIDTH)
     next_step = rule.next_step or _EXCESS + rule.category.remedy
+    is_own_error = not endpoint and evidence.frames and not is_library(evidence.frames[-1].path)
     if evidence.raised_by_project and not endpoint and rule.id in _NETWORK:
         next_step = _RAISED_BY_PROJECT
+    elif rule.category is ErrorType.VALIDATION and "{service}" in next_step and is_own_error:
+        # A web application raises errors with an HTTP status too, and has asked nobody.
+        next_step = _NO_SERVICE_IN_SIGHT
     return Verdict(
         category=rule.category,
         rule=rule.id,

@@ -189,3 +189,19 @@ def test_the_system_and_postgresql_speak_the_user_s_language(verdict, text, rule
 def test_the_line_above_a_cut_off_traceback_is_its_error(verdict, line, rule):
     text = f'{line}\nTraceback (most recent call last):\n  File "cart.py", line 3, in p'
     assert verdict(text).rule == rule
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_an_http_error_that_the_project_raises_itself_has_no_service(verdict, caught, status):
+    class RefusedError(Exception):
+        status_code = status
+
+    def check(port):
+        try:
+            int(port)
+        except ValueError:
+            raise RefusedError("the port is no number") from None
+
+    next_step = verdict(caught(check, "http")).next_step
+    assert "raises this RefusedError: the port is no number" in next_step
+    assert "service" not in next_step
