@@ -37,6 +37,8 @@ _ANOTHER_PYTHON = 0.3
 #: A change that the trace speaks against, but that a cache or an import may have hidden from it.
 _HIDDEN = 0.1
 NOT_RULED_OUT = 0.005
+#: Some long chain of common names leads from any test to most of a project's packages.
+_FAINTEST_TO_A_PACKAGE = 0.2
 
 #: A change to one of these may bear on any test, and no run can show that it did.
 _SETTINGS = re.compile(
@@ -288,7 +290,8 @@ class Gatherer:
         budget.check()
         hunk, names = change.change, change.names
         if isinstance(hunk, Upgrade):
-            return self._references.weigh(tests, names)
+            weights = self._references.weigh(tests, names)
+            return {test: each for test, each in weights.items() if each >= _FAINTEST_TO_A_PACKAGE}
         if is_build_input(hunk.path):
             source = self._comparison.files[hunk.path] or b""
             names |= {name.decode() for name in _EXTENSION_NAME.findall(source)}

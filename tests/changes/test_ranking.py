@@ -235,3 +235,35 @@ def test_another_interpreter_is_a_suspect_and_likely_where_its_library_lacks_a_n
         "or run the tests on 3.8.1" in suspect_step(suspects, failing["test_it.py::test_name"]).text
     )
     assert (still_present(suspects, now), still_present(suspects, then)) == (suspects, ())
+
+
+def test_a_far_fetched_chain_of_names_is_no_lead_to_a_package(project, tmp_path, monkeypatch):
+    def install(version):
+        info = tmp_path / version / "site-packages" / f"certs-{version}.dist-info"
+        info.mkdir(parents=True)
+        (info / "METADATA").write_text("Name: certs")
+        (info / "RECORD").write_text("certs.py,,")
+        (info.parent / "certs.py").write_text(f"SIZE = {version}")
+        monkeypatch.setenv("PYTHONPATH", os.fspath(info.parent))
+
+    shop = """
+        import certs
+
+        class Server:
+            def secure(self): return certs.SIZE
+
+        def page(served=False): return Server() if served else "page"
+    """
+    test = """
+        import os, shop
+
+        def test_page(): assert shop.page() and "/1/" in os.environ["PYTHONPATH"]
+    """
+    project.write({"test_it.py": test, "shop.py": shop})
+    project.commit()
+    install("1")
+    assert project.run() == 0
+    install("2")
+    assert project.run() == 1
+    [cause] = project.report["causes"]
+    assert not cause["suspects"]
