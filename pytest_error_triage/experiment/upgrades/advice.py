@@ -99,7 +99,7 @@ def _with_pip(
         actions.append(f"`{command_line(['pip', 'uninstall', *added])}`")
     by_file: dict[str, list[Upgrade]] = {}
     for upgrade in pinned:
-        by_file.setdefault(_file_for(root, project, upgrade.name), []).append(upgrade)
+        by_file.setdefault(_file_for(root, project, upgrade), []).append(upgrade)
     for file, upgrades in by_file.items():
         # A file of constraints takes no extras, and the others have theirs already.
         pins = [f"{normal_name(upgrade.name)}=={upgrade.was}" for upgrade in upgrades]
@@ -110,9 +110,13 @@ def _with_pip(
     return actions
 
 
-def _file_for(root: Path, project: Dependencies, name: str) -> str:
+def _file_for(root: Path, project: Dependencies, upgrade: Upgrade) -> str:
     """Name the file in which a pin takes effect, or "" if the project has none."""
-    mentions = sorted(project.mentions(name), key=lambda each: not each.pin)
+    # Of several environments, the tests' own is the one that pins what is installed.
+    mentions = sorted(
+        project.mentions(upgrade.name),
+        key=lambda each: (not each.pin, each.pin != upgrade.now, "test" not in each.file),
+    )
     files = [each.file for each in mentions if not each.file.startswith("pylock")]
     files += [file for file in ("constraints.txt", "requirements.txt") if (root / file).is_file()]
     if not files:

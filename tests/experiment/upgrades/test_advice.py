@@ -51,3 +51,16 @@ def test_a_pin_keeps_the_extras_that_the_project_asks_for(tmp_path):
 def test_an_added_package_is_removed_from_its_group(tmp_path):
     files = {"uv.lock": LOCK, "pyproject.toml": IN_GROUP}
     assert way_back(tmp_path, files, was="") == "`uv remove --group test rates`"
+
+
+@pytest.mark.parametrize(
+    ("pins", "expected"),
+    [({"dev": 1, "prod": 2}, "prod"), ({"dev": 2, "tests": 2}, "tests")],
+)
+def test_the_pin_goes_where_the_installed_version_came_from(tmp_path, pins, expected):
+    (tmp_path / "requirements").mkdir()
+    files = {}
+    for name, version in pins.items():
+        files[f"requirements/{name}.in"] = "other"
+        files[f"requirements/{name}.txt"] = f"rates=={version}"
+    assert way_back(tmp_path, files) == f"in requirements/{expected}.in, pin `rates==1`"
