@@ -15,6 +15,8 @@ from pytest_error_triage.system.layout import is_test_code
 _VOLATILE = r"0x[0-9a-fA-F]+|[0-9a-f]{8}-[0-9a-f-]{27}|:[3-6]\d{4}\b|\d+\.\d{3,}|pytest-\d+\S*"
 #: What differs between two inputs that meet the same bug.
 _VALUES = r"""'[^'\n]*'|"[^"\n]*"|0x[0-9a-fA-F]+|-?\d[\d.,]*"""
+_IN_BRACES = r"(?<=\{)[^{}]*(?=\})"
+_IN_PARENTHESES = r"(?<=\()[^()]*(?=\))"
 #: Errors that name the same absent thing from every place that asks for it.
 _ABSENT = r"cannot import name '\w+' from '[\w.]+'|module '[\w.]+' has no attribute '\w+'"
 
@@ -91,7 +93,16 @@ def where_to_look(record: Record) -> str:
 
 def same_error(one: Failure, other: Failure) -> bool:
     """Tell whether an error is the same, though its line moved or a port was drawn anew."""
-    return one == other or _essence(one) == _essence(other)
+    return one == other or _essence(_with_sorted_sets(one)) == _essence(_with_sorted_sets(other))
+
+
+def _with_sorted_sets(failure: Failure) -> Failure:
+    """Sort what a cause lists in brackets, since each process prints a set in its own order."""
+    verdict = failure.verdict
+    # In an assertion, the order of a tuple or of arguments may be the very thing that is wrong.
+    listing = _IN_BRACES if meanings.is_assertion(verdict) else f"{_IN_BRACES}|{_IN_PARENTHESES}"
+    cause = re.sub(listing, lambda found: ", ".join(sorted(found[0].split(", "))), verdict.cause)
+    return failure._replace(verdict=verdict._replace(cause=cause))
 
 
 def signature(failure: Failure) -> str:
