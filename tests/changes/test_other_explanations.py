@@ -172,3 +172,26 @@ def test_a_leak_between_failing_tests_is_proven_with_all_of_them(project):
     assert project.run() == 1
     found = project.blame("test_app.py::test_first", "test_app.py::test_second")
     assert found == {"test_first": ["app.py:9"], "test_second": ["app.py:9"]}
+
+
+def test_a_test_file_that_cannot_be_half_undone_stays_as_it_is(project):
+    tests = """
+        import app
+
+        def test_other():
+            file = open(__file__)
+
+            assert file.read()
+
+        def test_it():
+            assert app.ONE == 1
+    """
+    project.write({"app.py": "ONE = 1\n", "test_app.py": tests})
+    project.commit()
+    project.edit("test_app.py", "file = open(__file__)", "with open(__file__) as file:")
+    project.edit("test_app.py", "assert file", "    assert file")
+    project.edit("app.py", "1", "2")
+    assert project.run() == 1
+    result = project.command("blame")
+    assert result.ret == 0
+    assert "could not be tried" not in result.stderr.str()

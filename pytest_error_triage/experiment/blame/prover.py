@@ -81,6 +81,10 @@ class Prover:
         for hunk in diff.hunks:
             if is_test_code(hunk.path) and diff.defines_for(hunk, expectations):
                 kept.add(hunk)
+        # So does the rest of its file, if the two are parts of one statement.
+        for others in diff.by_file(hunk for hunk in diff.hunks if hunk not in kept):
+            if diff.breaks_syntax(others):
+                kept.update(others)
         self._undoable = {hunk: None for hunk in diff.hunks if hunk not in kept}
         self._known: dict[tuple[frozenset[Hunk], str], Result] = {}
         #: The errors whose values differ from run to run, such as one that holds a process id.
