@@ -173,7 +173,9 @@ def _feeds(other: TiedChange, first: TiedChange, tests: frozenset[str]) -> bool:
     source, victim = other.footprint.change, first.footprint.change
     if not (isinstance(source, Hunk) and isinstance(victim, Hunk)):
         return False
-    if not all(other.ties.get(test, ChangeTie()).ran for test in tests):
+    # Before Python 3.12, only the traceback shows that a test was in the change's function.
+    of_source = [other.ties.get(test, ChangeTie()) for test in tests]
+    if not all(tie.ran or tie.near for tie in of_source):
         return False
     ties = [first.ties[test] for test in tests & first.ties.keys()]
     raising = {tie.traceback_line for tie in ties if tie.raised}
