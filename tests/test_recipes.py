@@ -115,7 +115,8 @@ def shell(script, folder, **variables):
 
 
 def break_the_total(checkout):
-    (checkout / "prices.py").write_text("def total():\n    return 3\n")
+    # Python would miss an edit of the same length within the same second.
+    (checkout / "prices.py").write_text("def total():\n    return 30\n")
     assert shell(f"git switch -qc discount && {COMMIT} Discount -a", checkout) == 0
 
 
