@@ -405,10 +405,11 @@ def test_the_heap_moves_what_forks_would_share(pytester, under):
 
         def test_it():
             orders = set()
-            for number in range(12):
+            for number in range(24):
                 if not (pid := os.fork()):
                     heap.install(None, str(number))
-                    things = [Thing() for _ in range(4)]
+                    # The first few take the places that were freed just now, in any fork.
+                    things = [Thing() for _ in range(200)][-4:]
                     os._exit(things.index(next(iter({*things}))))
                 orders.add(os.waitpid(pid, 0)[1])
             assert len(orders) > 1
